@@ -1,0 +1,1 @@
+export { defineBatch } from './batch/define-batch.js';

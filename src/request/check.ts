@@ -1,0 +1,50 @@
+/** What an option must be: the words for the error, and the test. */
+export type Check = readonly [expected: string, accepts: (value: unknown) => boolean];
+export type Checks = Readonly<Record<string, Check>>;
+
+export const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null;
+
+export const aFunction: Check = ['a function', (value) => typeof value === 'function'];
+export const aBoolean: Check = ['true or false', (value) => typeof value === 'boolean'];
+export const aString: Check = ['a non-empty string', (value) => typeof value === 'string' && value !== ''];
+export const anObject: Check = ['an object', isObject];
+export const aNumber: Check = ['a finite number', Number.isFinite];
+export const anAmount: Check = ['a number from 0 up', (value) => typeof value === 'number' && value >= 0];
+export const aPositive: Check = ['a finite number above 0', (value) => Number.isFinite(value) && (value as number) > 0];
+export const aCount: Check = [
+  'a whole number from 1 up',
+  (value) => typeof value === 'number' && value >= 1 && Math.floor(value) === value,
+];
+
+export const oneOf = (...choices: unknown[]): Check => [
+  choices.map(show).join(' or '),
+  (value) => choices.includes(value),
+];
+
+export const either = (first: Check, second: Check): Check => [
+  `${first[0]} or ${second[0]}`,
+  (value) => first[1](value) || second[1](value),
+];
+
+function show(value: unknown): string {
+  return typeof value === 'string' || isObject(value) ? JSON.stringify(value) : String(value);
+}
+
+export function refuse(where: string, name: string, expected: string, value: unknown): never {
+  throw new TypeError(`sluice-fetch: ${where}: ${name} must be ${expected}, but was ${show(value)}`);
+}
+
+export function check(value: unknown, [expected, accepts]: Check, where: string, name: string): void {
+  if (!accepts(value)) refuse(where, name, expected, value);
+}
+
+/** Unknown names are refused too: a silently ignored `limt` would be an unlimited queue. */
+export function checkOptions(options: unknown, checks: Checks, where: string, required?: string[]): void {
+  check(options, anObject, where, 'the options');
+  const given = options as Record<string, unknown>;
+  for (const name in given) {
+    if (!Object.hasOwn(checks, name)) refuse(where, 'an option', `one of ${Object.keys(checks).join(', ')}`, name);
+    if (given[name] !== undefined) check(given[name], checks[name]!, where, name);
+  }
+  required?.forEach((name) => check(given[name], checks[name]!, where, name));
+}
