@@ -1,0 +1,59 @@
+import { fileURLToPath } from 'node:url';
+import { defineConfig } from 'vitest/config';
+import manifest from './package.json' with { type: 'json' };
+
+/** The source file behind each name in the manifest's `exports`: `./dist/x.js` is built from `./src/x.ts`. */
+const entries = Object.entries(manifest.exports).map(([subpath, built]) => ({
+  name: manifest.name + subpath.slice(1),
+  source: fileURLToPath(new URL(built.replace(/^\.\/dist\/(.+)\.js$/, './src/$1.ts'), import.meta.url)),
+}));
+
+/** Lets tests and the demo import the package by name and get its source. */
+export const alias = entries.map(({ name, source }) => ({ find: new RegExp(`^${name}$`), replacement: source }));
+
+const testsIn = (name: string): { name: string; include: string[] } => ({
+  name,
+  include: [`test/${name}/**/*.test.{js,ts}`],
+});
+
+export default defineConfig({
+  resolve: { alias },
+  build: {
+    target: 'es2023',
+    minify: false,
+    lib: { entry: entries.map(({ source }) => source), formats: ['es'] },
+    rolldownOptions: {
+      external: Object.keys(manifest.dependencies).map((name) => new RegExp(`^${name}(/|$)`)),
+      // One file for each module, so that an app's bundler can drop whole files.
+      output: { preserveModules: true, preserveModulesRoot: 'src', entryFileNames: '[name].js' },
+    },
+  },
+  test: {
+    projects: [
+      { extends: true, test: { ...testsIn('unit'), environment: 'happy-dom', testTimeout: 30_000 } },
+      { extends: true, test: { ...testsIn('servers'), testTimeout: 60_000, hookTimeout: 60_000 } },
+      {
+        extends: true,
+        test: {
+          ...testsIn('browser'),
+          globalSetup: 'test/support/bundle-library.js',
+          fileParallelism: false,
+          sequence: { groupOrder: 1 },
+          testTimeout: 60_000,
+          hookTimeout: 90_000,
+          expect: { poll: { timeout: 20_000 } },
+        },
+      },
+      {
+        extends: true,
+        test: {
+          ...testsIn('package'),
+          fileParallelism: false,
+          sequence: { groupOrder: 2 },
+          testTimeout: 60_000,
+          hookTimeout: 300_000,
+        },
+      },
+    ],
+  },
+});
