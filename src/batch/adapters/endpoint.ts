@@ -1,0 +1,38 @@
+import { checkOptions, refuse, type Check, type Checks } from '../../request/check.js';
+import { batchChecks, type BatchOptions } from '../protocol.js';
+import { orUndefined } from './or-undefined.js';
+
+export interface EndpointOptions extends BatchOptions {
+  /** The URL of the bulk call. A relative one is resolved against the page when the adapter is created. */
+  endpoint: string;
+}
+
+/** With no page, as in server rendering, a relative URL lands on this reserved host and so matches no request. */
+const NO_PAGE = 'http://invalid';
+
+export const resolveUrl = (url: string): URL =>
+  new URL(url, globalThis.document?.baseURI ?? globalThis.location?.href ?? NO_PAGE);
+
+export const aUrl: Check = [
+  'a URL string',
+  (value) => typeof value === 'string' && value !== '' && !!orUndefined(() => resolveUrl(value)),
+];
+
+export function checkAdapterOptions(options: EndpointOptions, adapter: string, ownChecks?: Checks): void {
+  checkOptions(options, { endpoint: aUrl, ...batchChecks, ...ownChecks }, adapter, ['endpoint']);
+}
+
+/** `https://host/odata/` for `https://host/odata/$batch`. */
+export const directoryOf = (url: URL): string => url.origin + url.pathname.replace(/[^/]+\/?$/, '');
+
+/** The request's URL relative to `root`, which ends in a slash. Empty when it lies elsewhere. */
+export const urlBelow = (root: string, { url }: Request): string =>
+  url.startsWith(root) ? url.slice(root.length).split('#')[0]! : '';
+
+/** Resolves an option that says which requests to take. On another origin, their credentials would go astray. */
+export function resolveBeside(endpoint: URL, given: string | undefined, adapter: string, option: string): URL {
+  const url = given === undefined ? endpoint : resolveUrl(given);
+  if (url.origin === endpoint.origin) return url;
+  if (url.origin === NO_PAGE || endpoint.origin === NO_PAGE) return new URL(NO_PAGE);
+  return refuse(adapter, option, "on the endpoint's origin", given);
+}

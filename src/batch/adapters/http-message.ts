@@ -1,0 +1,52 @@
+// The `application/http` messages inside a multipart batch. Heads are one byte for each character, as on the wire.
+import type { ItemOutcome } from '../protocol.js';
+import { canHaveBody, itemOutcome } from './items.js';
+
+const LF = 10;
+const CR = 13;
+
+/** These would let a caller change where its item ends, where it goes or whose reply it gets. */
+const FRAMING = /^(content-length|transfer-encoding|host|content-id)$/;
+
+export async function writeRequest(request: Request, target: string): Promise<Blob> {
+  const body = await request.clone().arrayBuffer();
+  const fields = [...request.headers].filter(([name]) => !FRAMING.test(name));
+  if (body.byteLength > 0) fields.push(['content-length', `${body.byteLength}`]);
+  const head = [`${request.method} ${target} HTTP/1.1`, ...fields.map((field) => field.join(': ')), '', ''];
+  return new Blob([Uint8Array.from(head.join('\r\n'), (char) => char.charCodeAt(0)), body]);
+}
+
+/** Throws when the bytes are not one whole response. */
+export function readResponse(request: Request, message: Uint8Array): ItemOutcome {
+  const bodyStart = findBodyStart(message);
+  const head = Array.from(message.subarray(0, bodyStart), (byte) => String.fromCharCode(byte)).join('');
+  const unfolded = head.replace(/\r?\n[ \t]+/g, ' ');
+  const [statusLine = '', ...fields] = unfolded.split(/\r?\n/).filter(Boolean);
+  const status = Number(/^HTTP\/\d(?:\.\d)? +(\d{3})(?: |$)/i.exec(statusLine)?.[1]);
+  const headers = new Headers(fields.map(readField));
+  const body = message.slice(bodyStart);
+  return itemOutcome(request, status, headers, canHaveBody(status) ? cutToLength(body, headers) : undefined);
+}
+
+/** After the first empty line. Servers leave that line out when there is no body. */
+function findBodyStart(message: Uint8Array): number {
+  for (let end = message.indexOf(LF); end !== -1; end = message.indexOf(LF, end + 1)) {
+    const next = message[end + 1] === CR ? end + 2 : end + 1;
+    if (message[next] === LF) return next + 1;
+  }
+  return message.length;
+}
+
+function readField(line: string): [string, string] {
+  const colon = line.indexOf(':');
+  if (colon === -1) throw new TypeError('sluice-fetch: a header in the bulk reply has no colon');
+  return [line.slice(0, colon).trim(), line.slice(colon + 1)];
+}
+
+/** Drops the line breaks that some servers put after a body, but never content: others miscount the length. */
+function cutToLength(body: Uint8Array<ArrayBuffer>, headers: Headers): Uint8Array<ArrayBuffer> {
+  const declared = headers.get('content-length') ?? '';
+  const length = /^\d+$/.test(declared) ? Number(declared) : body.length;
+  if (length > body.length) throw new TypeError('sluice-fetch: an item in the bulk reply is cut short');
+  return body.subarray(length).every((byte) => byte === CR || byte === LF) ? body.subarray(0, length) : body;
+}

@@ -1,0 +1,15 @@
+import { defineBatch, type BatchAdapter } from '../define-batch.js';
+import { checkAdapterOptions, type EndpointOptions } from './endpoint.js';
+import { jsonBatchProtocol } from './json-batch.js';
+
+export type ODataBatchOptions = EndpointOptions;
+
+/**
+ * The JSON `$batch` of OData 4.01, for requests in the endpoint's directory. Binary bodies go alone.
+ *
+ * @example odataBatch({ endpoint: '/odata/$batch' })
+ */
+export function odataBatch(options: ODataBatchOptions): BatchAdapter {
+  checkAdapterOptions(options, 'odataBatch');
+  return defineBatch(jsonBatchProtocol(options));
+}

@@ -1,0 +1,30 @@
+// For protocols whose items have no headers: requests share a call only when one set of headers serves them all.
+import { canHaveBody } from './items.js';
+
+const TRACING =
+  /^(traceparent|tracestate|baggage|sentry-trace|b3|newrelic|uber-trace-id|request-(id|context)|(x-)?correlation-id|(x-ms-)?client-request-id|x-(request-id|trace-id|b3-.+|datadog-.+|amzn-trace-id|cloud-trace-context))$/;
+const ABOUT_ONE_REQUEST = /^(if-.+|range|content-(digest|encoding|md5|range)|(repr-)?digest|signature)$/;
+const ABOUT_WHOLE_REPLY =
+  /^(content-(?!type|language).+|transfer-encoding|etag|last-modified|location|link|(repr-)?digest|x-total-count)$/;
+
+const without = (headers: Headers, names: RegExp): [string, string][] =>
+  [...headers].filter(([name]) => !names.test(name));
+
+/** A precondition, range or checksum would be applied to the bulk call, where it means something else. */
+export const canShareHeaders = (request: Request): boolean =>
+  ![...request.headers.keys()].some((name) => ABOUT_ONE_REQUEST.test(name));
+
+/** Any header may change the answer, except a trace id. */
+export const headersKey = (request: Request): string =>
+  JSON.stringify(without(request.headers, TRACING).filter(([name]) => name !== 'content-length'));
+
+/** The headers of the bulk call. It joins the trace of its first request. */
+export const callHeaders = (requests: Request[]): [string, string][] =>
+  without(requests[0]!.headers, /^content-length$/);
+
+/** One caller's share of a reply, without the headers that describe the whole. */
+export function shareOf(whole: Response, body: string, status = whole.status): Response {
+  // Bytes, since a string would add a content type that the server did not send.
+  const bytes = canHaveBody(status) ? new TextEncoder().encode(body) : null;
+  return new Response(bytes, { status, headers: without(whole.headers, ABOUT_WHOLE_REPLY) });
+}
