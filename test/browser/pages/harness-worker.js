@@ -1,0 +1,3 @@
+import * as library from 'sluice-fetch';
+
+postMessage(Object.keys(library));

@@ -1,0 +1,2 @@
+export { default as PQueue } from 'p-queue';
+export * as library from 'sluice-fetch';
