@@ -78,7 +78,7 @@ export function idsBatch(options: IdsBatchOptions): BatchAdapter {
       const text = await response.text();
       const records = orUndefined(() => jsonList(text, listPath)) ?? [];
       const identified = records.map((source) => ({ source, id: recordId(source, idPath) }));
-      const byId = byUniqueId(identified, ({ id }) => id);
+      const byId = byUniqueId(identified);
       // Absence proves nothing: the list may be paged, filtered or capped.
       return requests.map((request) => {
         const record = byId.get(idOf(request)!);

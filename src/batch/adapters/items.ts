@@ -8,10 +8,10 @@ export async function bodyText(request: Request): Promise<string | undefined> {
 }
 
 /** An id that is answered twice has no answer: either one could be meant for another caller. */
-export function byUniqueId<T>(items: T[], idOf: (item: T) => unknown): Map<string, T | undefined> {
+export function byUniqueId<T extends { id?: unknown }>(items: T[]): Map<string, T | undefined> {
   const found = new Map<string, T | undefined>();
   for (const item of items) {
-    const id = String(idOf(item));
+    const id = String(item.id);
     found.set(id, found.has(id) ? undefined : item);
   }
   return found;

@@ -1,15 +1,16 @@
 import type { BatchProtocol, ItemOutcome } from '../protocol.js';
 import { directoryOf, resolveUrl, urlBelow, type EndpointOptions } from './endpoint.js';
 import { bodyText, byUniqueId, itemOutcome } from './items.js';
-import { jsonAt, jsonList } from './json-source.js';
+import { jsonMembers } from './json-source.js';
 import { isODataItem } from './odata-url.js';
 import { orUndefined } from './or-undefined.js';
 
 interface ItemReply {
-  id?: string;
+  id: string;
   status?: number;
   headers?: Record<string, string>;
   body?: unknown;
+  source: string;
 }
 
 const JSON_TYPE = 'application/json';
@@ -49,10 +50,14 @@ export function jsonBatchProtocol({ endpoint, match, ...options }: EndpointOptio
       });
     },
     async decode(response, requests, { inOrder }) {
-      const sources = byUniqueId(jsonList(await response.text(), 'responses'), (source) => JSON.parse(source)?.id);
+      const text = await response.text();
+      const { responses } = JSON.parse(text) as { responses: ItemReply[] };
+      const sources = jsonMembers(jsonMembers(text).get('responses')!);
+      const replies = responses.map((reply, index) => ({ ...reply, source: sources.get(index)! }));
+      const byId = byUniqueId(replies);
       let dependencyFailed = false;
       return requests.map((request, index) => {
-        const outcome = orUndefined(() => readItem(request, sources.get(`${index}`)!));
+        const outcome = orUndefined(() => readItem(request, byId.get(`${index}`)!));
         const reply = outcome instanceof Response ? outcome : undefined;
         if (dependencyFailed && reply?.status === 424) return 'skipped';
         dependencyFailed = inOrder && !reply?.ok;
@@ -74,13 +79,12 @@ async function bodySource(request: Request): Promise<string | undefined> {
   return isText(request.headers) ? JSON.stringify(text) : undefined;
 }
 
-function readItem(request: Request, source: string): ItemOutcome {
-  const reply = JSON.parse(source) as ItemReply;
+function readItem(request: Request, reply: ItemReply): ItemOutcome {
   const headers = new Headers(reply.headers ?? {});
   let body: BodyInit | undefined;
   if ((reply.body ?? null) !== null) {
     if (!headers.has('content-type')) headers.set('content-type', JSON_TYPE);
-    if (isJson(headers) || typeof reply.body !== 'string') body = jsonAt(source, 'body');
+    if (isJson(headers) || typeof reply.body !== 'string') body = jsonMembers(reply.source).get('body');
     else body = isText(headers) ? reply.body : fromBase64(reply.body);
   }
   return itemOutcome(request, Number(reply.status), headers, body);

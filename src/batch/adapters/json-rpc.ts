@@ -76,7 +76,7 @@ async function decode(response: Response, requests: Request[]): Promise<BatchOut
   if (REFUSALS.includes(lone?.error?.code ?? 0) && (isAboutAll || namesBatch)) return 'refused';
 
   const isAnswer = (answer?: Answer): boolean => answer?.result !== undefined || !!answer?.error;
-  const byId = byUniqueId(answers, ({ id }) => id);
+  const byId = byUniqueId(answers);
   return (await textsOf(requests)).map((call, index) => {
     const id = jsonAt(call, 'id');
     const answer = isAboutAll ? lone : byId.get(wireId(index));

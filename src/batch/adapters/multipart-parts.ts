@@ -36,3 +36,7 @@ export function readParts(type: string, body: Uint8Array, inChangeSet = false): 
     return { id: headers['content-id']?.replace(/^<?\s*(response-\s*)?|>$/gi, ''), message: bytes };
   });
 }
+
+/** After a damaged boundary, the next caller's part runs on inside this one. */
+export const holdsAnotherPart = ({ message }: ReplyPart): boolean =>
+  /content-type:\s*application\/http/i.test(new TextDecoder().decode(message));

@@ -12,7 +12,7 @@ import {
 } from './endpoint.js';
 import { readResponse, writeRequest } from './http-message.js';
 import { byUniqueId } from './items.js';
-import { joinParts, readParts, writePart, type ReplyPart } from './multipart-parts.js';
+import { holdsAnotherPart, joinParts, readParts, writePart, type ReplyPart } from './multipart-parts.js';
 import { isODataItem } from './odata-url.js';
 import { orUndefined } from './or-undefined.js';
 import { pathOf } from './same-url.js';
@@ -56,7 +56,7 @@ export function multipartBatch(options: MultipartBatchOptions): BatchAdapter {
     ...(isGoogle && { maxSize: common.maxSize ?? 50, countAs: common.countAs ?? 'each' }),
     keepsOrder: dialect === 'odata-v4',
     carriesHeaders: true,
-    match: (request) => isItem(root, request) && (!match || match(request)),
+    match: (request) => isItem(root, request) && hasSapContextOf(url, request) && (!match || match(request)),
     async encode(requests, { inOrder }) {
       const parts = requests.map((request, index) => writeItem(dialect, request, targetOf(request), idAt(index)));
       const { type, body } = joinParts(await Promise.all(parts));
@@ -91,6 +91,12 @@ function isGoogleItem(root: string, request: Request): boolean {
   );
 }
 
+/** SAP services take the tenant and the language from the outer call, whatever an item says. */
+function hasSapContextOf(endpoint: URL, request: Request): boolean {
+  const { searchParams } = new URL(request.url);
+  return ['sap-client', 'sap-language'].every((name) => searchParams.get(name) === endpoint.searchParams.get(name));
+}
+
 async function writeItem(dialect: Dialect, request: Request, target: string, id: string): Promise<Blob> {
   const contentId = dialect === 'google' ? `<${id}>` : id;
   const part = writePart(
@@ -104,8 +110,9 @@ async function writeItem(dialect: Dialect, request: Request, target: string, id:
 }
 
 function matchParts(dialect: Dialect, parts: ReplyPart[], requests: Request[]): ItemOutcome[] {
+  const isShort = parts.length < requests.length;
   const read = (request: Request, part?: ReplyPart): ItemOutcome =>
-    part && orUndefined(() => readResponse(request, part.message));
+    !part || (isShort && holdsAnotherPart(part)) ? undefined : orUndefined(() => readResponse(request, part.message));
 
   if (parts.every(({ id }, index) => id === undefined || id === idAt(index))) {
     const outcomes = requests.map((request, index) => read(request, parts[index]));
@@ -116,6 +123,6 @@ function matchParts(dialect: Dialect, parts: ReplyPart[], requests: Request[]): 
     if (stoppedThere) return outcomes.fill('skipped', parts.length);
   }
   // Parts are missing, extra or out of order, so only an id can say whose they are.
-  const byId = byUniqueId(parts, ({ id }) => id);
+  const byId = byUniqueId(parts);
   return requests.map((request, index) => read(request, byId.get(idAt(index))));
 }
