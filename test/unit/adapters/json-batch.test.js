@@ -2,8 +2,21 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { graphBatch, odataBatch } from '../../../src/batch/adapters/index.js';
-import { API, SEEDED, decode, decodeBodies, decodeSeen, encode, exchange } from './exchange.js';
-import { get, jsonReply, post, seen, send, takes } from './exchange.js';
+import {
+  API,
+  SEEDED,
+  decode,
+  decodeBodies,
+  decodeSeen,
+  encode,
+  exchange,
+  get,
+  jsonReply,
+  post,
+  seen,
+  send,
+  takes,
+} from './exchange.js';
 
 const odata = odataBatch({ endpoint: `${API}/odata/$batch` });
 const graph = graphBatch({ endpoint: `${API}/odata/$batch` });
