@@ -48,6 +48,7 @@ export default defineConfig({
         extends: true,
         test: {
           ...testsIn('package'),
+          globalSetup: 'test/package/pack.js',
           fileParallelism: false,
           sequence: { groupOrder: 2 },
           testTimeout: 60_000,

@@ -1,0 +1,23 @@
+import { readFile } from 'node:fs/promises';
+import { publint } from 'publint';
+import { formatMessage } from 'publint/utils';
+import { expect, inject, test } from 'vitest';
+import { budgets, bundleImports, gzippedSize } from './budgets.js';
+
+const bundle = (imports) => bundleImports(imports, inject('checkout'), 'dist/index.js');
+
+test('publint finds nothing in the tarball', async () => {
+  const { buffer } = new Uint8Array(await readFile(inject('tarball')));
+  const { messages, pkg } = await publint({ pack: { tarball: buffer }, strict: true });
+  expect(messages.map((message) => formatMessage(message, pkg))).toEqual([]);
+});
+
+test.for(budgets)('a bundle keeps to its budget of $bytes bytes, minified and gzipped', async ({ imports, bytes }) => {
+  expect(gzippedSize((await bundle(imports)).code)).toBeLessThanOrEqual(bytes);
+});
+
+test('createThrottler alone brings in no storage, batching or inspector', async () => {
+  const { moduleIds } = await bundle(['createThrottler']);
+  expect(moduleIds.filter((path) => path.includes('dist/throttler/'))).not.toEqual([]);
+  expect(moduleIds.filter((path) => /dist\/(storage|batch|devtools)\/|node_modules\/idb\//.test(path))).toEqual([]);
+});
