@@ -1,0 +1,46 @@
+import { capacityOf, intervalOf, type Limit } from './limit.js';
+
+// The server counts a request when it arrives, some time between our send and its reply. A slot is therefore
+// dated to the latest that its request can have arrived, judging by how much slower it was than the fastest.
+
+const SAMPLES = 32;
+const FEWEST_SAMPLES = 8;
+const OUTLIER = 200;
+const AFFORDABLE_PAD = 50;
+const LONGEST_STRUCK_PAD = 250;
+export const LONGEST_PAD = 1000;
+
+export interface Trips {
+  /** The latest round trips, in milliseconds. */
+  trips: number[];
+  /** Runs of refusals, each of which says that the padding may be too thin. */
+  strikes: number;
+}
+
+export function recordTrip({ trips }: Trips, trip: number): void {
+  if (trips.push(trip) > SAMPLES) trips.shift();
+}
+
+/** How much later than the quickest possible request one with this round trip can have arrived. Default: a usual one. */
+export function padFor({ trips }: Trips, trip?: number): number {
+  let fastest = Infinity;
+  let spread = 0;
+  for (const sample of trips) fastest = Math.min(fastest, sample);
+  for (const sample of trips) spread += Math.min(sample - fastest, OUTLIER) / trips.length;
+  trip ??= trips.length && fastest + spread;
+  // The true fastest lies below the fastest seen, the more so the fewer the samples.
+  const unseen = trips.length < FEWEST_SAMPLES ? fastest : spread * (0.3 + FEWEST_SAMPLES / trips.length);
+  return Math.max(0, trip - Math.max(0, fastest - unseen) || 0) + 2;
+}
+
+/** How long after its send a request without a reply is taken to have arrived. */
+export function allowanceFor(state: Trips, limits: Limit[]): number {
+  const { trips, strikes } = state;
+  const slowest = Math.max(0, ...trips);
+  if (!limits.length || !trips.length) return LONGEST_PAD + 2 * slowest;
+  const cycle = Math.min(...limits.map((limit) => capacityOf(limit) * intervalOf(limit)));
+  const cap = Math.max(Math.min(AFFORDABLE_PAD * 2 ** strikes, LONGEST_STRUCK_PAD), cycle / 20);
+  // Where replies are quick and steady, waiting for each costs next to nothing and also covers the rare late one.
+  if (padFor(state) <= cap && trips.at(-1)! < cycle) return LONGEST_PAD;
+  return Math.min(cap, padFor(state, slowest));
+}
