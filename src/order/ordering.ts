@@ -1,0 +1,117 @@
+import type { Host, Ordering } from '../queue/host.js';
+import { fault, hasFailed, isWaiting, type Job, type Outcome } from '../queue/job.js';
+import { SortedList, type Ranked } from '../queue/sorted-list.js';
+import { placesOf } from '../request/address.js';
+import { isWrite } from '../request/capture.js';
+import { DependencyError, ReplacedError } from '../request/errors.js';
+import { obtain } from '../request/maps.js';
+
+/** A job's place among the writes. It waits for one earlier write at a time, the latest in its way. */
+interface Write extends Ranked {
+  job: Job;
+  /** The lists that it is in. */
+  listed: string[];
+  /** The lists whose earlier writes it waits for. */
+  yieldsTo: string[];
+  followers: Set<Write>;
+  ahead?: Write;
+}
+
+function listsFor({ options: { sequence }, request, user, keeper, task }: Job): [string[], string[]] | undefined {
+  const owner = JSON.stringify(user);
+  if (sequence) return [[`${owner}#${sequence}`], [`${owner}#${sequence}`]];
+  if (sequence === false || task || !isWrite(request.method)) return undefined;
+  // Each place has a list of the writes to it, and one of the writes below it.
+  const [own, ...above] = placesOf(request).map((place) => owner + place) as [string, ...string[]];
+  const waits = keeper || request.method !== 'POST';
+  return [[own, ...above.map((place) => `${place}?`)], waits ? [own, `${own}?`, ...above] : []];
+}
+
+/** Holds each write until the earlier ones that it could overtake are over. */
+export function createOrdering(host: Host): Ordering {
+  const writes = new Map<Job, Write>();
+  const lists = new Map<string, SortedList<Write>>();
+  const doomed: Job[] = [];
+
+  function lift(job: Job): void {
+    const { priority } = job;
+    for (let write = writes.get(job)?.ahead; write && write.job.priority < priority; write = write.ahead) {
+      const earlier = write.job;
+      host.reshuffle(earlier, () => (earlier.priority = priority));
+    }
+  }
+
+  function recheck(job: Job): void {
+    const write = writes.get(job);
+    if (!write) return;
+    let ahead: Write | undefined;
+    for (const key of write.yieldsTo) {
+      const earlier = lists.get(key)?.before(write);
+      if (earlier && earlier.order > (ahead?.order ?? -Infinity)) ahead = earlier;
+    }
+    write.ahead?.followers.delete(write);
+    (write.ahead = ahead)?.followers.add(write);
+    if (ahead) host.hold(job, 'sequence');
+    else host.release(job, 'sequence');
+    lift(job);
+  }
+
+  function announce(job: Job): void {
+    const keys = (job.options.sequence || job.request.method !== 'GET') && !writes.has(job) && listsFor(job);
+    if (!keys) return;
+    const write: Write = {
+      priority: 0,
+      order: job.serial,
+      job,
+      listed: keys[0],
+      yieldsTo: keys[1],
+      followers: new Set(),
+    };
+    writes.set(job, write);
+    for (const key of write.listed) obtain(lists, key, () => new SortedList<Write>()).add(write);
+  }
+
+  /** A loop, since one failure can run down a chain too long for the stack. */
+  function doom(job: Job): void {
+    if (doomed.push(job) > 1) return;
+    for (const next of doomed) {
+      host.end(next, fault(DependencyError, 'an earlier request of its sequence failed', next, 'dependency-failed'));
+    }
+    doomed.length = 0;
+  }
+
+  function withdraw(job: Job, outcome: Outcome): void {
+    const write = writes.get(job);
+    if (!write) return;
+    writes.delete(job);
+    write.ahead?.followers.delete(write);
+    for (const key of write.listed) {
+      const list = lists.get(key)!;
+      list.delete(write);
+      if (!list.size) lists.delete(key);
+    }
+    const isFatal =
+      job.options.sequence && hasFailed(job, outcome) && !(outcome.error instanceof ReplacedError) && !host.isClosed;
+    for (const { job: follower } of write.followers) {
+      if (isFatal && (outcome.isFinal || isWaiting(follower))) doom(follower);
+      else recheck(follower);
+    }
+  }
+
+  host.hooks.announce.push(announce);
+  host.hooks.enter.push(recheck);
+  host.hooks.leave.push(withdraw);
+
+  return {
+    recheck,
+    followersOf: (job) => [...(writes.get(job)?.followers ?? [])].map((write) => write.job),
+    followsOnly(job, jobs) {
+      const write = writes.get(job)!;
+      return write.yieldsTo.every((key) => {
+        let earlier: Write | undefined = write;
+        while ((earlier = lists.get(key)?.before(earlier))) if (!jobs.has(earlier.job)) return false;
+        return true;
+      });
+    },
+  };
+}

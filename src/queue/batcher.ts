@@ -1,0 +1,38 @@
+import type { Captured } from '../request/capture.js';
+import type { Host } from './host.js';
+import type { Job, Outcome } from './job.js';
+import type { Call, Lane } from './lanes.js';
+
+/** A job, and its request as `prepare` left it. */
+export interface Item {
+  job: Job;
+  request: Captured;
+}
+
+export interface BulkCall {
+  items: Item[];
+  send(): Promise<Response>;
+  /** Gives an outcome for each item, or none for one that did not run. It never rejects. */
+  unpack(outcome: Outcome): Promise<(Outcome | undefined)[]>;
+}
+
+/** Decides when one lane's jobs go together, and makes one call of them. */
+export interface Batcher {
+  /** The time before which the lane's next call should not go. */
+  readyAt(now: number): number;
+  /** Adds jobs to a call that holds the head of the lane. `draw` refuses one that may not go or does not fit. */
+  gather(call: Call, draw: (job: Job, requests: number) => boolean, now: number): void;
+  /** How many requests the server will count for so many jobs. */
+  requestsFor(jobs: number): number;
+  /** How many calls so many jobs will make. */
+  callsFor(jobs: number): number;
+  /** Encodes as many of the items as can go together. It gives nothing if the first must go alone, and never rejects. */
+  pack(items: Item[], call: Call): Promise<BulkCall | undefined>;
+}
+
+/** Made by `defineBatch` or one of the ready adapters, for a rule's `batch`. */
+export interface BatchAdapter {
+  /** Jobs with the same key can share a call. There is none for a job that this adapter does not take. */
+  keyOf(job: Job): string | undefined;
+  plan(lane: Lane, host: Host): Batcher;
+}

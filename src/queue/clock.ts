@@ -1,0 +1,68 @@
+import { SortedList, type Ranked } from './sorted-list.js';
+
+export interface Timer extends Ranked {
+  time: number;
+  run: () => void;
+}
+
+export interface Clock {
+  /** Wall time, which tabs share and which goes on through sleep, except that it never goes back. */
+  now(): number;
+  /** Moves the clock up to a time that another tab has seen. */
+  reach(time: number): void;
+  at(time: number, run: () => void): Timer;
+  cancel(timer: Timer | undefined): void;
+}
+
+const LONGEST_TIMEOUT = 2 ** 31 - 1;
+
+/** Any number of deadlines on one platform timer. */
+export function createClock(): Clock {
+  const timers = new SortedList<Timer>();
+  let latest = 0;
+  let offset = 0;
+  let created = 0;
+  let armedFor = Infinity;
+  let timeout: ReturnType<typeof setTimeout> | undefined;
+
+  function now(): number {
+    const wall = Date.now();
+    offset = Math.max(offset, latest - wall);
+    return (latest = wall + offset);
+  }
+
+  function arm(): void {
+    clearTimeout(timeout);
+    armedFor = timers.first()?.time ?? Infinity;
+    if (armedFor < Infinity) timeout = setTimeout(fire, Math.min(Math.ceil(armedFor - now()), LONGEST_TIMEOUT));
+  }
+
+  function fire(): void {
+    const time = now();
+    try {
+      for (let timer; (timer = timers.first()) && timer.time <= time; timer.run()) timers.delete(timer);
+    } finally {
+      arm();
+    }
+  }
+
+  return {
+    now,
+    reach(time) {
+      if (time <= now()) return;
+      latest = time;
+      arm();
+    },
+    at(time, run) {
+      const timer = { priority: -time, order: created++, time, run };
+      timers.add(timer);
+      if (time < armedFor) arm();
+      return timer;
+    },
+    cancel(timer) {
+      if (!timer) return;
+      timers.delete(timer);
+      if (!timers.size) arm();
+    },
+  };
+}

@@ -1,0 +1,194 @@
+import { observe, welcomeAt, type Observation } from '../limits/feedback.js';
+import type { Load } from '../limits/limit.js';
+import { allowanceFor, LONGEST_PAD } from '../limits/padding.js';
+import { age, answerSlot, fitsAt, openSlot } from '../limits/slots.js';
+import type { Host } from './host.js';
+import type { Job } from './job.js';
+import type { Budget, Call } from './lanes.js';
+import { createLine } from './line.js';
+import { outwaits } from './patience.js';
+import { precedes } from './sorted-list.js';
+import { spareStarving } from './starvation.js';
+
+export interface Dispatcher {
+  /** Asks for a round. Requests made in one tick are weighed together. */
+  schedule(): void;
+  /** Sends a job whatever the limits say, and counts it. */
+  force(job: Job): void;
+  /** The call is still being prepared, or has just been sent, so its slot must not age yet. */
+  renew(call: Call): void;
+  complete(call: Call, observation: Observation | undefined): void;
+  isStopped: boolean;
+}
+
+const LONG_POLL = 10_000;
+const IDLE_CONNECTION = 30_000;
+// Keeps one round, and the sends that follow it, from blocking the page.
+const MAX_JOBS_PER_ROUND = 250;
+
+/** Picks the jobs that can go, charges their budgets, and hands them to `start`. */
+export function createDispatcher(host: Host, start: (call: Call) => unknown): Dispatcher {
+  const { clock } = host;
+  const line = (host.line = createLine(clock, schedule));
+  /** Changes to the budgets wait for a round, since only a round has the ledger to itself. */
+  let reports: (() => void)[] = [];
+  let isScheduled = false;
+  let isPicking = false;
+  let picked = 0;
+  // Slots of all tabs meet in one ledger.
+  let lastCallId = Math.floor(Math.random() * 2 ** 26) * 2 ** 26;
+
+  function schedule(): void {
+    if (isScheduled || isPicking) return;
+    isScheduled = true;
+    void Promise.resolve().then(() => (host.ledger ? host.ledger.transact(round).then(startAll) : startAll(round())));
+  }
+
+  function startAll(calls: Call[]): void {
+    for (const call of calls) start(call);
+  }
+
+  function report(change: () => void): void {
+    reports.push(change);
+    schedule();
+  }
+
+  /** When a budget stops being too busy; 0 if it is not. */
+  function freeAt({ calls, plan }: Budget, now: number): number {
+    if (calls.size < plan.concurrency) return 0;
+    if (!plan.isImplicit) return Infinity;
+    const [oldest] = calls;
+    if (oldest!.takenAt + LONG_POLL > now) return oldest!.takenAt + LONG_POLL;
+    calls.delete(oldest!);
+    return 0;
+  }
+
+  /** Parks the job's lane, or puts the job aside, if this budget cannot take it now. */
+  function isRefused(job: Job, budget: Budget, now: number): boolean {
+    const { lane } = job;
+    const { state, plan, blockedBy } = budget;
+    // What is ahead in line goes first, even if this job would fit: a costly request must get its turn.
+    if (blockedBy && blockedBy !== 'server' && precedes(budget.lanes.first()!, lane)) {
+      line.park(lane, budget, blockedBy, Infinity);
+      return true;
+    }
+    age(state, plan.limits, now);
+    const serverAt = welcomeAt(state, 1, now);
+    const busyUntil = freeAt(budget, now);
+    if (serverAt > now) {
+      if (!outwaits(host, job, serverAt, budget.progressAt)) line.park(lane, budget, 'server', serverAt);
+    } else if (busyUntil) line.park(lane, budget, 'concurrency', busyUntil);
+    else {
+      if (!plan.limits.length) return false;
+      const limitAt = fitsAt(state, plan.limits, { requests: 1, cost: job.cost }, job.priority);
+      const turnAt = host.ledger?.turnAt(budget, limitAt, now) ?? limitAt;
+      if (!turnAt) return false;
+      line.park(lane, budget, 'limit', turnAt);
+    }
+    return true;
+  }
+
+  function fits({ state, plan }: Budget, load: Load, priority: number, now: number): boolean {
+    return welcomeAt(state, load.requests, now) <= now && !fitsAt(state, plan.limits, load, priority);
+  }
+
+  function openCall(job: Job, now: number): Call {
+    const { lane, cost } = job;
+    const call = { id: ++lastCallId, lane, jobs: [job], requests: 1, cost, takenAt: now, sentAt: 0, repliedAt: 0 };
+    for (const budget of lane.budgets) budget.calls.add(call);
+    host.run(job);
+    return call;
+  }
+
+  /** Keeps a call's slots open until it is sure to have arrived. */
+  function charge({ id, lane, requests, cost, sentAt }: Call, now: number): void {
+    for (const budget of lane.budgets) {
+      const { state, plan } = budget;
+      if (now > state.takenAt + IDLE_CONNECTION) state.warmAt = now + LONGEST_PAD;
+      state.takenAt = Math.max(state.takenAt, now);
+      const allowance = plan.limits.length && !sentAt ? LONGEST_PAD : allowanceFor(state, plan.limits);
+      openSlot(state, { id, requests, cost, arrivedBy: Math.max(now + allowance, state.warmAt) });
+      host.ledger?.touch(budget);
+    }
+  }
+
+  function take(job: Job, now: number): Call {
+    const { lane } = job;
+    const call = openCall(job, now);
+    lane.batcher?.gather(
+      call,
+      (next, requests) => {
+        const load = { requests, cost: call.cost + next.cost };
+        if (!lane.budgets.every((budget) => fits(budget, load, next.priority, now)) || !host.admit(next)) return false;
+        Object.assign(call, load).jobs.push(next);
+        host.run(next);
+        return true;
+      },
+      now,
+    );
+    charge(call, now);
+    for (const budget of lane.budgets) spareStarving(host, budget, job, now);
+    picked += call.jobs.length;
+    return call;
+  }
+
+  function round(): Call[] {
+    const now = clock.now();
+    const calls: Call[] = [];
+    const due = reports;
+    reports = [];
+    isScheduled = false;
+    isPicking = true;
+    for (const change of due) change();
+    picked = 0;
+    for (let job; !dispatcher.isStopped && picked < MAX_JOBS_PER_ROUND && (job = line.first());) {
+      const head = job;
+      const { lane } = head;
+      if (!host.admit(head) || lane.budgets.some((budget) => isRefused(head, budget, now))) continue;
+      const readyAt = lane.batcher?.readyAt(now) ?? 0;
+      if (readyAt > now) line.park(lane, lane.layby!, 'limit', readyAt);
+      else calls.push(take(head, now));
+    }
+    isPicking = false;
+    if (picked >= MAX_JOBS_PER_ROUND || reports.length) schedule();
+    host.lanes.tidy(now);
+    host.changed();
+    return calls;
+  }
+
+  const dispatcher: Dispatcher = {
+    isStopped: false,
+    schedule,
+    force(job) {
+      const call = openCall(job, clock.now());
+      job.isForced = true;
+      report(() => charge(call, call.takenAt));
+      start(call);
+    },
+    renew(call) {
+      const now = call.sentAt || clock.now();
+      // Without limits, a slot's exact time does not matter.
+      if (call.sentAt && !call.lane.budgets.some(({ plan }) => plan.limits.length)) return;
+      report(() => {
+        charge(call, now);
+        call.lane.budgets.forEach(line.wake);
+      });
+    },
+    complete(call, observation) {
+      const { id, lane, sentAt, repliedAt } = call;
+      report(() => {
+        for (const budget of lane.budgets) {
+          budget.calls.delete(call);
+          answerSlot(budget.state, budget.plan.limits, id, sentAt, repliedAt - sentAt);
+          if (sentAt)
+            budget.duration += (repliedAt - call.takenAt - budget.duration) / Math.min(budget.state.trips.length, 16);
+          if (observation && !observation.refused) budget.progressAt = repliedAt;
+          if (observation && budget === lane.listener) observe(budget.state, observation);
+          host.ledger?.touch(budget);
+          if (budget.blockedBy) line.wake(budget);
+        }
+      });
+    },
+  };
+  return dispatcher;
+}

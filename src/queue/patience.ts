@@ -1,0 +1,73 @@
+import { placeOf } from '../request/address.js';
+import { WaitTimeoutError } from '../request/errors.js';
+import { isWrite } from '../request/capture.js';
+import type { Host } from './host.js';
+import { fault, type Hold, type Job } from './job.js';
+
+/** How long an unstored job waits, without progress ahead of it, for anything but its own limits. */
+const PATIENCE = 120_000;
+
+/** The key of a job's pause in `pausedPaths`. */
+export const pathKeyOf = ({ request }: Job): string => `${request.method} ${placeOf(request)}`;
+
+function deadlineOf(job: Job, progressAt: number): number {
+  const { maxWait } = job.options;
+  if (typeof maxWait === 'number') return job.createdAt + maxWait;
+  // The progress of others is no comfort to a job that is itself turned away.
+  return job.keeper ? Infinity : (job.refusedAt ?? Math.max(job.createdAt, progressAt)) + PATIENCE;
+}
+
+function giveUp(host: Host, job: Job): void {
+  const timeout = fault(WaitTimeoutError, 'the wait in the queue is too long', job);
+  host.end(job, { ...(job.setback ?? timeout), reason: 'expired' });
+}
+
+/**
+ * Takes a job out of the queue if the server will not have it before `time`, and that is a long way off:
+ * it ends, or waits aside, so that those behind it are judged by their own patience.
+ */
+export function outwaits(host: Host, job: Job, time: number, progressAt: number): boolean {
+  if (time > deadlineOf(job, progressAt)) giveUp(host, job);
+  else if (time > Math.max(job.createdAt, progressAt) + PATIENCE) host.hold(job, 'server', time);
+  return job.phase !== 'queued';
+}
+
+/** Holds a job until `time`, or ends it at once if it cannot wait that long. */
+export function waitUntil(host: Host, job: Job, hold: Hold, time: number): void {
+  if (time > deadlineOf(job, host.clock.now())) giveUp(host, job);
+  else host.hold(job, hold, time);
+}
+
+/** Sees to it that no caller waits for ever, and that a refused path sits out its pause. */
+export function guardPatience(host: Host): void {
+  const { clock, hooks } = host;
+  let lastWriteAt = 0;
+
+  function watch(job: Job, time: number): void {
+    if (time === Infinity) return;
+    job.watchdog = clock.at(time, () => {
+      const now = clock.now();
+      const isExcused =
+        host.isPaused(job) || job.lane.stop.blockedBy === 'limit' || !host.holds.get('sequence')?.has(job);
+      const deadline = deadlineOf(job, isExcused ? now : lastWriteAt);
+      if (deadline > now) watch(job, deadline);
+      else giveUp(host, job);
+    });
+  }
+
+  hooks.admit.push((job) => {
+    const { pausedPaths, refusedAt } = job.lane.listener.state;
+    const until = refusedAt && pausedPaths[pathKeyOf(job)];
+    if (until && until > clock.now()) waitUntil(host, job, 'server', until);
+  });
+
+  hooks.move.push((job) => {
+    clock.cancel(job.watchdog);
+    const needsWatching = job.phase === 'held' || (job.phase === 'queued' && typeof job.options.maxWait === 'number');
+    if (needsWatching) watch(job, deadlineOf(job, clock.now()));
+  });
+
+  hooks.leave.push((job, { isFinal }) => {
+    if (isFinal && (job.options.sequence || isWrite(job.request.method))) lastWriteAt = clock.now();
+  });
+}

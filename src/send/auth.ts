@@ -1,0 +1,59 @@
+import type { Host } from '../queue/host.js';
+import type { Job, Outcome } from '../queue/job.js';
+import { obtain } from '../request/maps.js';
+import { callHook } from './hooks.js';
+import { isResendable } from './judge.js';
+
+interface Session {
+  refreshedAt: number;
+  /** The jobs that wait for the running refresh, and whether each has had its 401. */
+  waiting?: Map<Job, boolean>;
+  /** Later calls may be the refresh's own, so they are not held for it. */
+  lastSerial: number;
+}
+
+/** Returns what deals with a 401 for a request sent at `sentAt`. */
+export function createAuth(host: Host): (job: Job, outcome: Outcome, sentAt: number) => void {
+  const sessions = new Map<string | undefined, Session>();
+
+  host.hooks.admit.push((job) => {
+    const session = sessions.get(job.route.authKey);
+    if (!session?.waiting || job.serial > session.lastSerial) return;
+    session.waiting.set(job, false);
+    host.hold(job, 'auth');
+  });
+
+  async function refresh(job: Job, session: Session, sentAt: number): Promise<void> {
+    const { reauthenticate, authKey } = job.route;
+    const waiting = (session.waiting = new Map([[job, true]]));
+    const run = (): Promise<unknown> =>
+      callHook(host, job, 'reauthenticate', () => reauthenticate && reauthenticate({ fetch: host.fetch }));
+    session.lastSerial = host.serial;
+    try {
+      const ranHere = await (host.once?.(authKey!, sentAt, run) ?? run().then(() => true));
+      session.refreshedAt = host.clock.now();
+      // Another tab's refresh may not have reached this tab's token, so it does not use up a job's one chance.
+      waiting.forEach((wasRefused, held) => (held.hasReauthenticated ||= wasRefused && ranHere));
+    } catch (error) {
+      host.emit?.('error', job, { error });
+      for (const [held, wasRefused] of waiting) {
+        if (held.keeper) waiting.delete(held);
+        else if (wasRefused) host.end(held, { error, isError: true, isFinal: true });
+      }
+    }
+    session.waiting = undefined;
+    for (const held of waiting.keys()) host.release(held, 'auth');
+  }
+
+  return (job, outcome, sentAt) => {
+    const canRefresh = job.route.reauthenticate && !job.hasReauthenticated && isResendable(job);
+    if (!canRefresh && !job.keeper) return host.end(job, outcome);
+    const session = obtain(sessions, job.route.authKey, (): Session => ({ refreshedAt: 0, lastSerial: 0 }));
+    job.attempts--;
+    job.hasReauthenticated = false;
+    // It went with the old token, and there is a new one already.
+    if (canRefresh && !session.waiting && sentAt < session.refreshedAt) return;
+    host.hold(job, 'auth');
+    if (canRefresh && !session.waiting?.set(job, true)) void refresh(job, session, sentAt);
+  };
+}

@@ -1,0 +1,47 @@
+import type { Host } from '../queue/host.js';
+import { discard, replyOf, type Job, type Outcome } from '../queue/job.js';
+import type { Call } from '../queue/lanes.js';
+import { waitUntil } from '../queue/patience.js';
+import { createAuth } from './auth.js';
+import { attemptsAllowed, backoff, isResendable, isSafeToRepeat, judge } from './judge.js';
+
+/** `isExcused` says that the attempt does not count: it was throttled, or the network is down. */
+export type Conclude = (job: Job, call: Call, outcome: Outcome, isExcused: boolean) => void;
+
+/** Returns what ends a job after an attempt, or sends it back to wait for another. */
+export function createConclude(host: Host): Conclude {
+  const onUnauthorized = createAuth(host);
+
+  function backOff(job: Job, outcome: Outcome): void {
+    const isSafe = isSafeToRepeat(job);
+    if (isSafe && job.attempts < attemptsAllowed(job)) {
+      waitUntil(host, job, 'backoff', host.clock.now() + backoff(job, job.attempts));
+    } else host.end(job, { ...outcome, reason: isSafe ? 'out-of-attempts' : 'unknown-outcome' });
+  }
+
+  return (job, call, outcome, isExcused) => {
+    if (job.outcome) return discard(job, outcome);
+    outcome.isFinal = true;
+    job.ran += call.repliedAt - call.sentAt;
+    const verdict = judge(job, outcome);
+    const isTurnedAway = isExcused && isResendable(job);
+    if (verdict === 'final' && !isTurnedAway) {
+      // An earlier attempt did the deleting.
+      const isGone = job.isUncertain && job.request.method === 'DELETE' && replyOf(job, outcome)?.status === 404;
+      if (isGone) outcome.value = new Response(null, { status: 204 });
+      return host.end(job, outcome);
+    }
+    discard(job, job.setback);
+    job.setback = outcome;
+    job.isUncertain ||= outcome.isError || (verdict === 'transient' && !isExcused);
+    job.refusedAt = isTurnedAway ? (job.refusedAt ?? call.repliedAt) : undefined;
+    if (isTurnedAway) job.attempts--;
+    else if (verdict === 'unauthorized') onUnauthorized(job, outcome, call.sentAt);
+    else backOff(job, outcome);
+    // If this URL alone is broken, others get through meanwhile, and its next error counts.
+    if (isTurnedAway && outcome.isError) waitUntil(host, job, 'backoff', call.repliedAt + backoff(job, 1));
+    if (job.outcome) return;
+    host.emit?.('retrying', job, { response: replyOf(job, outcome), error: outcome.error });
+    host.requeue(job);
+  };
+}

@@ -1,0 +1,61 @@
+import type { Observation } from '../limits/feedback.js';
+import { mayBeCached, readQuota, readRetryAfter } from '../limits/quota-headers.js';
+import type { Host } from '../queue/host.js';
+import { discard, replyOf, type Job, type Outcome } from '../queue/job.js';
+import type { Call } from '../queue/lanes.js';
+import { pathKeyOf } from '../queue/patience.js';
+import { baseUrl } from '../request/address.js';
+import { callHook } from './hooks.js';
+import { attemptsAllowed } from './judge.js';
+
+/** The default of `isThrottled`. */
+const looksThrottled = ({ status, headers }: Response): boolean =>
+  status === 429 ||
+  ((status === 403 || status === 503) && (headers.has('retry-after') || readQuota(headers, 1)?.remaining === 0));
+
+/**
+ * Across origins, a refusal without CORS headers reaches us as a network error. One is taken for a refusal when
+ * the server was accepting a moment ago, we have been pressing it, and it is not this request alone that fails.
+ */
+function mayBeHiddenRefusal(job: Job, { error }: Outcome): boolean {
+  const { jobs, listener } = job.lane;
+  const { accepted, troubleSince, gap } = listener.state;
+  return (
+    error instanceof TypeError &&
+    accepted > 0 &&
+    (jobs.size > 0 || troubleSince > 0 || gap > 0) &&
+    (!job.setback || listener.progressAt < job.refusedAt!) &&
+    attemptsAllowed(job) > 1 &&
+    globalThis.navigator?.onLine !== false &&
+    baseUrl()?.startsWith(`${job.request.origin}/`) === false
+  );
+}
+
+/** Whether an attempt was refused, or is a network error that may be a refusal. */
+export function wasThrottled(host: Host, job: Job, outcome: Outcome): boolean | Promise<boolean> {
+  const response = replyOf(job, outcome);
+  const { isThrottled } = job.route;
+  if (!response) return !job.task && mayBeHiddenRefusal(job, outcome);
+  if (!isThrottled) return looksThrottled(response);
+  const copy = response.clone();
+  return callHook(host, job, 'isThrottled', () => isThrottled(copy))
+    .catch((error: unknown) => {
+      // The request has run or not whatever the hook says, so a broken hook must not hide its reply.
+      host.emit?.('error', job, { error });
+      return looksThrottled(response);
+    })
+    .finally(() => discard(job, { value: copy }));
+}
+
+/** What a reply, to a call or to one item of it, says about the budget. */
+export function observationOf(call: Call, job: Job, outcome: Outcome, isThrottled: boolean): Observation | undefined {
+  const { sentAt, repliedAt } = call;
+  const response = replyOf(job, outcome);
+  // A bare 503 is how nginx refuses.
+  const refused = isThrottled || response?.status === 503 ? pathKeyOf(job) : undefined;
+  if (!response) return refused || !outcome.isError ? { sentAt, repliedAt, refused } : undefined;
+  const { headers } = response;
+  const quota = readQuota(headers, call.cost);
+  if (quota && !refused && job.request.method === 'GET' && mayBeCached(headers, repliedAt - sentAt)) return undefined;
+  return { sentAt, repliedAt, refused, quota, retryAfter: refused ? readRetryAfter(headers) : undefined };
+}

@@ -1,0 +1,62 @@
+import type { BulkCall, Item } from '../queue/batcher.js';
+import type { Timer } from '../queue/clock.js';
+import type { Dispatcher } from '../queue/dispatcher.js';
+import type { Host } from '../queue/host.js';
+import { failure, type Job } from '../queue/job.js';
+import type { Call } from '../queue/lanes.js';
+import { toRequest, withChanges } from '../request/capture.js';
+import { callHook } from './hooks.js';
+import { backoff } from './judge.js';
+
+/** What a call carries: a bulk call, one item, or in the end nothing. */
+export type Cargo = Pick<BulkCall, 'items'> & Partial<BulkCall>;
+
+const RENEW_EVERY = 400;
+// A broken hook seldom mends at once, so its pause starts as long as after this many failures.
+const HOOK_FAILURES = 4;
+
+/** Rejects an unstored job whose hook failed, and holds a stored one for a later try. */
+function hookFailed(host: Host, job: Job, error: unknown): void {
+  if (!job.keeper) return host.end(job, failure(error));
+  host.emit?.('error', job, { error });
+  host.hold(job, 'backoff', host.clock.now() + backoff(job, HOOK_FAILURES + job.attempts));
+}
+
+/** Gets a running job's request ready to send. There is none if the job must not go after all. */
+async function prepare(host: Host, job: Job): Promise<Item | undefined> {
+  const { keeper, route, user, options } = job;
+  try {
+    if (keeper && !(await keeper.claim())) return undefined;
+    let { request } = job;
+    if (route.prepare) {
+      const context = { user, meta: options.meta, attempt: job.attempts + 1, fetch: host.fetch };
+      const hook = route.prepare;
+      const changes = await callHook(host, job, 'prepare', () => hook(toRequest(request), context));
+      if (changes) request = await withChanges(request, changes);
+    }
+    return { job, request };
+  } catch (error) {
+    hookFailed(host, job, error);
+    return undefined;
+  }
+}
+
+/** Prepares a call's jobs, and keeps its slot from ageing meanwhile. */
+export async function load(host: Host, dispatcher: Dispatcher, call: Call): Promise<Cargo> {
+  const { clock } = host;
+  let lease: Timer | undefined;
+  const renewLater = (): void => {
+    lease = clock.at(clock.now() + RENEW_EVERY, () => {
+      dispatcher.renew(call);
+      renewLater();
+    });
+  };
+  renewLater();
+  const prepared = await Promise.all(call.jobs.map((job) => prepare(host, job)));
+  // The user can change, or a caller abort, while a call is prepared.
+  let items = prepared.filter((item): item is Item => !!item && host.admit(item.job));
+  if (call.inOrder) items = items.filter(({ job }, index) => job === call.jobs[index]);
+  const bulk = items.length > 1 ? await call.lane.batcher!.pack(items, call) : undefined;
+  clock.cancel(lease);
+  return bulk ?? { items: items.slice(0, 1).filter(({ job }) => !job.outcome) };
+}

@@ -1,0 +1,66 @@
+import { capacityOf, type Limit } from '../limits/limit.js';
+import type { BatchAdapter } from '../queue/batcher.js';
+import type { Rule } from '../queue/rule.js';
+import {
+  aBoolean,
+  aCount,
+  aFunction,
+  anAmount,
+  anObject,
+  aPositive,
+  checkOptions,
+  either,
+  oneOf,
+  refuse,
+  type Check,
+  type Checks,
+} from '../request/check.js';
+import { requestChecks, unset } from '../request/options.js';
+
+export const listOf = <Item>(value: Item | Item[] | false | undefined): Item[] =>
+  value ? ([value].flat() as Item[]) : [];
+
+const orUnset = (check: Check): Check => either(check, unset);
+
+function ruleChecks(): Checks {
+  const defaults = Object.entries(requestChecks).map(([name, check]) => [name, orUnset(either(check, aFunction))]);
+  const aHook = orUnset(aFunction);
+  return {
+    ...Object.fromEntries(defaults),
+    limit: orUnset(anObject),
+    partition: aHook,
+    concurrency: orUnset(aCount),
+    order: oneOf('fifo', 'lifo', false),
+    maxQueued: orUnset(aCount),
+    retry: orUnset(anObject),
+    isThrottled: aHook,
+    prepare: aHook,
+    reauthenticate: aHook,
+    idempotencyKey: either(aBoolean, ['a header name', (value) => typeof value === 'string' && /^[\w-]+$/.test(value)]),
+    batch: orUnset([
+      'one or a list of batch adapters',
+      (value) => [value].flat().every((one) => (one as BatchAdapter)?.plan),
+    ]),
+    bypass: aBoolean,
+  };
+}
+
+function checkLimit(limit: Limit, where: string): void {
+  const checks = { requests: aCount, cost: aPositive, per: aPositive, burst: aPositive, reserve: anAmount };
+  checkOptions(limit, checks, where, ['per']);
+  if (!limit.requests === !limit.cost) refuse(where, 'it', 'either { requests, per } or { cost, per }', limit);
+  if (capacityOf(limit) - (limit.reserve ?? 0) < (limit.cost ? Number.MIN_VALUE : 1)) {
+    refuse(where, 'its size less its reserve', 'enough for one request', limit);
+  }
+}
+
+export function checkRule(rule: Rule, where: string, canStore: boolean): void {
+  checkOptions(rule, ruleChecks(), where);
+  for (const limit of listOf(rule.limit)) checkLimit(limit, `${where}, limit`);
+  if (rule.retry)
+    checkOptions(rule.retry, { attempts: aCount, minDelay: anAmount, maxDelay: anAmount }, `${where}, retry`);
+  if (rule.persist && !canStore) refuseToStore(where);
+}
+
+export const refuseToStore = (where: string): never =>
+  refuse(where, 'persist', 'false unless createThrottler has both the storage and the user option', true);

@@ -1,0 +1,129 @@
+import { shareReads } from '../order/dedupe.js';
+import { createOrdering } from '../order/ordering.js';
+import { replaceOlder } from '../order/replace.js';
+import { createClock } from '../queue/clock.js';
+import { createDispatcher } from '../queue/dispatcher.js';
+import type { Host } from '../queue/host.js';
+import { failure, fault, isWaiting, type Job } from '../queue/job.js';
+import { createLanes, usage } from '../queue/lanes.js';
+import { createLifecycle } from '../queue/lifecycle.js';
+import { checkCost, place } from '../queue/new-job.js';
+import { guardPatience } from '../queue/patience.js';
+import { aFunction, anObject, aString, checkOptions, either, oneOf } from '../request/check.js';
+import { ClosedError } from '../request/errors.js';
+import { createAttempt } from '../send/attempt.js';
+import type { ThrottlerStorage } from '../storage/types.js';
+import { createCalls } from './calls.js';
+import { createEvents } from './events.js';
+import { createNetwork } from './install.js';
+import { createPauses } from './pauses.js';
+import { createRouter, parseKey } from './router.js';
+import { followSignals } from './signals.js';
+import { createStatusBoard } from './status.js';
+import { createSubmitter } from './submit.js';
+import { ticketOf } from './ticket.js';
+import type { Throttler, ThrottlerOptions } from './types.js';
+import { belongsTo, guardUsers, readUser } from './users.js';
+
+/** Makes a throttler. Wrong options throw here, naming the option, what it must be and what it was. */
+export function createThrottler(options: ThrottlerOptions = {}): Throttler {
+  const aStorage = ['made by indexedDbStorage', (value: unknown) => !!(value as ThrottlerStorage)?.attach] as const;
+  checkOptions(options, { rules: anObject, storage: aStorage, user: aFunction, fetch: aFunction }, 'createThrottler');
+  const { rules = { '*': {} }, storage, user } = options;
+  const canStore = !!(storage && user);
+
+  // Each part below adds its share to the host, and listens to the hooks in the order that they are made.
+  const host = {
+    clock: createClock(),
+    hooks: { announce: [], enter: [], admit: [], move: [], leave: [] } as Host['hooks'],
+    serial: 0,
+    isClosed: false,
+    isInHook: false,
+    routeFor: createRouter(rules, canStore),
+    user: () => (user ? readUser(user) : null),
+    fetch: (input, init) => network.send(input, init),
+  } as Host;
+  Object.assign(host, createLifecycle(host));
+  host.lanes = createLanes(host);
+  host.ordering = createOrdering(host);
+  const dispatcher = createDispatcher(host, (call) => attempt(call));
+  const attempt = createAttempt(host, dispatcher);
+  const pauses = createPauses(host, dispatcher);
+  const on = createEvents(host);
+  if (user) guardUsers(host);
+  guardPatience(host);
+  followSignals(host);
+  replaceOlder(host);
+  shareReads(host);
+  const outbox = storage?.attach(host);
+  const { recount, ...board } = createStatusBoard(host, outbox);
+  const calls = createCalls(host, createSubmitter(host, dispatcher, user && outbox));
+  const network = createNetwork(calls.fetch, options.fetch);
+
+  function reroute(job: Job): void {
+    try {
+      host.reshuffle(job, () => place(host, job, host.routeFor(job.request, job.request.method)));
+      if (isWaiting(job)) checkCost(job);
+    } catch (error) {
+      host.end(job, failure(error, 'rejected'));
+    }
+  }
+
+  function dismiss(job: Job): void {
+    if (host.isClosed && isWaiting(job)) host.end(job, fault(ClosedError, 'the throttler was closed', job));
+  }
+
+  return {
+    ...calls,
+    ...board,
+    ...pauses,
+    on,
+    install: network.install,
+    usage(url) {
+      const [method, address] = parseKey(url);
+      const { plans } = host.routeFor(address!, method || 'GET');
+      const budgets = [...host.lanes.budgets.values()].filter(
+        ({ plan, origin }) => origin === address!.origin && plans.some(({ name }) => name === plan.name),
+      );
+      return budgets.reduce((most, budget) => Math.max(most, usage(budget, host.clock.now())), 0);
+    },
+    budgets: () =>
+      [...host.lanes.budgets.values()].map((budget) => ({
+        name: budget.plan.name.replace('*', budget.origin),
+        usage: usage(budget, host.clock.now()),
+        running: budget.calls.size,
+        concurrency: budget.plan.concurrency,
+      })),
+    tickets() {
+      const current = host.user();
+      return [...host.jobs].filter((job) => belongsTo(job, current)).map((job) => ticketOf(host, job));
+    },
+    retryNow() {
+      host.releaseAll('backoff');
+      host.releaseAll('auth');
+      outbox?.retryNow();
+    },
+    configure(next) {
+      host.routeFor = createRouter(next, canStore);
+      host.lanes.reset();
+      host.jobs.forEach(reroute);
+      host.releaseAll('server');
+      recount();
+      outbox?.retryNow();
+    },
+    onResult: (handler) => outbox?.onResult(handler) ?? (() => {}),
+    stored: async () => outbox?.stored() ?? [],
+    failed: async () => outbox?.failed() ?? [],
+    async clear(whose) {
+      checkOptions(whose, { user: either(aString, oneOf(null)) }, 'clear', ['user']);
+      await outbox?.clear(whose.user);
+    },
+    async close() {
+      host.isClosed = true;
+      host.hooks.move.push((job) => queueMicrotask(() => dismiss(job)));
+      host.jobs.forEach(dismiss);
+      const idle = board.idle();
+      await (outbox?.close(idle) ?? idle);
+    },
+  };
+}

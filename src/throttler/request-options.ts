@@ -1,0 +1,25 @@
+import type { Route } from '../queue/rule.js';
+import { headOf, isWrite, type Captured } from '../request/capture.js';
+import { checkOptions, refuse } from '../request/check.js';
+import { requestChecks, type RequestOptions } from '../request/options.js';
+
+const NO_OPTIONS: RequestOptions = {};
+const STANDARD_PRIORITY = 10;
+
+/** A request's own options over its rules' defaults. */
+export function optionsFor(request: Captured, { defaults }: Route, given: RequestOptions | undefined): RequestOptions {
+  const standard = request.init?.priority ?? 'auto';
+  if (!given && !defaults.length && standard === 'auto') return NO_OPTIONS;
+  if (given) checkOptions(given, requestChecks, 'throttle');
+  const options: Record<string, unknown> = { ...given };
+  if (standard !== 'auto') options.priority ??= standard === 'high' ? STANDARD_PRIORITY : -STANDARD_PRIORITY;
+  for (const [name, value] of defaults) {
+    if (options[name] !== undefined) continue;
+    if (typeof value !== 'function') options[name] = name === 'persist' ? isWrite(request.method) : value;
+    else checkOptions({ [name]: (options[name] = value(headOf(request))) }, requestChecks, 'a rule’s function');
+  }
+  if (options.replace && request.method === 'PATCH') {
+    refuse('throttle', 'replace', 'unset for PATCH, which would lose the older change', options.replace);
+  }
+  return options;
+}
