@@ -1,17 +1,29 @@
+import type { BatchAdapter } from '../queue/batcher.js';
 import { aBoolean, aFunction, checkOptions } from '../request/check.js';
+import { groupOf } from './grouping.js';
+import { createPlanner } from './planner.js';
 import { batchChecks, type BatchProtocol } from './protocol.js';
+import type { Sizing } from './unpack.js';
 
-export interface BatchAdapter {
-  protocol: BatchProtocol;
-}
+export type { BatchAdapter };
+
+const DEFAULT_MAX_SIZE = 100;
+let defined = 0;
 
 /** Turns a bulk protocol into an adapter for a rule's `batch`. */
-export function defineBatch(protocol: BatchProtocol): BatchAdapter {
-  checkOptions(
+export function defineBatch(protocol: BatchProtocol): BatchAdapter & { protocol: BatchProtocol } {
+  const hooks = { group: aFunction, accepts: aFunction, encode: aFunction, decode: aFunction };
+  const checks = { ...batchChecks, ...hooks, keepsOrder: aBoolean, carriesHeaders: aBoolean };
+  checkOptions(protocol, checks, 'defineBatch', ['match', 'encode', 'decode']);
+  const id = ++defined;
+  const most = protocol.maxSize ?? DEFAULT_MAX_SIZE;
+  const sizing: Sizing = { most, now: most };
+  return {
     protocol,
-    { ...batchChecks, group: aFunction, accepts: aFunction, encode: aFunction, decode: aFunction, keepsOrder: aBoolean, carriesHeaders: aBoolean },
-    'defineBatch',
-    ['match', 'encode', 'decode'],
-  );
-  return { protocol };
+    keyOf(job) {
+      const group = groupOf(protocol, job);
+      return group && id + group;
+    },
+    plan: (lane, host) => createPlanner(protocol, sizing, lane, host),
+  };
 }

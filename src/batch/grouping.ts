@@ -1,0 +1,34 @@
+import type { Job } from '../queue/job.js';
+import { isStream, type Captured } from '../request/capture.js';
+import { splitCredentials } from '../request/credentials.js';
+import { hasKey, keyHeaderOf } from '../send/judge.js';
+import type { BatchProtocol } from './protocol.js';
+
+/** What moves from the items to the bulk call, and so must be the same for all of them. */
+export function sharedInit({ init }: Captured, job: Job): RequestInit {
+  const [headers] = splitCredentials(init?.headers, keyHeaderOf(job));
+  return { headers, credentials: init?.credentials ?? 'same-origin', mode: init?.mode ?? 'cors' };
+}
+
+/** Options that are about one trip to the server, which an item of a batch does not have. */
+const needsOwnTrip = ({ init = {} }: Captured): boolean =>
+  !!(
+    init.integrity ||
+    init.keepalive ||
+    isStream(init.body) ||
+    init.mode === 'no-cors' ||
+    (init.redirect ?? 'follow') !== 'follow' ||
+    /cached|force/.test(init.cache ?? '')
+  );
+
+/** Equal for jobs that may share a call; none for one that may not be batched. */
+export function groupOf(protocol: BatchProtocol, job: Job, request = job.request): string | undefined {
+  if (job.task || job.options.batch === false || needsOwnTrip(request)) return undefined;
+  if (!protocol.carriesHeaders && request.method !== 'GET' && hasKey(job)) return undefined;
+  const headers = new Headers(request.init?.headers);
+  if (typeof request.init?.body === 'string' && !headers.has('content-type'))
+    headers.set('content-type', 'text/plain;charset=UTF-8');
+  const head = new Request(request.url, { method: request.method, headers, cache: request.init?.cache });
+  if (!protocol.match(head)) return undefined;
+  return JSON.stringify([job.user, sharedInit(request, job), protocol.group?.(head)]);
+}

@@ -1,0 +1,39 @@
+import type { Transaction } from './database.js';
+import { rowsOf, unwatched, type OpenDraft } from './draft.js';
+import type { RequestEntry } from './format.js';
+
+/**
+ * Replaces the log with a snapshot of the table after the draft's changes, and deletes the packs that it no longer
+ * names. Returns the serial of the last row.
+ */
+export async function compact(
+  tx: Transaction,
+  table: Map<string, unknown>,
+  draft: OpenDraft,
+  time: number,
+  progress: () => void,
+): Promise<number> {
+  const [log, packs] = [tx.objectStore('log'), tx.objectStore('packs')];
+  for (const key of table.keys())
+    if ((draft.get<{ expiresAt?: number }>(key)?.expiresAt ?? time) < time) draft.set(key);
+  const next = new Map(table);
+  for (const [key, value] of draft.changes) {
+    if (value === undefined) next.delete(key);
+    else next.set(key, value);
+  }
+
+  const named = new Set<unknown>();
+  for (const entry of next.values() as Iterable<Partial<RequestEntry> | null>)
+    named.add(entry?.body?.[0]).add(entry?.reply?.body?.[0]);
+  unwatched(log.clear());
+  for (const key of await packs.getAllKeys())
+    if (typeof key === 'string' && !named.has(key)) unwatched(packs.delete(key));
+
+  let serial = await log.add({ time, changes: [], isSnapshot: true });
+  // Waiting for each row lets the page breathe in between.
+  for (const changes of rowsOf([...next])) {
+    serial = await log.add({ time, changes });
+    progress();
+  }
+  return serial;
+}

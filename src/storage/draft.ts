@@ -1,0 +1,70 @@
+import { obtain } from '../request/maps.js';
+import { randomId } from '../request/random.js';
+import type { Transaction } from './database.js';
+import type { Body, BodyRef, Change } from './format.js';
+
+/** The table as one transaction sees it, and the changes that it makes. */
+export interface Draft {
+  get<Value>(key: string): Value | undefined;
+  /** With no value, deletes the key. A key that is deleted and set again goes to the back. */
+  set(key: string, value?: unknown): void;
+  /** Stores a body. Different users' bodies never share a pack, so that one user's can be deleted. */
+  pack(body: Body, user: string | null): BodyRef;
+  read(ref: BodyRef): Promise<Body>;
+  /** Asks for what has been deleted to leave the disk now. */
+  shouldScrub?: boolean;
+}
+
+export interface OpenDraft extends Draft {
+  changes: Change[];
+  /** Writes the packs. */
+  seal(): void;
+}
+
+const PACK_SIZE = 48_000;
+const CHANGES_PER_ROW = 125;
+
+export const sizeOf = (body: Body): number => (typeof body === 'string' ? body.length : body.byteLength);
+
+/** The transaction reports a failed write, so nothing need wait for each. */
+export const unwatched = (request: Promise<unknown>): void => void request.catch(() => {});
+
+export function createDraft(tx: Transaction, table: Map<string, unknown>): OpenDraft {
+  const store = tx.objectStore('packs');
+  const changes: Change[] = [];
+  const staged = new Map<string, unknown>();
+  const reads = new Map<string, Promise<Body[] | undefined>>();
+  let pack = { key: '', bodies: [] as Body[], size: Infinity, user: null as string | null };
+
+  function seal(): void {
+    if (pack.key) unwatched(store.add(pack.bodies, pack.key));
+  }
+
+  return {
+    changes,
+    seal,
+    get: <Value>(key: string) => (staged.has(key) ? staged : table).get(key) as Value | undefined,
+    set(key, value) {
+      staged.set(key, value);
+      changes.push(value === undefined ? [key] : [key, value]);
+    },
+    pack(body, user) {
+      if (pack.size + sizeOf(body) > PACK_SIZE || pack.user !== user) {
+        seal();
+        pack = { key: randomId(), bodies: [], size: 0, user };
+      }
+      pack.size += sizeOf(body);
+      return [pack.key, pack.bodies.push(body) - 1];
+    },
+    async read([key, index]) {
+      const body = (await obtain(reads, key, () => store.get(key)))?.[index];
+      if (body === undefined) throw new RangeError('its body is missing from the database');
+      return body;
+    },
+  };
+}
+
+/** Cuts changes into rows that are each quick to write and to read. */
+export function* rowsOf(changes: Change[]): Generator<Change[]> {
+  for (let at = 0; at < changes.length; at += CHANGES_PER_ROW) yield changes.slice(at, at + CHANGES_PER_ROW);
+}

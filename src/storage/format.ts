@@ -1,0 +1,101 @@
+import type { DBSchema } from 'idb';
+import type { BudgetState } from '../limits/state.js';
+import type { FailureReason } from '../queue/job.js';
+import type { RequestOptions } from '../request/options.js';
+
+// Everything in this file is on users' disks. Changing it takes a new version and a migration.
+
+export const FORMAT_VERSION = 1;
+
+/** Sets a key, or with no value deletes it. */
+export type Change = [key: string, value?: unknown];
+
+/** One transaction's changes. Replaying the rows in order gives the table that every tab works from. */
+export interface LogRow {
+  /** Given by the database, rising. */
+  serial?: number;
+  time: number;
+  changes: Change[];
+  /** The table starts afresh here, and the rows before are gone. */
+  isSnapshot?: boolean;
+}
+
+export type Body = string | ArrayBuffer;
+
+/** Bodies stay out of the log, so that starting up does not load them. Small ones share a row. */
+export type BodyRef = [pack: string, index: number];
+
+export interface Schema extends DBSchema {
+  log: { key: number; value: LogRow };
+  /** Under a number: a row of the log that could not be read. */
+  packs: { key: string | number; value: Body[] };
+}
+
+type HeaderList = [string, string][];
+
+export const REQUEST = 'request:';
+
+export interface RequestEntry {
+  url: string;
+  /** Without credential headers. */
+  init: Omit<RequestInit, 'headers' | 'body' | 'signal'> & { headers: HeaderList };
+  body?: BodyRef;
+  size: number;
+  options: RequestOptions;
+  user: string | null;
+  createdAt: number;
+  /** The idempotency key that we gave it, which is also among its headers. */
+  key?: string;
+  isSafeToRepeat: boolean;
+  needsPrepare: boolean;
+  /** The one tab that may send it, or run `onResult` for it. */
+  owner?: string;
+  /** The tab in which it was called, until that tab has learned the outcome. */
+  caller?: string;
+  attempts?: number;
+  firstSentAt?: number;
+  isSending?: boolean;
+  isUncertain?: boolean;
+  /** Set once it has an outcome. */
+  endedAt?: number;
+  reason?: FailureReason;
+  reply?: Reply;
+  /** No `onResult` handler has heard the reply yet. */
+  isUnhandled?: boolean;
+}
+
+export interface Reply {
+  status: number;
+  statusText: string;
+  headers: HeaderList;
+  /** Missing if it was too long, too slow or cut off. */
+  body?: BodyRef;
+}
+
+export const TAB = 'tab:';
+
+export interface TabEntry {
+  /** 0 while the tab is frozen. */
+  seenAt: number;
+  expiresAt: number;
+}
+
+export const BUDGET = 'budget:';
+
+export interface BudgetEntry {
+  state: BudgetState;
+  /** The tabs that wait for a slot, longest first. */
+  turns: string[];
+  /** When another tab first left a slot to the first of them. */
+  offeredAt: number;
+  expiresAt: number;
+}
+
+export const ONCE = 'once:';
+
+export interface OnceEntry {
+  /** The tab that is running the task. */
+  owner?: string;
+  doneAt: number;
+  expiresAt: number;
+}

@@ -1,0 +1,84 @@
+import type { Host } from '../queue/host.js';
+import { randomId } from '../request/random.js';
+import { unwatched, type Draft } from './draft.js';
+import { TAB, type TabEntry } from './format.js';
+import type { Log } from './log.js';
+
+/** Which tabs are still at work. This only says when to adopt: who sends is decided by a transaction. */
+export interface Presence {
+  readonly tab: string;
+  /** Says that this tab is alive, unless it has just said so. */
+  renew(draft: Draft, isForced?: boolean): void;
+  isActive(draft: Draft, tab: string | undefined): boolean;
+  /** Resolves once the tabs that had died before this one began are known. */
+  surveyed(): Promise<unknown>;
+  /** The page is frozen or on its way out. */
+  isAway: boolean;
+  leave(): Promise<void>;
+}
+
+export const RENEW_EVERY = 25_000;
+const SILENT_AFTER = 90_000;
+const FORGOTTEN_AFTER = 7 * 86_400_000;
+
+/** `onVacancy` hears that some tab's requests may be free to adopt. `signal` ends all listening. */
+export function createPresence(host: Host, log: Log, signal: AbortSignal, onVacancy: () => void): Presence {
+  const tab = randomId();
+  const { clock } = host;
+  // Absent on plain http, where a crashed tab is known only by its silence.
+  const locks = globalThis.navigator?.locks as LockManager | undefined;
+  const watched = new Set([tab]);
+
+  const entryFor = (seenAt: number): TabEntry => ({ seenAt, expiresAt: clock.now() + FORGOTTEN_AFTER });
+  const bury = (other: string): Promise<void> =>
+    log.transact((draft) => draft.get(TAB + other) && draft.set(TAB + other)).then(() => {});
+
+  /** A tab that may come back keeps its entry, so that its callers' replies are kept for it. */
+  async function stepAway(mayReturn: boolean): Promise<void> {
+    presence.isAway = true;
+    if (hasSpoken)
+      await log.append((draft) => draft.set(TAB + tab, mayReturn ? entryFor(0) : undefined)).catch(() => {});
+  }
+
+  function comeBack(): void {
+    if (!presence.isAway) return;
+    presence.isAway = false;
+    host.releaseAll('away');
+    onVacancy();
+  }
+
+  let hasSpoken = false;
+  if (locks) unwatched(locks.request(tab, () => new Promise((release) => signal.addEventListener('abort', release))));
+  globalThis.addEventListener?.('pagehide', ({ persisted }) => void stepAway(persisted), { signal });
+  globalThis.addEventListener?.('pageshow', comeBack, { signal });
+  globalThis.document?.addEventListener('freeze', () => void (presence.isAway || stepAway(true)), { signal });
+  globalThis.document?.addEventListener('resume', comeBack, { signal });
+
+  log.watch<TabEntry>(TAB, (other, entry) => {
+    if (!entry?.seenAt) return onVacancy();
+    if (!locks || watched.has(other)) return;
+    watched.add(other);
+    unwatched(locks.request(other, { mode: 'shared', signal }, () => bury(other)).finally(() => watched.delete(other)));
+  });
+
+  const presence: Presence = {
+    tab,
+    isAway: false,
+    renew(draft, isForced) {
+      const isFresh = (draft.get<TabEntry>(TAB + tab)?.seenAt ?? 0) > clock.now() - RENEW_EVERY;
+      if (presence.isAway || (isFresh && !isForced)) return;
+      hasSpoken = true;
+      draft.set(TAB + tab, entryFor(clock.now()));
+    },
+    isActive: (draft, other) =>
+      other === tab || (draft.get<TabEntry>(TAB + other)?.seenAt ?? 0) > clock.now() - SILENT_AFTER,
+    surveyed: () =>
+      Promise.all(
+        [...watched].map((other) =>
+          locks?.request(other, { mode: 'shared', ifAvailable: true }, (lock) => lock && bury(other)),
+        ),
+      ),
+    leave: () => stepAway(false),
+  };
+  return presence;
+}
