@@ -1,0 +1,23 @@
+/** The most text that is kept of any one value. */
+export const MAX_TEXT = 10_000;
+
+export const formatCount = (count: number): string => count.toLocaleString('en');
+
+export function formatDuration(milliseconds: number): string {
+  if (milliseconds < 999.5) return `${Math.round(milliseconds)} ms`;
+  if (milliseconds < 120_000) return `${Number((milliseconds / 1000).toFixed(1))} s`;
+  return `${Number((milliseconds / 60_000).toFixed(1))} min`;
+}
+
+/** Leaves out the scheme, and the host too if it is the page's. */
+export const shortenUrl = (url: string): string =>
+  url.replace(`${location.origin}/`, '/').replace(/(?<=^|^[A-Z]+ )https?:\/\//, '');
+
+export function describeValue(value: unknown): string {
+  try {
+    const isPlain = value instanceof Error || typeof value !== 'object';
+    return (isPlain ? String(value) : JSON.stringify(value, null, 2)).slice(0, MAX_TEXT);
+  } catch {
+    return 'A value that cannot be written as JSON';
+  }
+}

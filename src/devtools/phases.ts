@@ -1,0 +1,28 @@
+import type { BlockedBy } from '../index.js';
+
+/** What a request is doing. `'queued'` is a wait with no obstacle, such as for the disk or for a batch to fill. */
+export type Phase = BlockedBy | 'queued' | 'running' | 'done' | 'failed';
+
+interface PhaseLook {
+  label: string;
+  meaning: string;
+  /** Readable on both the light and the dark background. */
+  color: string;
+}
+
+export const PHASES: Record<Phase, PhaseLook> = {
+  limit: { label: 'rate limit', meaning: 'Its rate limit is used up', color: '#e9a820' },
+  concurrency: { label: 'concurrency', meaning: 'Too many requests are in flight', color: '#22b3c7' },
+  server: { label: 'server', meaning: 'The server has asked for a slower pace', color: '#f0742f' },
+  backoff: { label: 'backoff', meaning: 'An attempt failed, and it waits to try again', color: '#e467b0' },
+  sequence: { label: 'sequence', meaning: 'An earlier write has to finish first', color: '#9673f0' },
+  offline: { label: 'offline', meaning: 'Its origin cannot be reached', color: '#6b7a90' },
+  auth: { label: 'sign-in', meaning: 'It waits for a sign-in', color: '#a8794f' },
+  paused: { label: 'paused', meaning: 'The queue is paused', color: '#9aa83a' },
+  queued: { label: 'queued', meaning: 'It is about to go, or waits for the disk or a batch', color: '#aab2bf' },
+  running: { label: 'in flight', meaning: 'It has been sent', color: '#3478f0' },
+  done: { label: 'done', meaning: 'It ended with a status below 400', color: '#22a06b' },
+  failed: { label: 'failed', meaning: 'It ended with an error, or a status from 400 up', color: '#e5484d' },
+};
+
+export const phaseNames = Object.keys(PHASES) as Phase[];

@@ -1,0 +1,116 @@
+import { fitAxis, TICKS } from './axis.js';
+import { h, setAttributes, setText, syncChildren, type View } from './dom.js';
+import { formatDuration } from './format.js';
+import { createLine, paintLine } from './line-view.js';
+import { isGroup, keyOf, linesOf, type Line } from './lines.js';
+import type { Session } from './session.js';
+
+export const LINE_HEIGHT = 24;
+
+/** The list of requests. Only the lines in view have elements. */
+export function createWaterfall(session: Session): View {
+  const { recorder, filter } = session;
+  const ticks = h('span', { class: 'ticks' });
+  const heading = h('div', { class: 'heading' }, h('span', {}, 'Request'), h('span', {}, 'State'), ticks);
+  const inView = h('div');
+  const spacer = h('div', { class: 'spacer' }, inView);
+  const list = h('div', { class: 'list', role: 'listbox', tabindex: '0', 'aria-label': 'Requests' }, spacer);
+  const empty = h('p', { class: 'empty' });
+  const folded = new Set<number>();
+  let lines: Line[] = [];
+  let linesVersion = '';
+  let firstInView = 0;
+  let cursor: ReturnType<typeof keyOf> | undefined;
+
+  const indexOf = (key: typeof cursor): number => lines.findIndex((line) => keyOf(line) === key);
+
+  /** Works the lines out again. The list follows new requests from its end, and elsewhere keeps its place. */
+  function refreshLines(): void {
+    const { scrollTop, clientHeight } = list;
+    const isAtEnd = scrollTop + clientHeight >= lines.length * LINE_HEIGHT - 2;
+    const topIndex = Math.floor(scrollTop / LINE_HEIGHT);
+    const top = lines[topIndex];
+    lines = linesOf(recorder.rows, filter, folded);
+    spacer.style.height = `${lines.length * LINE_HEIGHT}px`;
+    if (cursor !== undefined && indexOf(cursor) < 0) cursor = undefined;
+    const newTopIndex = top ? indexOf(keyOf(top)) : -1;
+    if (isAtEnd && !session.selected && typeof cursor !== 'number') list.scrollTop = lines.length * LINE_HEIGHT;
+    else if (newTopIndex >= 0 && newTopIndex !== topIndex)
+      list.scrollTop = scrollTop + (newTopIndex - topIndex) * LINE_HEIGHT;
+  }
+
+  function paint(): void {
+    const version = [recorder.version, folded.size, filter.phase, filter.text].join();
+    if (version !== linesVersion) refreshLines();
+    linesVersion = version;
+
+    firstInView = Math.floor(list.scrollTop / LINE_HEIGHT);
+    const shown = lines.slice(firstInView, firstInView + Math.ceil(list.clientHeight / LINE_HEIGHT) + 1);
+    const axis = fitAxis(shown, performance.now());
+    inView.style.transform = `translateY(${firstInView * LINE_HEIGHT}px)`;
+    list.removeAttribute('aria-activedescendant');
+    syncChildren(inView, shown, createLine, (element, line, offset) => {
+      const position = firstInView + offset + 1;
+      const isCursor = keyOf(line) === cursor;
+      const id = `line-${position}`;
+      setAttributes(element, {
+        id,
+        'aria-posinset': position,
+        'aria-setsize': lines.length,
+        'aria-selected': isCursor,
+      });
+      if (isCursor) list.setAttribute('aria-activedescendant', id);
+      paintLine(element, line, axis, folded);
+    });
+
+    const times = Array.from({ length: shown.length && TICKS }, (_, index) => (axis.length / TICKS) * (index + 1));
+    syncChildren(
+      ticks,
+      times,
+      () => h('span'),
+      (tick, time) => setText(tick, formatDuration(time)),
+    );
+    empty.hidden = lines.length > 0;
+    setText(empty, recorder.rows.size ? 'No request matches the filter.' : 'Requests appear here as they are made.');
+  }
+
+  function moveTo(index: number): void {
+    const line = lines[index];
+    if (!line) return;
+    cursor = keyOf(line);
+    const top = index * LINE_HEIGHT;
+    list.scrollTop = Math.min(top, Math.max(list.scrollTop, top + LINE_HEIGHT - list.clientHeight));
+    session.selected = isGroup(line) ? undefined : line;
+    session.repaint();
+  }
+
+  function activate(index: number): void {
+    moveTo(index);
+    if (typeof cursor === 'number' && !folded.delete(cursor)) folded.add(cursor);
+  }
+
+  list.addEventListener('scroll', session.repaint);
+  inView.addEventListener('click', ({ target }) => {
+    const offset = [...inView.children].findIndex((element) => element.contains(target as Node));
+    if (offset >= 0) activate(firstInView + offset);
+  });
+  list.addEventListener('keydown', (event) => {
+    const index = indexOf(cursor);
+    const page = Math.floor(list.clientHeight / LINE_HEIGHT);
+    const steps: Record<string, number> = {
+      ArrowDown: 1,
+      ArrowUp: -1,
+      PageDown: page,
+      PageUp: -page,
+      End: Infinity,
+      Home: -Infinity,
+    };
+    const step = steps[event.key];
+    if (step) moveTo(Math.max(0, Math.min((index < 0 ? firstInView - 1 : index) + step, lines.length - 1)));
+    else if (event.key === 'Enter' || event.key === ' ') activate(index);
+    else return;
+    event.preventDefault();
+  });
+
+  return { element: h('div', { class: 'waterfall' }, heading, list, empty), paint };
+}
