@@ -85,7 +85,7 @@ export function createLifecycle(host: Host): Lifecycle {
     job.outcome = outcome;
     if (job.setback?.value !== outcome.value) discard(job, job.setback);
     if (job.phase === 'running' && !outcome.isFinal && !outcome.reason) job.controller?.abort(outcome.error);
-    if (job.holds || job.keeper) move(job, 'settling');
+    if ((job.holds || job.keeper) && jobs.has(job)) move(job, 'settling');
     if (job.holds) for (const hold of holds.keys()) release(job, hold);
     if (job.keeper) job.keeper.settle(outcome);
     else finish(job, outcome);

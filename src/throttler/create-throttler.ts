@@ -15,7 +15,7 @@ import { createAttempt } from '../send/attempt.js';
 import type { ThrottlerStorage } from '../storage/types.js';
 import { createCalls } from './calls.js';
 import { createEvents } from './events.js';
-import { createNetwork } from './install.js';
+import { createNetwork, type Network } from './install.js';
 import { createPauses } from './pauses.js';
 import { createRouter, parseKey } from './router.js';
 import { followSignals } from './signals.js';
@@ -57,8 +57,10 @@ export function createThrottler(options: ThrottlerOptions = {}): Throttler {
   shareReads(host);
   const outbox = storage?.attach(host);
   const { recount, ...board } = createStatusBoard(host, outbox);
-  const calls = createCalls(host, createSubmitter(host, dispatcher, user && outbox));
-  const network = createNetwork(calls.fetch, options.fetch);
+  const calls = createCalls(host, createSubmitter(host, dispatcher, user && outbox), (input, init) =>
+    network.pass(input, init),
+  );
+  const network: Network = createNetwork(calls.fetch, options.fetch);
 
   function reroute(job: Job): void {
     try {
@@ -78,6 +80,7 @@ export function createThrottler(options: ThrottlerOptions = {}): Throttler {
     ...board,
     ...pauses,
     on,
+    user: host.user,
     install: network.install,
     usage(url) {
       const [method, address] = parseKey(url);

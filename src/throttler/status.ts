@@ -37,9 +37,11 @@ export function createStatusBoard(host: Host, outbox: Outbox | undefined): Statu
   const scopes = new Map<string, Scope>();
   const listeners = new Set<(status: Status) => void>();
   let isNotifying = false;
+  let viewer: string | null = null;
 
   function count(scope: Scope | undefined, job: Job, from: Phase): void {
-    if (!scope) return;
+    // Another user's stored requests wait for that user, however long that is.
+    if (!scope || (job.options.persist && job.user !== viewer)) return;
     const change = waits(job.phase) - waits(from);
     const inLane = (scope.lanes.get(job.lane) ?? 0) + change;
     scope.waiting += change;
@@ -50,6 +52,9 @@ export function createStatusBoard(host: Host, outbox: Outbox | undefined): Statu
   }
 
   function scopeAt(place: string): Scope {
+    const user = host.user();
+    if (user !== viewer) scopes.clear();
+    viewer = user;
     let scope = scopes.get(place);
     if (!scope) {
       if (scopes.size >= MAX_SCOPES) scopes.delete(scopes.keys().next().value!);

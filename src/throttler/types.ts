@@ -108,6 +108,8 @@ export interface Throttler {
   run<Result>(this: void, url: string | URL, task: Task<Result>, options?: RunOptions): Ticket<Result>;
   /** Replaces the global `fetch`, and returns the function that undoes that. */
   install(this: void): () => void;
+  /** Who is signed in, as the `user` option tells it; `null` without that option. */
+  user(this: void): string | null;
   /** The same object until something in it changes. */
   status(this: void, url?: string | URL): Status;
   /** Calls the listener, at most once a tick, when a status may have changed. Returns the function that stops it. */
