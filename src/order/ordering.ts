@@ -15,6 +15,8 @@ interface Write extends Ranked {
   yieldsTo: string[];
   followers: Set<Write>;
   ahead?: Write;
+  /** The one before it in its sequence failed while it was on its way. It makes no further attempt. */
+  isDoomed?: boolean;
 }
 
 function listsFor({ options: { sequence }, request, user, keeper, task }: Job): [string[], string[]] | undefined {
@@ -92,14 +94,20 @@ export function createOrdering(host: Host): Ordering {
     }
     const isFatal =
       job.options.sequence && hasFailed(job, outcome) && !(outcome.error instanceof ReplacedError) && !host.isClosed;
-    for (const { job: follower } of write.followers) {
-      if (isFatal && (outcome.isFinal || isWaiting(follower))) doom(follower);
-      else recheck(follower);
+    for (const follower of write.followers) {
+      const next = follower.job;
+      if (isFatal && !isWaiting(next)) follower.isDoomed = true;
+      // Among stored requests the disk decides, for all tabs at once.
+      if (isFatal && isWaiting(next) && !(job.keeper && next.keeper)) doom(next);
+      else recheck(next);
     }
   }
 
   host.hooks.announce.push(announce);
   host.hooks.enter.push(recheck);
+  host.hooks.admit.push((job) => {
+    if (job.options.sequence && writes.get(job)?.isDoomed) doom(job);
+  });
   host.hooks.leave.push(withdraw);
 
   return {

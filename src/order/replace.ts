@@ -5,19 +5,38 @@ import { ReplacedError } from '../request/errors.js';
 /** Ends a request that has not gone yet when a newer one has its `replace` key. */
 export function replaceOlder(host: Host): void {
   const newest = new Map<string, Job>();
+  /** Jobs that were on their way or in another tab when they were replaced. They make no further attempt. */
+  const outdated = new WeakSet<Job>();
   const keyOf = ({ user, options }: Job): string => JSON.stringify([user, options.replace]);
+  const end = (job: Job): void => host.end(job, fault(ReplacedError, 'a newer request replaced it', job));
 
-  function announce(job: Job): void {
+  function replace(older: Job): void {
+    if (host.jobs.has(older) && older.phase !== 'running') end(older);
+    else outdated.add(older);
+  }
+
+  host.hooks.announce.push((job) => {
     if (!job.options.replace) return;
     const other = newest.get(keyOf(job)) ?? job;
     const [older, newer] = other.serial < job.serial ? [other, job] : [job, other];
     newest.set(keyOf(job), newer);
-    if (older !== newer && host.jobs.has(older) && older.phase !== 'running') {
-      host.end(older, fault(ReplacedError, 'a newer request replaced it', older));
-    }
-  }
+    if (older === newer) return;
+    if (!newer.keeper || newer.keeper.isRestored) return replace(older);
+    // What is on disk stays there until its replacement is. If that cannot be stored, both go.
+    if (host.jobs.has(older)) host.hold(older, 'twin');
+    newer.keeper.persisted.then(
+      () => {
+        replace(older);
+        host.release(older, 'twin');
+      },
+      () => host.release(older, 'twin'),
+    );
+  });
 
-  host.hooks.announce.push(announce);
+  host.hooks.admit.push((job) => {
+    if (job.options.replace && outdated.has(job)) end(job);
+  });
+
   host.hooks.leave.push((job) => {
     if (job.options.replace && newest.get(keyOf(job)) === job) newest.delete(keyOf(job));
   });

@@ -12,8 +12,14 @@ interface Session {
   lastSerial: number;
 }
 
+/** A stored job whose refresh failed waits this long, and one refused this long after a refresh gets another. */
+const REFRESH_AGAIN = 30_000;
+/** How long a call that may be the refresh's own waits for the refresh, before it gets its 401. */
+const OWN_CALL_WAIT = 5000;
+
 /** Returns what deals with a 401 for a request sent at `sentAt`. */
 export function createAuth(host: Host): (job: Job, outcome: Outcome, sentAt: number) => void {
+  const { clock } = host;
   const sessions = new Map<string | undefined, Session>();
 
   host.hooks.admit.push((job) => {
@@ -31,13 +37,13 @@ export function createAuth(host: Host): (job: Job, outcome: Outcome, sentAt: num
     session.lastSerial = host.serial;
     try {
       const ranHere = await (host.once?.(authKey!, sentAt, run) ?? run().then(() => true));
-      session.refreshedAt = host.clock.now();
+      session.refreshedAt = clock.now();
       // Another tab's refresh may not have reached this tab's token, so it does not use up a job's one chance.
       waiting.forEach((wasRefused, held) => (held.hasReauthenticated ||= wasRefused && ranHere));
     } catch (error) {
       host.emit?.('error', job, { error });
       for (const [held, wasRefused] of waiting) {
-        if (held.keeper) waiting.delete(held);
+        if (held.keeper && waiting.delete(held)) host.hold(held, 'auth', clock.now() + REFRESH_AGAIN);
         else if (wasRefused) host.end(held, { error, isError: true, isFinal: true });
       }
     }
@@ -46,14 +52,21 @@ export function createAuth(host: Host): (job: Job, outcome: Outcome, sentAt: num
   }
 
   return (job, outcome, sentAt) => {
-    const canRefresh = job.route.reauthenticate && !job.hasReauthenticated && isResendable(job);
-    if (!canRefresh && !job.keeper) return host.end(job, outcome);
     const session = obtain(sessions, job.route.authKey, (): Session => ({ refreshedAt: 0, lastSerial: 0 }));
+    // A stored job can outlive the token that it got a refresh for.
+    const isSecond = job.hasReauthenticated && !(job.keeper && sentAt > session.refreshedAt + REFRESH_AGAIN);
+    const canRefresh = job.route.reauthenticate && !isSecond && isResendable(job);
+    if (!canRefresh && !job.keeper) return host.end(job, outcome);
     job.attempts--;
     job.hasReauthenticated = false;
     // It went with the old token, and there is a new one already.
     if (canRefresh && !session.waiting && sentAt < session.refreshedAt) return;
     host.hold(job, 'auth');
-    if (canRefresh && !session.waiting?.set(job, true)) void refresh(job, session, sentAt);
+    if (!canRefresh) return;
+    const waiting = session.waiting?.set(job, true);
+    if (!waiting) void refresh(job, session, sentAt);
+    else if (job.serial > session.lastSerial && !job.keeper) {
+      clock.at(clock.now() + OWN_CALL_WAIT, () => session.waiting === waiting && host.end(job, outcome));
+    }
   };
 }

@@ -1,24 +1,26 @@
-import { addressOf } from '../request/address.js';
 import type { Draft } from './draft.js';
 import { TAB, type RequestEntry } from './format.js';
-import { entriesWhere, update, type Shelf } from './shelf.js';
+import { failDependents } from './consequences.js';
+import { expiryOf } from './guards.js';
+import { currentUser, entriesWhere, update, type Shelf } from './shelf.js';
 
 // Keeps one transaction, and the jobs that it makes, from blocking the page.
 const MOST_AT_ONCE = 500;
 
 /** Returns whether there may be more. */
 function adoptSome(shelf: Shelf, draft: Draft): boolean {
-  const { host, presence, handlers } = shelf;
-  const user = host.user();
+  const { host, presence, handlers, filed } = shelf;
+  const user = currentUser(host);
+  const now = host.clock.now();
   let adopted = 0;
 
-  function isAdoptable(entry: RequestEntry): unknown {
+  function isAdoptable(entry: RequestEntry, id: string): unknown {
     if (entry.user !== user || presence.isActive(draft, entry.owner)) return false;
     // With no handler here, taking a dead tab's reply only frees the writes behind it.
     if (entry.endedAt) return entry.isUnhandled && (handlers.size || entry.owner);
-    return (
-      !entry.needsPrepare || host.routeFor(addressOf(entry.url), entry.init.method?.toUpperCase() ?? 'GET').prepare
-    );
+    const request = filed.get(id)!.job?.request;
+    // One that no tab can prepare is taken in the end, to be put in `failed()`.
+    return request && (!entry.needsPrepare || host.routeFor(request, request.method).prepare || now > expiryOf(entry));
   }
 
   if (presence.isAway || host.isClosed) return false;
@@ -26,32 +28,34 @@ function adoptSome(shelf: Shelf, draft: Draft): boolean {
     presence.renew(draft);
     const wasInFlight = entry.isSending && !entry.endedAt;
     const caller = draft.get(TAB + entry.caller) ? entry.caller : undefined;
-    if (wasInFlight && !entry.isSafeToRepeat)
-      update(draft, id, { caller, owner: undefined, endedAt: host.clock.now(), reason: 'unknown-outcome' });
-    else
+    if (wasInFlight && !entry.isSafeToRepeat) {
+      failDependents(shelf, draft, id);
+      update(draft, id, { caller, owner: undefined, endedAt: now, reason: 'unknown-outcome' });
+    } else {
       update(draft, id, {
         caller,
         owner: presence.tab,
         isSending: false,
         isUncertain: entry.isUncertain || wasInFlight,
       });
+    }
     if (++adopted === MOST_AT_ONCE) return true;
   }
   return false;
 }
 
-/** Returns what takes over the current user's requests from tabs that have gone or fallen silent. It never rejects. */
-export function createAdoption(shelf: Shelf): () => Promise<void> {
+export function createAdoption(shelf: Shelf): Shelf['adopt'] {
   let pending: Promise<void> | undefined;
+
+  function step(draft: Draft): boolean {
+    pending = undefined;
+    return adoptSome(shelf, draft);
+  }
+
   const adopt = (): Promise<void> =>
-    (pending ??= shelf.log
-      .transact((draft) => {
-        pending = undefined;
-        return adoptSome(shelf, draft);
-      })
-      .then(
-        (hasMore) => (hasMore ? adopt() : undefined),
-        () => (pending = undefined),
-      ));
+    (pending ??= shelf.log.transact(step, true).then(
+      (hasMore) => (hasMore ? adopt() : undefined),
+      () => (pending = undefined),
+    ));
   return adopt;
 }

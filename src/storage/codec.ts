@@ -5,7 +5,7 @@ import { isCredential, splitCredentials } from '../request/credentials.js';
 import { StorageError } from '../request/errors.js';
 import { readBody } from '../request/read-body.js';
 import { isSafeToRepeat, keyHeaderOf } from '../send/judge.js';
-import type { Draft } from './draft.js';
+import { sizeOf, type Draft } from './draft.js';
 import type { Body, Reply, RequestEntry } from './format.js';
 
 const MAX_BODY_BYTES = 32 * 2 ** 20;
@@ -13,7 +13,7 @@ const MAX_REPLY_BYTES = 8 * 2 ** 20;
 const REPLY_TIMEOUT = 10_000;
 // Narrower than for headers: a query's `key` or `pageToken` is seldom a secret.
 const QUERY_CREDENTIAL =
-  /[?&]((access|auth|id|refresh|api|client|private)[-_]?(token|key|secret)|token|jwt|password)=/i;
+  /[?&#]((access|auth|id|refresh|api|client|private|session)[-_]?(token|key|secret)|token|jwt|password|secret|sig|[\w-]*signature)=/i;
 
 function refuseToStore(job: Job, why: string, cause?: unknown): never {
   throw new StorageError(`it cannot be stored: ${why}`, headOf(job.request), cause);
@@ -23,62 +23,68 @@ function checkSize(job: Job, size: number): void {
   if (size > MAX_BODY_BYTES) refuseToStore(job, `its body has ${size} bytes, and the most is ${MAX_BODY_BYTES}`);
 }
 
-/** All of a new job but its body. Throws for a request that cannot be stored. */
-export function entryFor(job: Job, tab: string): RequestEntry {
-  const {
-    request: { url, init = {} },
-    route,
-    user,
-    key,
-    createdAt,
-  } = job;
-  const [credentials, headers] = splitCredentials(init.headers, keyHeaderOf(job));
+/** The least that a body comes to, as far as that is known without reading it. */
+function leastSizeOf(body: unknown): number {
+  if (typeof body === 'string') return sizeOf(body);
+  if (body instanceof FormData) return [...body.values()].reduce((sum, part) => sum + leastSizeOf(part), 0);
+  return (body as Blob | undefined)?.size ?? (body as ArrayBuffer | undefined)?.byteLength ?? 0;
+}
+
+/** Throws for a request that cannot be stored. `given` is the body as the caller passed it. */
+export function checkStorable(job: Job, given: unknown): void {
+  const { url, init } = job.request;
+  const [[header]] = splitCredentials(init?.headers, keyHeaderOf(job));
   const inQuery = QUERY_CREDENTIAL.exec(url)?.[1];
-  if (isStream(init.body)) refuseToStore(job, 'its body is a stream, which can be read only once');
+  if (isStream(init?.body)) refuseToStore(job, 'its body is a stream, which can be read only once');
+  checkSize(job, leastSizeOf(given ?? init?.body));
   if (inQuery) refuseToStore(job, `its URL holds the credential "${inQuery}"; let the rule's prepare add that`);
-  if (credentials[0] && !route.prepare) {
+  if (header && !job.route.prepare) {
     refuseToStore(
       job,
-      `the "${credentials[0][0]}" header is never written to disk, and its rule has no prepare to supply it again`,
+      `the "${header[0]}" header is never written to disk, and its rule has no prepare to supply it again`,
     );
   }
-  const options = { ...job.options };
   try {
-    if (options.meta !== undefined) options.meta = structuredClone(options.meta);
+    if (job.options.meta !== undefined) job.options.meta = structuredClone(job.options.meta);
   } catch (error) {
     refuseToStore(job, 'its meta cannot be cloned', error);
   }
-  const kept: RequestEntry['init'] = { headers };
+}
+
+/** All of a new job but its body. */
+export function entryFor(job: Job, tab: string): RequestEntry {
+  const { request, user, key, createdAt, isUncertain } = job;
+  const { url, init = {} } = request;
+  const kept: RequestEntry['init'] = { headers: splitCredentials(init.headers, keyHeaderOf(job))[1] };
   for (const name of [...REQUEST_MEMBERS, 'priority'] as const)
     if (name in init) Object.assign(kept, { [name]: init[name] });
-  const needsPrepare = !!route.prepare;
+  if (kept.referrer && QUERY_CREDENTIAL.test(kept.referrer)) kept.referrer = kept.referrer.split(/[?#]/)[0];
   return {
     url,
     init: kept,
     size: 0,
-    options,
+    options: { ...job.options },
     user,
     createdAt,
     key,
+    isUncertain,
     isSafeToRepeat: isSafeToRepeat(job),
-    needsPrepare,
+    needsPrepare: !!job.route.prepare,
     owner: tab,
     caller: tab,
   };
 }
 
-/** Text is ready at once. Anything else is stored as the bytes that fetch would send. */
-export function bodyOf(job: Job): Body | undefined | Promise<Body | undefined> {
-  const { carrier, init } = job.request;
-  const text = init?.body as string | null | undefined;
-  checkSize(job, text?.length ?? 0);
-  if (!carrier) return text ?? undefined;
-  return toRequest(job.request)
-    .blob()
-    .then((blob) => {
-      checkSize(job, blob.size);
-      return blob.size ? blob.arrayBuffer() : undefined;
-    });
+/** A job's body once it has no carrier: text, or the bytes that fetch would send. */
+export const bodyOf = ({ request }: Job): Body | undefined => (request.init?.body ?? undefined) as Body | undefined;
+
+/** Moves a job's body out of its carrier, so that what is sent is what is stored. */
+export async function unloadCarrier(job: Job): Promise<void> {
+  if (!job.request.carrier) return;
+  const blob = await toRequest(job.request).blob();
+  checkSize(job, blob.size);
+  const body = blob.size ? await blob.arrayBuffer() : undefined;
+  job.request = { ...job.request, init: { ...job.request.init, body }, carrier: undefined };
 }
 
 export function capturedFrom({ url, init }: RequestEntry, body?: Body): Captured {
@@ -96,11 +102,10 @@ export async function copyReply(response: Response, user: string | null): Promis
   return (draft) => ({ status, statusText, headers, body: body && draft.pack(body, user) });
 }
 
-export async function readReply(draft: Draft, { body: ref, ...init }: Reply): Promise<Response> {
+export function responseFrom({ body: _ref, ...init }: Reply, body: Body | undefined): Response {
   // An opaque reply has no status that a `Response` can be built with.
   if (!init.status) return Response.error();
   if ([204, 205, 304].includes(init.status)) return new Response(null, init);
-  const body = ref && (await draft.read(ref).catch(() => undefined));
   const missing = new StorageError('the body of this reply was too long, too slow or cut off, and was not stored');
   return new Response(body ?? new ReadableStream({ start: (stream) => stream.error(missing) }), init);
 }

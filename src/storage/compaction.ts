@@ -1,6 +1,20 @@
-import type { Transaction } from './database.js';
-import { rowsOf, unwatched, type OpenDraft } from './draft.js';
+import { unwatched, type Transaction } from './database.js';
+import { rowsOf, type OpenDraft } from './draft.js';
 import type { RequestEntry } from './format.js';
+
+const SPARE_CHANGES = 200;
+
+/** `waste` is what the log holds beyond the table. The last body leaves the disk as soon as it is not needed. */
+export function isDue(table: Map<string, unknown>, draft: OpenDraft, waste: number): boolean {
+  const { changes, shouldScrub } = draft;
+  if (shouldScrub || (changes.length && waste > table.size + SPARE_CHANGES)) return true;
+  const hasBody = (entry: unknown): unknown => (entry as RequestEntry | undefined)?.body;
+  return (
+    table.size < changes.length + SPARE_CHANGES &&
+    changes.some(([key, value]) => !value && hasBody(table.get(key))) &&
+    ![...table.keys()].some((key) => hasBody(draft.get(key)))
+  );
+}
 
 /**
  * Replaces the log with a snapshot of the table after the draft's changes, and deletes the packs that it no longer

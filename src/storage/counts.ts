@@ -6,7 +6,7 @@ export interface Counts {
   /** Follows one entry's change. */
   move(from: RequestEntry | undefined, to: RequestEntry | undefined): void;
   /** `place` is `''` for everywhere, or `#` and a key for a sequence. */
-  at(user: string | null, place: string): [stored: number, failed: number];
+  at(user: string | null | undefined, place: string): [stored: number, failed: number];
 }
 
 /** 0 for a stored request, 1 for a failed one, and neither for one that only keeps a reply. */
@@ -22,7 +22,7 @@ function placesFor({ url, options }: RequestEntry): string[] {
 
 export function createCounts(): Counts {
   const counts = new Map<string, [number, number]>();
-  const keyOf = (user: string | null, place: string): string => JSON.stringify(user) + place;
+  const keyOf = (user: unknown, place: string): string => JSON.stringify(user) + place;
 
   function add(entry: RequestEntry | undefined, sign: number): void {
     const column = columnOf(entry);

@@ -1,7 +1,8 @@
-import { openDB, type IDBPDatabase, type IDBPTransaction } from 'idb';
+import { openDB, unwrap, type IDBPDatabase, type IDBPTransaction } from 'idb';
 import type { Clock } from '../queue/clock.js';
 import { StorageError } from '../request/errors.js';
-import { FORMAT_VERSION, type Schema } from './format.js';
+import { randomId } from '../request/random.js';
+import { DATABASE_ID, FORMAT_VERSION, type Schema } from './format.js';
 
 export type Transaction = IDBPTransaction<Schema, ['log', 'packs'], 'readwrite'>;
 
@@ -10,13 +11,30 @@ export interface Database {
    * Runs `work` in a transaction and commits it. A rejection means that it did not and cannot commit.
    * `work` calls `progress` during a long job, so that it is not taken for a stalled one.
    */
-  write(isDurable: boolean, work: (tx: Transaction, progress: () => void) => void | Promise<void>): Promise<void>;
+  write(
+    isDurable: boolean,
+    work: (tx: Transaction, progress: () => void) => void | Promise<void>,
+    signal?: AbortSignal,
+  ): Promise<void>;
   /** Rises with each new connection. The database may have been deleted in between. */
   connections: number;
   close(): void;
 }
 
 const STALLED_AFTER = 5000;
+const NO_ANSWER = 'the database does not answer';
+
+/** For work whose failure is reported elsewhere, as a failed write is by its transaction. */
+export const unwatched = (work: Promise<unknown>): void => void work.catch(() => {});
+
+/** Keeps a read that fails from aborting its transaction. Browsers keep large values in files, which can go missing. */
+export function tolerant<Value>(read: Promise<Value>): Promise<Value> {
+  unwrap(read).addEventListener('error', (event) => {
+    event.preventDefault();
+    event.stopPropagation();
+  });
+  return read;
+}
 
 function explain(cause: unknown): StorageError {
   const isNewer = (cause as Error | undefined)?.name === 'VersionError';
@@ -43,7 +61,7 @@ export function createDatabase(name: string, clock: Clock): Database {
     const db = await openDB<Schema>(name, FORMAT_VERSION, {
       upgrade(fresh) {
         fresh.createObjectStore('log', { keyPath: 'serial', autoIncrement: true });
-        fresh.createObjectStore('packs');
+        unwatched(fresh.createObjectStore('packs').add([randomId()], DATABASE_ID));
       },
       blocking: close,
       terminated: close,
@@ -65,9 +83,9 @@ export function createDatabase(name: string, clock: Clock): Database {
     }
   }
 
-  const write: Database['write'] = (isDurable, work) =>
+  const write: Database['write'] = (isDurable, work, signal) =>
     new Promise<void>((resolve, reject) => {
-      if (clock.now() < stalledUntil) throw new Error('the database does not answer');
+      if (clock.now() < stalledUntil) throw new Error(NO_ANSWER);
       let tx: Transaction | undefined;
       let isAbandoned = false;
       let timer = clock.at(clock.now() + STALLED_AFTER, onStall);
@@ -83,8 +101,8 @@ export function createDatabase(name: string, clock: Clock): Database {
       }
 
       function onStall(): void {
-        stalledUntil = clock.now() + STALLED_AFTER;
-        abandon(new Error('the database does not answer'));
+        abandon(new Error(NO_ANSWER));
+        if (isAbandoned) stalledUntil = clock.now() + STALLED_AFTER;
       }
 
       function progress(): void {
@@ -106,9 +124,13 @@ export function createDatabase(name: string, clock: Clock): Database {
         await done;
       }
 
+      signal?.addEventListener('abort', abandon);
       void run()
         .catch(reject)
-        .finally(() => clock.cancel(timer));
+        .finally(() => {
+          clock.cancel(timer);
+          signal?.removeEventListener('abort', abandon);
+        });
     }).catch((cause: unknown) => Promise.reject(explain(cause)));
 
   const database: Database = { write, close, connections: 0 };

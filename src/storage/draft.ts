@@ -1,6 +1,6 @@
 import { obtain } from '../request/maps.js';
 import { randomId } from '../request/random.js';
-import type { Transaction } from './database.js';
+import { tolerant, unwatched, type Transaction } from './database.js';
 import type { Body, BodyRef, Change } from './format.js';
 
 /** The table as one transaction sees it, and the changes that it makes. */
@@ -10,7 +10,8 @@ export interface Draft {
   set(key: string, value?: unknown): void;
   /** Stores a body. Different users' bodies never share a pack, so that one user's can be deleted. */
   pack(body: Body, user: string | null): BodyRef;
-  read(ref: BodyRef): Promise<Body>;
+  /** Gives nothing for a body that is missing or cannot be read. */
+  read(ref: BodyRef | undefined): Promise<Body | undefined>;
   /** Asks for what has been deleted to leave the disk now. */
   shouldScrub?: boolean;
 }
@@ -26,8 +27,8 @@ const CHANGES_PER_ROW = 125;
 
 export const sizeOf = (body: Body): number => (typeof body === 'string' ? body.length : body.byteLength);
 
-/** The transaction reports a failed write, so nothing need wait for each. */
-export const unwatched = (request: Promise<unknown>): void => void request.catch(() => {});
+// ledger.ts takes it from here.
+export { unwatched };
 
 export function createDraft(tx: Transaction, table: Map<string, unknown>): OpenDraft {
   const store = tx.objectStore('packs');
@@ -56,10 +57,9 @@ export function createDraft(tx: Transaction, table: Map<string, unknown>): OpenD
       pack.size += sizeOf(body);
       return [pack.key, pack.bodies.push(body) - 1];
     },
-    async read([key, index]) {
-      const body = (await obtain(reads, key, () => store.get(key)))?.[index];
-      if (body === undefined) throw new RangeError('its body is missing from the database');
-      return body;
+    async read(ref) {
+      // If it is the transaction that has failed, nothing that follows from this is committed.
+      return ref && (await obtain(reads, ref[0], () => tolerant(store.get(ref[0])).catch(() => undefined)))?.[ref[1]];
     },
   };
 }

@@ -25,9 +25,15 @@ export type Body = string | ArrayBuffer;
 /** Bodies stay out of the log, so that starting up does not load them. Small ones share a row. */
 export type BodyRef = [pack: string, index: number];
 
+/** Stands in for a body that is still being read. If its tab dies first, the request fails as `'unreadable'`. */
+export const PENDING_BODY: BodyRef = ['', 0];
+
+/** The key in `packs` of a random id, which tells this database from one that was deleted. */
+export const DATABASE_ID = 0;
+
 export interface Schema extends DBSchema {
   log: { key: number; value: LogRow };
-  /** Under a number: a row of the log that could not be read. */
+  /** Under its serial: a row of the log that could not be read. */
   packs: { key: string | number; value: Body[] };
 }
 
@@ -52,6 +58,8 @@ export interface RequestEntry {
   owner?: string;
   /** The tab in which it was called, until that tab has learned the outcome. */
   caller?: string;
+  /** How often it has come back from `failed()`, each time to the end of the order. */
+  revivals?: number;
   attempts?: number;
   firstSentAt?: number;
   isSending?: boolean;

@@ -1,38 +1,45 @@
 import { fault, hasFailed, isWaiting, type Job } from '../queue/job.js';
-import { addressOf, placeOf, type Address } from '../request/address.js';
 import { DependencyError, WaitTimeoutError } from '../request/errors.js';
+import { maySupersede, sharesSequence, supersede } from './consequences.js';
 import type { RequestEntry } from './format.js';
-import { entriesWhere, insist, update, type Shelf } from './shelf.js';
+import { currentUser, insist, isPending, type Shelf } from './shelf.js';
 
 const DAY = 86_400_000;
 export const KEPT_FOR = 7 * DAY;
 
 /** Servers forget idempotency keys after a day, and a repeat after that would be a second write. */
-const expiryOf = ({ firstSentAt, createdAt }: RequestEntry): number =>
+export const expiryOf = ({ firstSentAt, createdAt }: RequestEntry): number =>
   firstSentAt ? firstSentAt + DAY : createdAt + KEPT_FOR;
 
-export function expireIfDue({ host, filed }: Shelf, job: Job): void {
+export function expireIfDue({ host, filed, presence }: Shelf, job: Job): void {
   const entry = filed.get(job.id!)?.entry;
-  if (entry && isWaiting(job) && host.clock.now() > expiryOf(entry))
+  if (entry?.owner === presence.tab && isWaiting(job) && host.clock.now() > expiryOf(entry)) {
     host.end(job, fault(WaitTimeoutError, 'it has expired', job, 'expired'));
+  }
 }
 
-const overwrites = (method = 'GET'): boolean => /^(PUT|PATCH|DELETE)$/i.test(method);
+function followsFailure({ counts, filed }: Shelf, own: RequestEntry): boolean {
+  if (!own.options.sequence || !counts.at(own.user, `#${own.options.sequence}`)[1]) return false;
+  for (const { entry } of filed.values()) {
+    if (entry === own) break;
+    if (entry?.reason && sharesSequence(own, entry)) return true;
+  }
+  return false;
+}
 
-const resourceOf = (address: Address): string => placeOf(address) + new URL(address.url).search;
-
-/** What may keep a stored job from its slot, and what a finished write means for the failed ones. */
+/** What may keep a stored job from its slot, and what an unstored write means for the failed ones. */
 export function guardStored(shelf: Shelf): void {
-  const { host, counts, presence } = shelf;
+  const { host, presence, filed } = shelf;
 
   host.hooks.admit.push((job) => {
     // Another tab's earlier write may have come to light since the call.
     host.ordering.recheck(job);
     if (!job.keeper) return;
-    const { sequence } = job.options;
-    if (job.user !== host.user()) host.hold(job, 'user');
+    const entry = filed.get(job.id!)?.entry;
+    if (!isPending(entry) || entry!.owner !== presence.tab) host.hold(job, 'storage');
+    else if (job.user !== currentUser(host)) host.hold(job, 'user');
     else if (presence.isAway) host.hold(job, 'away');
-    else if (sequence && counts.at(job.user, `#${sequence}`)[1]) {
+    else if (isWaiting(job) && followsFailure(shelf, entry!)) {
       host.end(
         job,
         fault(DependencyError, 'an earlier request of its sequence is in failed()', job, 'dependency-failed'),
@@ -45,18 +52,7 @@ export function guardStored(shelf: Shelf): void {
   });
 
   host.hooks.leave.push((job, outcome) => {
-    const { request, user, createdAt } = job;
-    if (!overwrites(request.method) || !outcome.isFinal || hasFailed(job, outcome)) return;
-    if (!counts.at(user, placeOf(request))[1]) return;
-    const isSuperseded = (entry: RequestEntry): unknown =>
-      entry.reason &&
-      entry.reason !== 'unreadable' &&
-      entry.user === user &&
-      entry.createdAt <= createdAt &&
-      overwrites(entry.init.method) &&
-      resourceOf(addressOf(entry.url)) === resourceOf(request);
-    void insist(shelf, (draft) => {
-      for (const [id] of entriesWhere(shelf, draft, isSuperseded)) update(draft, id, { reason: 'superseded' });
-    });
+    if (job.keeper || !outcome.isFinal || hasFailed(job, outcome) || !maySupersede(shelf, job)) return;
+    void insist(shelf, (draft) => supersede(shelf, draft, job));
   });
 }

@@ -11,7 +11,7 @@ import { mirrorRequests } from './mirror.js';
 import { createOnce } from './once.js';
 import { createPresence } from './presence.js';
 import { createReachability } from './reachability.js';
-import type { Shelf } from './shelf.js';
+import { currentUser, insist, written, type Shelf } from './shelf.js';
 import { createTakeover } from './takeover.js';
 import type { Outbox, ThrottlerStorage } from './types.js';
 import { keepUp } from './upkeep.js';
@@ -21,59 +21,75 @@ export interface IndexedDbStorageOptions {
   name: string;
 }
 
-function openOutbox(name: string, host: Host): Outbox {
-  const closing = new AbortController();
-  const { signal } = closing;
+function openShelf(name: string, host: Host, signal: AbortSignal): Shelf {
   const log = createLog(name, host);
-  const presence = createPresence(host, log, signal, () => void adopt());
-  const reachability = createReachability(host, signal);
-  const takeover = createTakeover(host);
-  const shelf: Shelf = {
+  const filed: Shelf['filed'] = new Map();
+  const shelf = {
     host,
     log,
-    presence,
-    reachability,
-    filed: new Map(),
+    filed,
+    presence: createPresence(host, log, signal, () => void shelf.adopt()),
+    reachability: createReachability(host, signal),
+    takeover: createTakeover(host, (job) => !!filed.get(job.id!)?.entry?.reason),
     handlers: new Set(),
     unseen: new Set(),
-    written: Promise.resolve(),
+    writing: new Set(),
     counts: createCounts(),
-    onAbandoned: takeover.offer,
-  };
-  const adopt = createAdoption(shelf);
-  host.ledger = createLedger(host, log, presence.tab, () => shelf.filed.size > 0);
-  host.once = createOnce(host, log, presence);
-  mirrorRequests(shelf, () => void adopt());
+  } as Shelf;
+  shelf.adopt = createAdoption(shelf);
+  shelf.follow = mirrorRequests(shelf);
   guardStored(shelf);
-  keepUp(shelf, adopt, signal);
+  keepUp(shelf, signal);
+  return shelf;
+}
+
+/** Resolves once this tab's last outcomes are on disk. Other users' jobs count too, as they do not for `idle`. */
+function drained(shelf: Shelf): Promise<void> {
+  const { host, filed } = shelf;
+  // These wait for a handler or another tab, which can as well be the next page.
+  for (const { job, record, isRecorded } of filed.values()) {
+    if (job?.outcome && (record || isRecorded))
+      void insist(shelf, record ?? (() => {})).then(() => host.finish(job, job.outcome!));
+  }
+  return new Promise((resolve) => {
+    const look = (): void => void (host.jobs.size || resolve());
+    host.hooks.leave.push(look);
+    look();
+  });
+}
+
+function openOutbox(name: string, host: Host): Outbox {
+  const closing = new AbortController();
+  const shelf = openShelf(name, host, closing.signal);
+  const { log, presence, handlers, filed, adopt } = shelf;
+  host.ledger = createLedger(host, log, presence.tab, () => filed.size > 0);
+  host.once = createOnce(host, log, presence);
 
   return {
     ...createListing(shelf),
     ready: adopt()
       .then(presence.surveyed)
       .then(adopt, () => {}),
-    keep: createIntake(shelf, takeover),
-    count: (place) => shelf.counts.at(host.user(), place),
+    keep: createIntake(shelf),
+    count: (place) => shelf.counts.at(currentUser(host), place),
     onResult(handler) {
       check(handler, aFunction, 'onResult', 'handler');
-      shelf.handlers.add(handler);
+      handlers.add(handler);
       host.hasResultHandler = true;
       void adopt();
       return () => {
-        shelf.handlers.delete(handler);
-        host.hasResultHandler = shelf.handlers.size > 0;
+        handlers.delete(handler);
+        host.hasResultHandler = handlers.size > 0;
+        for (const { id, entry } of filed.values()) if (entry?.isUnhandled) shelf.follow(id, entry);
       };
     },
     retryNow() {
       host.releaseAll('user');
-      reachability.probeNow();
+      shelf.reachability.probeNow();
       void adopt();
     },
     async close(idle) {
-      // These wait for a handler or another tab, and what they came to is on disk.
-      for (const { job, record } of shelf.filed.values())
-        if (job?.outcome && record) void record().then(() => host.finish(job, job.outcome!));
-      await Promise.all([idle, shelf.written]);
+      await Promise.all([idle, drained(shelf), written(shelf)]);
       await log.transact(() => {}).catch(() => {});
       await presence.leave();
       closing.abort();

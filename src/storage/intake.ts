@@ -1,100 +1,91 @@
-import { failure, idOf, type Job } from '../queue/job.js';
-import { withHeaders } from '../request/capture.js';
-import { keyHeaderOf } from '../send/judge.js';
-import { bodyOf, entryFor } from './codec.js';
-import { sizeOf, unwatched, type Draft } from './draft.js';
-import { REQUEST, type Body, type RequestEntry } from './format.js';
+import { failure, fault, idOf, type Job } from '../queue/job.js';
+import { StorageError } from '../request/errors.js';
+import { bodyOf, checkStorable, entryFor, unloadCarrier } from './codec.js';
+import { revive } from './consequences.js';
+import { unwatched } from './database.js';
+import { sizeOf, type Draft } from './draft.js';
+import { PENDING_BODY, REQUEST, type RequestEntry } from './format.js';
 import { createKeeper } from './keeper.js';
-import type { Filed, Shelf } from './shelf.js';
-import type { Takeover } from './takeover.js';
+import { detach, entryOf, goUnstored, insist, isPending, type Filed, type Shelf } from './shelf.js';
+import type { Outbox } from './types.js';
 
-interface Arrival {
-  job: Job;
-  entry: RequestEntry;
-  body?: Body;
-  /** The failed request that this one repeats. */
-  replaces?: string;
-  resolve(value?: Promise<void>): void;
-  reject(error: unknown): void;
+interface Group {
+  /** Each job's entry, or the stand-in that keeps its place. */
+  arrivals: Map<Job, (draft: Draft) => RequestEntry>;
+  committed: Promise<void>;
 }
 
-// Keeps one write from blocking the page.
-const MOST_AT_ONCE = 1000;
+/** Returns what writes a new job to disk: in call order, and in one go with the others of its tick. */
+export function createIntake(shelf: Shelf): Outbox['keep'] {
+  const { host, log, presence, takeover, unseen, writing } = shelf;
+  let group: Group | undefined;
+  /** Bodies are taken up in call order, so that a retry finds that of the call which it repeats. */
+  let reading: Promise<unknown> | undefined;
 
-/** Returns what writes a new job to disk, in call order and in one go with those called around it. */
-export function createIntake(shelf: Shelf, takeover: Takeover): (job: Job) => void {
-  const { host, log, presence, unseen } = shelf;
-  const arrivals: Arrival[] = [];
-  let isWriting = false;
-  /** Set while an earlier call's body is still being read. */
-  let reading: Promise<void> | undefined;
-
-  function write(draft: Draft, { job, entry, body, replaces }: Arrival): void {
-    if (replaces) draft.set(REQUEST + replaces);
-    if (body !== undefined) Object.assign(entry, { body: draft.pack(body, job.user), size: sizeOf(body) });
-    draft.set(REQUEST + job.id, entry);
+  function wholeEntry(job: Job, draft: Draft): RequestEntry {
+    const entry = entryFor(job, presence.tab);
+    const body = bodyOf(job);
+    return body === undefined ? entry : Object.assign(entry, { body: draft.pack(body, job.user), size: sizeOf(body) });
   }
 
-  function forget(job: Job): void {
-    shelf.filed.delete(job.id!);
-    unseen.delete(job);
+  /** It must not replace a request that is safely on disk. */
+  function standIn(job: Job): RequestEntry {
+    return { ...entryFor(job, presence.tab), options: { ...job.options, replace: false }, body: PENDING_BODY };
   }
 
-  function goUnstored({ job, reject }: Arrival, error: unknown): void {
-    forget(job);
-    job.keeper = undefined;
-    reject(error);
-    if (job.outcome) host.finish(job, job.outcome);
-    host.release(job, 'storage');
-  }
-
-  async function writeAll(): Promise<void> {
-    const group = arrivals.splice(0, MOST_AT_ONCE);
-    // The next call need not wait for this commit, unless there is a backlog that it must not overtake.
-    isWriting = arrivals.length > 0;
-    const hasBacklog = isWriting;
+  async function commit(arrivals: Group['arrivals']): Promise<void> {
+    group = undefined;
+    const jobs = [...arrivals.keys()];
     try {
       await log.append((draft) => {
         presence.renew(draft, true);
-        for (const arrival of group) write(draft, arrival);
+        arrivals.forEach((entryIn, job) => draft.set(REQUEST + job.id, entryIn(draft)));
       });
-      for (const { resolve } of group) resolve();
     } catch (error) {
       host.emit?.('error', undefined, { error });
-      for (const arrival of group) goUnstored(arrival, error);
+      throw error;
     }
-    if (hasBacklog) await writeAll();
+    // The replay brings them back. One that it does not was deleted before this tab ever saw it.
+    void insist(shelf, () => jobs.forEach((job) => unseen.has(job) && shelf.follow(job.id!, undefined)));
   }
 
-  function queue(arrival: Arrival): void {
-    arrivals.push(arrival);
-    if (!isWriting) queueMicrotask(() => void writeAll());
-    isWriting = true;
+  function append(job: Job, entryIn: (draft: Draft) => RequestEntry): Promise<void> {
+    group ??= { arrivals: new Map(), committed: Promise.resolve().then(() => commit(group!.arrivals)) };
+    group.arrivals.set(job, entryIn);
+    return group.committed;
   }
 
-  async function queueLater(
-    arrival: Arrival,
-    body: ReturnType<typeof bodyOf>,
-    turn: Promise<void> | undefined,
-  ): Promise<void> {
-    const { job } = arrival;
+  /** A reload cannot wait for a body to be read, so a stand-in goes first and later writes need not wait either. */
+  async function storeInTwoSteps(filed: Filed, job: Job): Promise<void> {
+    const { id } = filed;
+    const placed = append(job, () => standIn(job));
+    const withdraw = (): void => unwatched(placed.then(() => insist(shelf, (draft) => draft.set(REQUEST + id))));
+    const unloaded = unloadCarrier(job);
+    unwatched(placed);
     try {
-      await turn;
-      arrival.body = await body;
-      const original = await takeover.find(job);
-      if (original && !job.outcome && takeover.follow(job, original)) {
-        forget(job);
-        return arrival.resolve(original.keeper!.persisted);
+      await (reading = Promise.allSettled([reading, unloaded]).then(() => {}));
+      await unloaded.catch((error: unknown) => {
+        host.end(job, failure(error));
+        throw error;
+      });
+      const original = takeover.find(job);
+      if (original && takeover.follow(job, original)) {
+        detach(shelf, filed);
+        withdraw();
+        return original.keeper!.persisted;
       }
-      if (original?.keeper) arrival.replaces = original.id;
-      if (original?.key && job.key) {
-        job.request = withHeaders(job.request, { [keyHeaderOf(job)]: (job.key = original.key) });
-        arrival.entry = entryFor(job, presence.tab);
-      }
-      queue(arrival);
+      await placed;
+      const isWhole = await log.transact((draft) => {
+        const held = entryOf(draft, id);
+        if (!isPending(held)) return false;
+        draft.set(REQUEST + id, { ...wholeEntry(job, draft), owner: held!.owner });
+        if (original && entryOf(draft, original.id!)?.reason) revive(shelf, draft, original.id!, true);
+        return true;
+      }, true);
+      if (!isWhole) throw fault(StorageError, 'it was ended before its body was stored', job).error;
     } catch (error) {
-      host.end(job, failure(error));
-      goUnstored(arrival, error);
+      withdraw();
+      throw error;
     }
   }
 
@@ -102,22 +93,15 @@ export function createIntake(shelf: Shelf, takeover: Takeover): (job: Job) => vo
     if (unseen.has(job)) host.hold(job, 'storage');
   });
 
-  return (job) => {
-    const entry = entryFor(job, presence.tab);
-    const body = bodyOf(job);
+  return (job, body) => {
+    checkStorable(job, body);
     const filed: Filed = { id: idOf(job), job, isLoaded: true };
-    const persisted = new Promise<void>((resolve, reject) => {
-      const arrival: Arrival = { job, entry, resolve, reject };
-      if (body instanceof Promise) unwatched(body);
-      else if (!reading && !takeover.mayRepeat(job)) return queue({ ...arrival, body });
-      const turn: Promise<void> = queueLater(arrival, body, reading).then(() => {
-        if (reading === turn) reading = undefined;
-      });
-      reading = turn;
-    });
-    shelf.written = Promise.allSettled([shelf.written, persisted]).then(() => {});
+    const isReady = !job.request.carrier && !takeover.find(job);
+    const persisted = isReady ? append(job, (draft) => wholeEntry(job, draft)) : storeInTwoSteps(filed, job);
     job.keeper = createKeeper(shelf, filed, job, persisted);
     shelf.filed.set(filed.id, filed);
     unseen.add(job);
+    writing.add(persisted);
+    void persisted.catch(() => goUnstored(shelf, filed)).then(() => writing.delete(persisted));
   };
 }

@@ -1,57 +1,73 @@
 import { failure, fault, type Job, type Keeper } from '../queue/job.js';
 import { StorageError } from '../request/errors.js';
 import { capturedFrom } from './codec.js';
+import { unwatched } from './database.js';
 import type { Draft } from './draft.js';
+import type { RequestEntry } from './format.js';
 import { settle } from './settle.js';
-import { entryOf, update, type Filed, type Shelf } from './shelf.js';
+import { entryOf, isPending, update, type Filed, type Shelf } from './shelf.js';
 
-/** Marks a request as on its way, if it is this tab's to send. */
-async function claim(shelf: Shelf, draft: Draft, filed: Filed, job: Job): Promise<boolean> {
-  const { host, presence } = shelf;
-  const entry = entryOf(draft, filed.id);
-  if (entry?.owner !== presence.tab || entry.endedAt || job.outcome) return false;
-  presence.renew(draft);
-  update(draft, filed.id, {
-    isSending: true,
-    attempts: job.attempts + 1,
-    firstSentAt: entry.firstSentAt ?? host.clock.now(),
-  });
-  if (filed.isLoaded || !entry.body) return true;
-  try {
-    job.request = capturedFrom(entry, await draft.read(entry.body));
-    return (filed.isLoaded = true);
-  } catch (error) {
-    // The transaction's own failure is no fault of this body.
-    if ((error as Error).name === 'AbortError') throw error;
-    host.end(job, fault(StorageError, 'it cannot be read from the database', job, 'unreadable', error));
-    return false;
-  }
-}
-
+/** `persisted` is given for a call of this tab. */
 export function createKeeper(shelf: Shelf, filed: Filed, job: Job, persisted?: Promise<void>): Keeper {
-  const { host, log, reachability } = shelf;
+  const { host, log, presence, reachability, takeover } = shelf;
+  const { id } = filed;
   let claimed: Promise<boolean> | undefined;
+
+  function ownEntry(draft: Draft): RequestEntry | undefined {
+    const entry = filed.entry && entryOf(draft, id);
+    return isPending(entry) && entry!.owner === presence.tab ? entry : undefined;
+  }
+
+  /** Marks the request as on its way, if it is this tab's to send, and loads its body. */
+  async function mark(draft: Draft): Promise<boolean> {
+    const entry = ownEntry(draft);
+    if (!entry || job.outcome) return false;
+    presence.renew(draft);
+    update(draft, id, {
+      isSending: true,
+      attempts: job.attempts + 1,
+      firstSentAt: entry.firstSentAt ?? host.clock.now(),
+    });
+    if (filed.isLoaded) return true;
+    const body = await draft.read(entry.body);
+    job.request = capturedFrom(entry, body);
+    filed.isLoaded = !entry.body || body !== undefined;
+    return true;
+  }
+
+  async function claim(): Promise<boolean> {
+    if (!(await log.transact(mark, true))) return false;
+    if (!filed.isLoaded)
+      host.end(job, fault(StorageError, 'its body cannot be read from the database', job, 'unreadable'));
+    return !!filed.isLoaded;
+  }
+
+  function unclaim(): void {
+    const { attempts, isUncertain, setback } = job;
+    // If no attempt has left yet, it has all its time to wait still.
+    const unsent = setback || isUncertain || attempts ? {} : { firstSentAt: undefined };
+    claimed = undefined;
+    // Should this fail, the request only looks less certain than it is. A later try could undo the next claim.
+    unwatched(
+      log.transact(
+        (draft) => ownEntry(draft) && update(draft, id, { isSending: false, attempts, isUncertain, ...unsent }),
+      ),
+    );
+    // Another tab has given up on the attempt, and now so does this one.
+    if (filed.entry?.endedAt) queueMicrotask(() => filed.entry && shelf.follow(id, filed.entry));
+  }
+
   return {
     persisted: persisted ?? Promise.resolve(),
     isRestored: !persisted,
-    claim: () => (claimed ??= log.transact((draft) => claim(shelf, draft, filed, job), true)),
-    unclaim() {
-      claimed = undefined;
-      const { attempts, isUncertain } = job;
-      // Should this fail, the request only looks less certain than it is.
-      log
-        .transact((draft) => {
-          if (entryOf(draft, filed.id)?.owner === shelf.presence.tab)
-            update(draft, filed.id, { isSending: false, attempts, isUncertain });
-        })
-        .catch(() => {});
-    },
+    claim: () => (claimed ??= claim()),
+    unclaim,
     isReachable: () => reachability.check(job),
     abandon(reason) {
       // An outcome that is being written counts on this caller to hear it.
       if (job.outcome) return;
       host.answer(job, failure(reason));
-      shelf.onAbandoned(job);
+      takeover.abandon(job);
     },
     settle: (outcome) => void settle(shelf, filed, job, outcome),
   };

@@ -1,6 +1,6 @@
 import type { Host } from '../queue/host.js';
 import { HOOK_TIMEOUT } from '../send/hooks.js';
-import { unwatched } from './draft.js';
+import { unwatched } from './database.js';
 import { ONCE, type OnceEntry } from './format.js';
 import { hash } from './hash.js';
 import type { Log } from './log.js';

@@ -1,6 +1,7 @@
 import type { Host } from '../queue/host.js';
 import { randomId } from '../request/random.js';
-import { unwatched, type Draft } from './draft.js';
+import { unwatched } from './database.js';
+import type { Draft } from './draft.js';
 import { TAB, type TabEntry } from './format.js';
 import type { Log } from './log.js';
 
@@ -25,9 +26,11 @@ const FORGOTTEN_AFTER = 7 * 86_400_000;
 export function createPresence(host: Host, log: Log, signal: AbortSignal, onVacancy: () => void): Presence {
   const tab = randomId();
   const { clock } = host;
-  // Absent on plain http, where a crashed tab is known only by its silence.
-  const locks = globalThis.navigator?.locks as LockManager | undefined;
+  // Absent on plain http, where a crashed tab is known only by its silence. A server has no tabs to watch.
+  const locks = (globalThis.indexedDB && globalThis.navigator?.locks) as LockManager | undefined;
   const watched = new Set([tab]);
+  let hasSpoken = false;
+  let wake: (() => void) | undefined;
 
   const entryFor = (seenAt: number): TabEntry => ({ seenAt, expiresAt: clock.now() + FORGOTTEN_AFTER });
   const bury = (other: string): Promise<void> =>
@@ -36,22 +39,28 @@ export function createPresence(host: Host, log: Log, signal: AbortSignal, onVaca
   /** A tab that may come back keeps its entry, so that its callers' replies are kept for it. */
   async function stepAway(mayReturn: boolean): Promise<void> {
     presence.isAway = true;
+    if (mayReturn) wake ??= log.suspend();
     if (hasSpoken)
       await log.append((draft) => draft.set(TAB + tab, mayReturn ? entryFor(0) : undefined)).catch(() => {});
   }
 
-  function comeBack(): void {
+  /** Nothing is sent until this tab has seen what the others did with its requests meanwhile. */
+  async function comeBack(): Promise<void> {
     if (!presence.isAway) return;
+    wake?.();
+    wake = undefined;
+    await log.transact(() => {}).catch(() => {});
+    if (wake) return;
     presence.isAway = false;
+    if (hasSpoken) unwatched(log.transact(presence.renew));
     host.releaseAll('away');
     onVacancy();
   }
 
-  let hasSpoken = false;
   if (locks) unwatched(locks.request(tab, () => new Promise((release) => signal.addEventListener('abort', release))));
   globalThis.addEventListener?.('pagehide', ({ persisted }) => void stepAway(persisted), { signal });
   globalThis.addEventListener?.('pageshow', comeBack, { signal });
-  globalThis.document?.addEventListener('freeze', () => void (presence.isAway || stepAway(true)), { signal });
+  globalThis.document?.addEventListener('freeze', () => void (wake || stepAway(true)), { signal });
   globalThis.document?.addEventListener('resume', comeBack, { signal });
 
   log.watch<TabEntry>(TAB, (other, entry) => {

@@ -71,7 +71,12 @@ export function createReachability(host: Host, signal: AbortSignal): Reachabilit
   }
 
   function probeNow(): void {
-    for (const origin of origins.values()) if (origin.downSince) void probe(origin);
+    for (const origin of origins.values()) {
+      if (!origin.downSince) continue;
+      // A network that has just come up may need a moment, so the probes start out quick again.
+      origin.downSince = clock.now();
+      void probe(origin);
+    }
   }
 
   host.hooks.admit.push((job) => {

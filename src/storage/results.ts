@@ -1,8 +1,8 @@
 import { newJob } from '../queue/new-job.js';
 import { toRequest } from '../request/capture.js';
 import { callHook } from '../send/hooks.js';
-import { capturedFrom, readReply } from './codec.js';
-import { entryOf, insist, update, type Filed, type Shelf } from './shelf.js';
+import { capturedFrom, responseFrom } from './codec.js';
+import { currentUser, entryOf, insist, update, type Filed, type Shelf } from './shelf.js';
 
 const FIRST_PAUSE = 1000;
 const LONGEST_PAUSE = 60_000;
@@ -14,26 +14,24 @@ export async function handleResult(shelf: Shelf, filed: Filed, pause = FIRST_PAU
   if (filed.isHandling || host.isClosed || !entry?.isUnhandled || entry.owner !== presence.tab) return;
   filed.isHandling = true;
   try {
-    const [body, response] = await log.transact((draft) =>
-      Promise.all([entry.body && draft.read(entry.body), readReply(draft, entry.reply!)]),
-    );
-    const { options, user } = entry;
+    const { options, user, reply } = entry;
+    const [body, replyBody] = await log.transact((draft) => Promise.all([entry.body, reply!.body].map(draft.read)));
     const request = capturedFrom(entry, body);
     const job = filed.job ?? newJob(request, options, user, 0, 0);
-    // Another user must not be shown this reply, so it is kept for its own.
-    const listening = user === host.user() ? [...handlers] : [];
-    for (const handler of listening) {
-      const result = {
-        id,
-        request: toRequest(request),
-        meta: options.meta,
-        response: response.clone(),
-        fetch: host.fetch,
-      };
-      await callHook(host, job, 'onResult', () => handler(result));
+    let isHeard = false;
+    for (const handler of [...handlers]) {
+      // The reply may have been cleared meanwhile. Another user must not be shown it, so it is kept for its own.
+      isHeard = filed.entry?.owner === presence.tab && user === currentUser(host);
+      if (!isHeard) break;
+      const response = responseFrom(reply!, replyBody);
+      await callHook(host, job, 'onResult', () =>
+        handler({ id, request: toRequest(request), meta: options.meta, response, fetch: host.fetch }),
+      );
     }
     await insist(shelf, (draft) => {
-      if (entryOf(draft, id)?.isUnhandled) update(draft, id, { owner: undefined, isUnhandled: !listening.length });
+      const { isUnhandled, owner } = (filed.entry && entryOf(draft, id)) ?? {};
+      if (isUnhandled && (isHeard || owner === presence.tab))
+        update(draft, id, { owner: undefined, isUnhandled: !isHeard });
     });
     filed.isHandling = false;
   } catch (error) {

@@ -1,61 +1,73 @@
 import { hasFailed, replyOf, type Job, type Outcome } from '../queue/job.js';
-import { ClosedError } from '../request/errors.js';
+import { ClosedError, ReplacedError } from '../request/errors.js';
 import { copyReply } from './codec.js';
+import { failDependents, maySupersede, supersede } from './consequences.js';
 import type { Draft } from './draft.js';
-import { REQUEST, TAB } from './format.js';
+import { REQUEST, TAB, type RequestEntry } from './format.js';
 import { entryOf, insist, update, type Filed, type Shelf } from './shelf.js';
 
-// Rewriting a table this small is cheap enough to do whenever the outbox empties.
-const SMALL_TABLE = 100;
+type Step = (draft: Draft) => void;
 
-export function remove({ filed, log }: Shelf, draft: Draft, id: string): void {
-  draft.set(REQUEST + id);
-  draft.shouldScrub ||= filed.size === 1 && log.table.size < SMALL_TABLE;
+/** It was put on the job from outside: an abort, a replacement, a ticket's `resolve`. */
+const isImposed = ({ isFinal, reason }: Outcome): boolean => !isFinal && !reason;
+
+function deletion(shelf: Shelf, { id }: Filed, job: Job, outcome: Outcome): Step {
+  return (draft) => {
+    if (hasFailed(job, outcome) && !(outcome.error instanceof ReplacedError)) failDependents(shelf, draft, id);
+    draft.set(REQUEST + id);
+  };
 }
 
-/** Returns the step that writes what a job came to. */
-async function stepFor(shelf: Shelf, id: string, job: Job, outcome: Outcome): Promise<(draft: Draft) => void> {
+/** A tab that was frozen in flight may still learn what its adopter could not. */
+const mayRecord = (tab: string, entry: RequestEntry, outcome: Outcome): boolean =>
+  entry.endedAt ? entry.reason === 'unknown-outcome' && !outcome.reason : entry.owner === tab;
+
+async function verdict(shelf: Shelf, filed: Filed, job: Job, outcome: Outcome): Promise<Step> {
   const { host, presence, handlers } = shelf;
-  if (!outcome.isFinal && !outcome.reason) return (draft) => remove(shelf, draft, id);
+  const { tab } = presence;
+  const { id } = filed;
   const response = replyOf(job, outcome);
+  const isFailure = hasFailed(job, outcome);
   const isHeard = job.caller && !job.caller.isDeaf;
-  const reason = outcome.reason ?? (hasFailed(job, outcome) && !isHeard ? 'rejected' : undefined);
+  const reason = outcome.reason ?? (isFailure && !isHeard ? 'rejected' : undefined);
   const isUnhandled = !!response && !outcome.reason && (handlers.size > 0 || !job.caller);
-  const packReply = response && (reason || isUnhandled) ? await copyReply(response, job.user) : undefined;
+  const isWanted = reason || isUnhandled || job.keeper!.isRestored;
+  const packReply = response && isWanted ? await copyReply(response, job.user) : undefined;
 
   return (draft) => {
-    const entry = entryOf(draft, id);
-    // A tab that was frozen in flight may still learn what its adopter could not.
-    const isOurs = entry?.endedAt
-      ? entry.reason === 'unknown-outcome' && !outcome.reason
-      : entry?.owner === presence.tab;
-    if (!entry || !isOurs) return;
-    if (!reason && !isUnhandled) return remove(shelf, draft, id);
+    const entry = filed.entry && entryOf(draft, id);
+    if (!entry || !mayRecord(tab, entry, outcome)) return;
+    if (isFailure) failDependents(shelf, draft, id);
+    else if (maySupersede(shelf, job)) supersede(shelf, draft, job);
+    const caller = entry.caller !== tab && draft.get(TAB + entry.caller) ? entry.caller : undefined;
     update(draft, id, {
       endedAt: host.clock.now(),
       reason,
-      reply: packReply?.(draft),
+      reply: reason || isUnhandled || caller ? packReply?.(draft) : undefined,
       isUnhandled,
-      owner: isUnhandled && handlers.size ? presence.tab : undefined,
-      caller: entry.caller !== presence.tab && draft.get(TAB + entry.caller) ? entry.caller : undefined,
+      owner: isUnhandled && handlers.size ? tab : undefined,
+      caller,
     });
   };
 }
 
 /**
  * Writes a job's outcome, and only then tells the caller, who may well leave the page on hearing it.
- * The job is finished when the change comes back from the log.
+ * The job is finished when its entry says that later writes may go.
  */
 export async function settle(shelf: Shelf, filed: Filed, job: Job, outcome: Outcome): Promise<void> {
   const { host } = shelf;
   if (filed.isRecorded) return;
-  if (!outcome.isFinal && !outcome.reason) host.answer(job, outcome);
-  // Its own write comes first, and so does that of a request that replaces it.
-  if (!outcome.isFinal) await shelf.written;
+  if (isImposed(outcome)) host.answer(job, outcome);
+  if (!outcome.isFinal) await job.keeper!.persisted.catch(() => {});
+  // A closed throttler leaves its requests as they are.
   if (job.keeper && !(outcome.error instanceof ClosedError)) {
-    const step = await stepFor(shelf, filed.id, job, outcome);
-    await (filed.record = () => insist(shelf, step))();
+    filed.record = isImposed(outcome)
+      ? deletion(shelf, filed, job, outcome)
+      : await verdict(shelf, filed, job, outcome);
+    await insist(shelf, filed.record);
   }
   host.answer(job, outcome);
   if (!job.keeper || host.isClosed) host.finish(job, outcome);
+  else if (filed.entry?.endedAt) shelf.follow(filed.id, filed.entry);
 }

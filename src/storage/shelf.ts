@@ -6,12 +6,13 @@ import { REQUEST, type RequestEntry } from './format.js';
 import type { Log } from './log.js';
 import type { Presence } from './presence.js';
 import type { Reachability } from './reachability.js';
+import type { Takeover } from './takeover.js';
 import type { ResultHandler } from './types.js';
 
 /** What this tab knows of one stored request. */
 export interface Filed {
   readonly id: string;
-  /** As last replayed; none until a new request has come back from the log. */
+  /** As last replayed; none until a new request has come back from the log, and none once it is gone. */
   entry?: RequestEntry;
   /** Stands for it in the order of writes, and is in the queue if this tab has called or adopted it. */
   job?: Job;
@@ -20,8 +21,8 @@ export interface Filed {
   /** The job's outcome came from the log, so need not be written. */
   isRecorded?: boolean;
   isHandling?: boolean;
-  /** Writes the job's outcome. */
-  record?: () => Promise<unknown>;
+  /** Writes the job's outcome, if that is this tab's to write. */
+  record?: (draft: Draft) => void;
 }
 
 /** What the parts of the outbox share. */
@@ -30,20 +31,37 @@ export interface Shelf {
   readonly log: Log;
   readonly presence: Presence;
   readonly reachability: Reachability;
+  readonly takeover: Takeover;
   readonly filed: Map<string, Filed>;
   readonly handlers: Set<ResultHandler>;
   /** Calls of this tab that are not back from the log yet, oldest first. */
   readonly unseen: Set<Job>;
-  /** Resolves once every request called so far has been written, or has failed to be. */
-  written: Promise<unknown>;
+  /** The `persisted` promises that have not settled. */
+  readonly writing: Set<Promise<void>>;
   readonly counts: Counts;
-  onAbandoned(job: Job): void;
+  /** Takes over the current user's requests from tabs that have gone or fallen silent. It never rejects. */
+  adopt(): Promise<void>;
+  /** Brings a request's job in step with its entry. */
+  follow(id: string, entry: RequestEntry | undefined): void;
 }
+
+/** Who is signed in. While `user()` throws it is nobody, not even the signed-out user, so stored requests wait. */
+export function currentUser(host: Host): string | null | undefined {
+  try {
+    return host.user();
+  } catch {
+    return undefined;
+  }
+}
+
+/** Resolves once every request called so far has been written, or has failed to be. */
+export const written = ({ writing }: Shelf): Promise<unknown> => Promise.allSettled(writing);
 
 export const entryOf = (draft: Draft, id: string): RequestEntry | undefined => draft.get(REQUEST + id);
 
-/** Whether writes after it must still wait. */
-export const isOpen = ({ endedAt, isUnhandled, owner }: RequestEntry): boolean => !endedAt || !!(isUnhandled && owner);
+export const isPending = (entry: RequestEntry | undefined): boolean => !!entry && !entry.endedAt;
+
+export const hasPendingBody = (entry: RequestEntry | undefined): boolean => entry?.body?.[0] === '';
 
 /** Changes an entry, and deletes it once nobody has anything more to learn from it. */
 export function update(draft: Draft, id: string, changes: Partial<RequestEntry>): void {
@@ -58,20 +76,38 @@ export function update(draft: Draft, id: string, changes: Partial<RequestEntry>)
 export function* entriesWhere(
   { filed }: Shelf,
   draft: Draft,
-  test: (entry: RequestEntry) => unknown,
+  test: (entry: RequestEntry, id: string) => unknown,
 ): Generator<[string, RequestEntry]> {
   for (const { id, entry: known } of filed.values()) {
     const entry = known && entryOf(draft, id);
-    if (entry && test(entry)) yield [id, entry];
+    if (entry && test(entry, id)) yield [id, entry];
   }
 }
 
 const RETRY_AFTER = 1000;
 
-/** Runs a step again and again until the disk takes it, or the throttler is closed. */
+/** Runs a step until the disk takes it, or the throttler is closed. Resolves after the first try. */
 export function insist(shelf: Shelf, step: (draft: Draft) => unknown): Promise<unknown> {
   const { host, log } = shelf;
-  return log.transact(step).catch(() => {
+  return log.transact(step, true).catch(() => {
     if (!host.isClosed) host.clock.at(host.clock.now() + RETRY_AFTER, () => void insist(shelf, step));
   });
+}
+
+/** Parts a call of this tab from its entry, which is not on disk or is about to be deleted. */
+export function detach(shelf: Shelf, filed: Filed): void {
+  shelf.unseen.delete(filed.job!);
+  filed.job = undefined;
+  if (!filed.entry) shelf.filed.delete(filed.id);
+}
+
+/** Lets a job that is not on disk after all go on like any other. */
+export function goUnstored(shelf: Shelf, filed: Filed): void {
+  const { host } = shelf;
+  const { job } = filed;
+  if (!job) return;
+  detach(shelf, filed);
+  job.keeper = undefined;
+  if (job.outcome) host.finish(job, job.outcome);
+  for (const hold of ['storage', 'offline', 'user', 'away'] as const) host.release(job, hold);
 }

@@ -1,17 +1,17 @@
-import { failure, type Job, type Keeper } from '../queue/job.js';
 import type { Host } from '../queue/host.js';
-import { toRequest } from '../request/capture.js';
+import { failure, type Caller, type Job } from '../queue/job.js';
+import { withHeaders } from '../request/capture.js';
 import { obtain } from '../request/maps.js';
 import { isSafeToRepeat, keyHeaderOf } from '../send/judge.js';
+import { bodyOf } from './codec.js';
 
 /** Knows an HTTP client's own retry of a stored write when it sees one, so that the write is not made twice. */
 export interface Takeover {
-  /** This job's caller has given up on it, or got a failure, and may call again. */
-  offer(job: Job): void;
-  mayRepeat(job: Job): boolean;
-  /** The earlier job that this one repeats. */
-  find(job: Job): Promise<Job | undefined> | undefined;
-  /** Gives `job` the outcome of `original`, and returns `false` if it must be sent after all. */
+  /** This job's caller has given up on it, and may call again. */
+  abandon(job: Job): void;
+  /** The earlier job that this one repeats. Both must have their bodies out of their carriers. */
+  find(job: Job): Job | undefined;
+  /** Gives `job` the outcome of `original`. If it must be sent after all, gives it the key and returns `false`. */
   follow(job: Job, original: Job): boolean;
 }
 
@@ -20,87 +20,109 @@ const RETRY_WINDOW = 60_000;
 
 const targetOf = ({ user, request }: Job): string => JSON.stringify([user, request.url]);
 
+const contents = new WeakMap<Job, string>();
+
 /** Equal for two calls of one write. A client builds its form anew for each, with a new boundary. */
-async function contentOf(job: Job): Promise<string> {
-  const request = toRequest(job.request);
-  const boundary = /boundary=([^;]+)/.exec(request.headers.get('content-type') ?? '')?.[1];
-  const body = new TextDecoder('latin1').decode(await request.arrayBuffer());
-  const callersKey = job.key ? null : request.headers.get(keyHeaderOf(job));
-  return `${request.method} ${callersKey} ${boundary ? body.replaceAll(boundary, '') : body}`;
+function contentOf(job: Job): string {
+  if (!contents.has(job)) {
+    const { method, init } = job.request;
+    const body = bodyOf(job) ?? '';
+    const text = typeof body === 'string' ? body : new TextDecoder('latin1').decode(body);
+    const boundary = /boundary=([^;]+)/.exec(init?.headers?.get('content-type') ?? '')?.[1];
+    const callersKey = job.key ? null : init?.headers?.get(keyHeaderOf(job));
+    contents.set(job, `${method} ${callersKey ?? ''} ${boundary ? text.replaceAll(boundary, '') : text}`);
+  }
+  return contents.get(job)!;
 }
 
-export function createTakeover(host: Host): Takeover {
-  const offers = new Map<string, Map<Job, Promise<string> | undefined>>();
+/** `isInFailed` tells whether a job that was given up on has been neither retried nor discarded since. */
+export function createTakeover(host: Host, isInFailed: (job: Job) => boolean): Takeover {
+  const offers = new Map<string, Set<Job>>();
+  /** Jobs whose outcome no caller has heard or waits for. */
+  const abandoned = new WeakSet<Job>();
+
+  const offer = (job: Job): void => void obtain(offers, targetOf(job), () => new Set<Job>()).add(job);
 
   function withdraw(job: Job): void {
     const offered = offers.get(targetOf(job));
     if (offered?.delete(job) && !offered.size) offers.delete(targetOf(job));
   }
 
-  const offer = (job: Job): void => void obtain(offers, targetOf(job), () => new Map()).set(job, undefined);
+  function abandon(job: Job): void {
+    abandoned.add(job);
+    offer(job);
+  }
 
-  async function match(job: Job, offered: Map<Job, Promise<string> | undefined>): Promise<Job | undefined> {
-    const content = await contentOf(job);
-    for (const candidate of offered.keys()) {
-      if (candidate.serial >= job.serial) continue;
-      const isSame = (await obtain(offered, candidate, () => contentOf(candidate))) === content;
-      if (isSame && offered.has(candidate)) {
-        withdraw(candidate);
-        return candidate;
-      }
-      // Once something else has been written there, writing the old value again is a new wish.
-      if (candidate.request.method !== 'POST') withdraw(candidate);
+  function find(job: Job): Job | undefined {
+    for (const earlier of (offers.size && offers.get(targetOf(job))) || []) {
+      if (earlier.serial >= job.serial || earlier.request.carrier) continue;
+      if (contentOf(earlier) === contentOf(job)) return earlier;
+      // Once something else has been written there, to write the old value again is a new wish. POSTs only add.
+      if (earlier.request.method !== 'POST' || job.request.method !== 'POST') withdraw(earlier);
     }
     return undefined;
   }
 
-  function keeperFor(job: Job, original: Job): Keeper {
-    return {
+  function canFollow(job: Job, original: Job): boolean {
+    const { outcome, keeper } = original;
+    // One that replaces the original cannot wait for it.
+    if (!keeper || job.outcome || (job.options.replace && !outcome)) return false;
+    if (!outcome?.reason) return !outcome || !!outcome.isFinal;
+    // Its caller must hear that it may have run, or that its sequence is stuck, before it is made again.
+    const isUnheard = abandoned.has(original) && !isSafeToRepeat(original);
+    return (isUnheard || outcome.reason === 'dependency-failed') && isInFailed(original);
+  }
+
+  /** From here on `job` only passes things along between its caller and the original. */
+  function relay(job: Job, original: Job): void {
+    const caller: Caller = {
+      resolve: (value) => host.end(job, { value }),
+      reject: (error) => host.end(job, failure(error)),
+      get isDeaf(): boolean | undefined {
+        return job.caller?.isDeaf;
+      },
+    };
+    original.caller = caller;
+    job.keeper = {
       ...original.keeper!,
       abandon(reason) {
         original.caller = undefined;
-        offer(original);
+        abandon(original);
         host.answer(job, failure(reason));
-        host.end(job, { isFinal: true });
+        host.end(job, {});
       },
       settle(outcome) {
-        if (!outcome.isFinal) host.end(original, outcome);
+        if (original.caller === caller) host.end(original, outcome);
         host.finish(job, outcome);
       },
     };
   }
 
   host.hooks.leave.push((job, { isFinal, reason }) => {
-    if (!job.keeper || job.keeper.isRestored) return;
-    if (!isFinal) return withdraw(job);
-    if (reason && !job.isAbandoned) offer(job);
-    if (offers.get(targetOf(job))?.has(job)) host.clock.at(host.clock.now() + RETRY_WINDOW, () => withdraw(job));
+    if (reason && job.keeper && !job.keeper.isRestored) offer(job);
+    if (!offers.size || !offers.get(targetOf(job))?.has(job)) return;
+    if (reason || isFinal) host.clock.at(host.clock.now() + RETRY_WINDOW, () => withdraw(job));
+    else withdraw(job);
   });
 
   return {
-    offer(job) {
-      job.isAbandoned = true;
-      offer(job);
-    },
-    mayRepeat: (job) => offers.size > 0 && offers.has(targetOf(job)),
-    find(job) {
-      const offered = offers.get(targetOf(job));
-      return offered && match(job, offered);
-    },
+    abandon,
+    find,
     follow(job, original) {
-      const { outcome, phase, keeper, isAbandoned } = original;
-      const hasGivenUp = outcome?.reason && (isSafeToRepeat(original) || !isAbandoned);
-      if (!keeper || hasGivenUp) return false;
-      job.keeper = keeperFor(job, original);
-      original.caller = {
-        resolve: (value) => host.end(job, { value, isFinal: true }),
-        reject: (error) => host.end(job, { ...failure(error), isFinal: true }),
-      };
-      // The retry may have timed out in its turn, while the bodies were compared.
-      if (job.isAbandoned) {
-        withdraw(job);
-        job.keeper.abandon(undefined);
-      } else if (phase === 'ended') host.answer(original, outcome!);
+      const isFollowing = canFollow(job, original);
+      // The client may go on retrying one that has failed.
+      if (!isFollowing || !original.outcome?.reason) withdraw(original);
+      if (!isFollowing) {
+        if (!original.key || !job.key) return false;
+        job.request = withHeaders(job.request, { [keyHeaderOf(job)]: (job.key = original.key) });
+        job.isUncertain = true;
+        return false;
+      }
+      abandoned.delete(original);
+      relay(job, original);
+      // The retry may have timed out in its turn, while its body was read.
+      if (abandoned.has(job)) job.keeper!.abandon(undefined);
+      else if (original.phase === 'ended') host.answer(original, original.outcome!);
       return true;
     },
   };

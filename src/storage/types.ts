@@ -32,8 +32,8 @@ export type ResultHandler = (result: Result) => unknown;
 export interface Outbox {
   /** Resolves once what earlier pages left is in the queue, or the disk has failed. */
   ready: Promise<void>;
-  /** Gives a new job its keeper. Throws if the request is of a kind that cannot be stored. */
-  keep(job: Job): void;
+  /** Gives a new job its keeper. Throws if it cannot be stored, for which the caller's own `body` is measured. */
+  keep(job: Job, body?: BodyInit | null): void;
   /** The current user's stored and failed requests at or below a place; everywhere for `''`. */
   count(place: string): [stored: number, failed: number];
   stored(): Promise<StoredRequest[]>;

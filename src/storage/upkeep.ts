@@ -1,6 +1,7 @@
 import type { Timer } from '../queue/clock.js';
-import { unwatched } from './draft.js';
-import { REQUEST } from './format.js';
+import { unwatched } from './database.js';
+import type { Draft } from './draft.js';
+import { REQUEST, TAB, type RequestEntry } from './format.js';
 import { expireIfDue, KEPT_FOR } from './guards.js';
 import { RENEW_EVERY } from './presence.js';
 import { entriesWhere, update, type Shelf } from './shelf.js';
@@ -9,27 +10,30 @@ import { entriesWhere, update, type Shelf } from './shelf.js';
 const LOOK_EVERY = 1000;
 
 /** The chores of a tab that has stored requests to look after. With none, no timer runs. */
-export function keepUp(shelf: Shelf, adopt: () => Promise<void>, signal: AbortSignal): void {
+export function keepUp(shelf: Shelf, signal: AbortSignal): void {
   const { host, log, presence, filed } = shelf;
   const { clock } = host;
   let timer: Timer | undefined;
   let choresAt = 0;
   let lastUser: string | null | undefined;
 
-  function doChores(): void {
-    for (const job of host.jobs) if (job.keeper) expireIfDue(shelf, job);
-    const isStale = (endedAt = Infinity): boolean => endedAt + KEPT_FOR < clock.now();
-    const step = log.transact((draft) => {
-      if (!entriesWhere(shelf, draft, ({ owner }) => owner === presence.tab).next().done) presence.renew(draft, true);
-      for (const [id] of entriesWhere(
-        shelf,
-        draft,
-        (entry) => isStale(entry.endedAt) && (entry.isUnhandled || entry.caller),
-      )) {
-        update(draft, id, { isUnhandled: false, caller: undefined });
-      }
-    });
-    unwatched(step.then(adopt));
+  /** Shows that this tab is alive, and lets go of replies that nobody will come for. */
+  function tidy(draft: Draft): void {
+    const isUnwanted = ({ endedAt, isUnhandled, caller }: RequestEntry): unknown =>
+      endedAt && (isUnhandled ? endedAt + KEPT_FOR < clock.now() : caller && !draft.get(TAB + caller));
+    const [own] = entriesWhere(shelf, draft, ({ owner }) => owner === presence.tab);
+    if (own) presence.renew(draft, true);
+    for (const [id] of entriesWhere(shelf, draft, isUnwanted))
+      update(draft, id, { isUnhandled: false, caller: undefined });
+  }
+
+  function followUser(): void {
+    const user = host.user();
+    host.holds.get('user')?.forEach((_timer, job) => job.user === user && host.release(job, 'user'));
+    if (user === lastUser) return;
+    lastUser = user;
+    host.changed();
+    void shelf.adopt();
   }
 
   function look(): void {
@@ -37,14 +41,15 @@ export function keepUp(shelf: Shelf, adopt: () => Promise<void>, signal: AbortSi
     schedule();
     if (clock.now() > choresAt + RENEW_EVERY) {
       choresAt = clock.now();
-      doChores();
+      for (const job of host.jobs) if (job.keeper) expireIfDue(shelf, job);
+      unwatched(log.transact(tidy).then(shelf.adopt));
     }
-    const user = host.user();
-    host.holds.get('user')?.forEach((_timer, job) => job.user === user && host.release(job, 'user'));
-    if (user === lastUser) return;
-    lastUser = user;
-    host.changed();
-    void adopt();
+    try {
+      followUser();
+    } catch (error) {
+      lastUser = undefined;
+      host.emit?.('error', undefined, { error });
+    }
   }
 
   function schedule(): void {

@@ -1,0 +1,55 @@
+import { failure, fault, type Job, type Outcome } from '../queue/job.js';
+import { DependencyError, StorageError, WaitTimeoutError } from '../request/errors.js';
+import { responseFrom } from './codec.js';
+import type { RequestEntry } from './format.js';
+import { handleResult } from './results.js';
+import { insist, update, type Filed, type Shelf } from './shelf.js';
+
+/** Whether writes after it must still wait: for its outcome, or for a handler to hear its reply. */
+export const isOpen = ({ handlers }: Shelf, entry: RequestEntry | undefined): boolean =>
+  !!entry && (!entry.endedAt || !!(entry.isUnhandled && (entry.owner || handlers.size)));
+
+function errorOutcome(job: Job, reason: RequestEntry['reason']): Outcome {
+  if (!reason) return fault(StorageError, 'it was discarded, or finished by another tab', job);
+  const kind =
+    reason === 'dependency-failed' ? DependencyError : reason === 'expired' ? WaitTimeoutError : StorageError;
+  return fault(kind, `it is in failed() as ${reason}`, job, reason);
+}
+
+function finishIfOver(shelf: Shelf, filed: Filed, job: Job, outcome: Outcome): void {
+  if (isOpen(shelf, filed.entry)) return;
+  filed.job = undefined;
+  shelf.host.finish(job, outcome);
+}
+
+/** Ends a job in this tab's queue with what the log says that it came to. */
+async function endAsRecorded(shelf: Shelf, filed: Filed, job: Job): Promise<void> {
+  const { host, log } = shelf;
+  const { reply, reason } = filed.entry ?? {};
+  if (!job.outcome) {
+    // This tab's own attempt may yet tell what its adopter could not.
+    if (job.phase === 'running' && reason === 'unknown-outcome') return;
+    const body = reply && (await log.transact((draft) => draft.read(reply.body), true).catch(() => undefined));
+    if (job.outcome) return endAsRecorded(shelf, filed, job);
+    filed.isRecorded = true;
+    host.end(job, reply ? { value: responseFrom(reply, body), reason, isFinal: true } : errorOutcome(job, reason));
+  }
+  host.answer(job, job.outcome!);
+  finishIfOver(shelf, filed, job, job.outcome!);
+}
+
+/** Follows an entry that has an outcome, or is gone. */
+export function followEnded(shelf: Shelf, filed: Filed): void {
+  const { presence, handlers } = shelf;
+  const { id, entry, job } = filed;
+  const hasCaller = !!job?.caller;
+  if (job?.phase === 'new') finishIfOver(shelf, filed, job, entry?.reason ? failure(undefined, entry.reason) : {});
+  else if (job) void endAsRecorded(shelf, filed, job);
+
+  if (entry?.isUnhandled && entry.owner === presence.tab) void handleResult(shelf, filed);
+  if (entry?.isUnhandled && !entry.owner && handlers.size) void shelf.adopt();
+  if (entry?.caller !== presence.tab) return;
+  // A reply that its caller has got is not kept for a handler that may never come.
+  const isSpent = hasCaller && !entry.owner && !handlers.size;
+  void insist(shelf, (draft) => update(draft, id, { caller: undefined, ...(isSpent && { isUnhandled: false }) }));
+}

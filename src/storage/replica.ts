@@ -1,0 +1,112 @@
+import type { Host } from '../queue/host.js';
+import { StorageError } from '../request/errors.js';
+import { unwatched, type Transaction } from './database.js';
+import { DATABASE_ID, type Change, type LogRow } from './format.js';
+import { isReadable, ROWS_PER_READ, rowsAfter } from './rows.js';
+
+/** This tab's copy of the shared table. */
+export interface Replica {
+  readonly table: Map<string, unknown>;
+  /** Hears of each key with this prefix that has changed, in any tab. */
+  watch<Value>(prefix: string, watcher: (id: string, value: Value | undefined) => void): void;
+  /** Brings the table up to date. A new `connection` may be to a new database. */
+  replay(tx: Transaction, connection: number, progress: () => void): Promise<void>;
+  /** Takes in this tab's own committed changes, whose last row has this serial. */
+  advance(changes: Change[], serial: number): void;
+  /** What the log holds beyond the table, in changes or thousands of bytes. */
+  waste: number;
+  /** The host's serial when the last complete replay began. */
+  replayedAt: number;
+  /** The watchers are being told of what went when the database was deleted. */
+  wasDeleted: boolean;
+}
+
+const CHANGES_PER_BREATH = 500;
+
+export function createReplica(host: Host): Replica {
+  const table = new Map<string, unknown>();
+  const watchers: [string, (id: string, value: never) => void][] = [];
+  const untold = new Set<string>();
+  let cursor = 0;
+  let knownConnection = 0;
+  let databaseId: unknown;
+
+  const report = (message: string): void => host.emit?.('error', undefined, { error: new StorageError(message) });
+
+  function apply(changes: Change[]): void {
+    for (const [key, value] of changes) {
+      const old = table.get(key) as { size?: number } | undefined;
+      if (old) replica.waste += 1 + ((value === undefined && old.size) || 0) / 1000;
+      // Watchers hear of keys in the table's order.
+      if (!table.has(key)) untold.delete(key);
+      untold.add(key);
+      if (value === undefined) table.delete(key);
+      else table.set(key, value);
+    }
+  }
+
+  function tell(most: number): void {
+    for (const key of untold) {
+      if (!most--) return;
+      untold.delete(key);
+      for (const [prefix, watcher] of watchers) {
+        if (key.startsWith(prefix)) watcher(key.slice(prefix.length), table.get(key) as never);
+      }
+    }
+  }
+
+  function startAfresh(): void {
+    apply([...table.keys()].map((key) => [key]));
+    replica.waste = 0;
+  }
+
+  function replayRow(tx: Transaction, row: Partial<LogRow>): void {
+    cursor = row.serial!;
+    if (!isReadable(row)) {
+      unwatched(tx.objectStore('packs').put(row as never, cursor));
+      unwatched(tx.objectStore('log').delete(cursor));
+      return report('a row of the database cannot be read, and is set aside');
+    }
+    if (row.isSnapshot) startAfresh();
+    if (Number.isFinite(row.time)) host.clock.reach(row.time);
+    apply(row.changes);
+  }
+
+  async function checkIdentity(tx: Transaction): Promise<void> {
+    const id = (await tx.objectStore('packs').get(DATABASE_ID))?.[0];
+    if (databaseId && id !== databaseId) {
+      report('the database was deleted, with all that was stored');
+      replica.wasDeleted = true;
+      cursor = 0;
+      startAfresh();
+    }
+    databaseId = id;
+  }
+
+  const replica: Replica = {
+    table,
+    waste: 0,
+    replayedAt: 0,
+    wasDeleted: false,
+    watch: (prefix, watcher) => void watchers.push([prefix, watcher as never]),
+    async replay(tx, connection, progress) {
+      const { serial } = host;
+      if (connection !== knownConnection) await checkIdentity(tx);
+      knownConnection = connection;
+      // Each read lets the page breathe, also between one lot of watchers' work and the next.
+      for (let isBehind = true; isBehind || untold.size; progress()) {
+        const rows = await rowsAfter(tx, cursor);
+        for (const row of rows) replayRow(tx, row);
+        isBehind = rows.length === ROWS_PER_READ;
+        if (!isBehind) tell(CHANGES_PER_BREATH);
+      }
+      replica.replayedAt = serial;
+    },
+    advance(changes, serial) {
+      cursor = serial;
+      apply(changes);
+      tell(Infinity);
+    },
+  };
+  return replica;
+}
