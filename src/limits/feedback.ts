@@ -1,62 +1,57 @@
-import { learnFromRefusal, learnFromSuccess, type Learning } from './learning.js';
-import type { Quota } from './quota-headers.js';
+import { isRepeat, learnFromRecovery, learnFromSuccess, probeWait, type Learning } from './learning.js';
+import { observeQuota, quotaAllowsAt, type KnownQuota, type Reading } from './quota.js';
 import type { Slots } from './slots.js';
 
 /** What the server has told a budget. */
 export interface Feedback extends Learning {
-  quota?: { remaining: number; resetAt: number; readAt: number };
+  quota?: KnownQuota;
   pausedUntil: number;
-  refusedAt: number;
   /** The end of the pause of each refused method and path. */
   pausedPaths: Record<string, number>;
+  refusedPath?: string;
+  /** The latest refusal was plainly a rate limit's, and gave no time to wait. */
+  isBlind?: boolean;
 }
 
 /** What one reply means for its budget. */
-export interface Observation {
-  sentAt: number;
-  repliedAt: number;
+export interface Observation extends Reading {
   /** The method and path that was refused, if the reply was a refusal or looked like one. */
   refused?: string;
+  /** It may as well be an outage: a bare 503, or a network error. */
+  isDoubtful?: boolean;
+  /** For how long this request has been refused while others get through. */
+  singledOutFor?: number;
   retryAfter?: number;
-  quota?: Quota;
 }
 
 // One route's long pause must not hold its whole origin, so after this the others try again.
-const WHOLE_PAUSE = 5000;
-
-function observeQuota(state: Feedback, { sentAt, repliedAt, quota }: Observation): void {
-  const known = state.quota && state.quota.resetAt > repliedAt ? state.quota : undefined;
-  // A reply that took longer than the wait that it names tells of a window that is over.
-  if (!quota || quota.resetIn < repliedAt - sentAt) {
-    state.quota = known?.remaining ? { ...known, remaining: known.remaining - 1 } : known;
-    return;
-  }
-  let { remaining } = quota;
-  let resetAt = repliedAt + quota.resetIn;
-  if (known) {
-    // Replies overtake each other, so only a request sent after the last reading can show that there is more.
-    if (sentAt < known.readAt) remaining = Math.min(remaining, known.remaining);
-    // Resets are rounded up to seconds, so within one window the earliest is the closest.
-    if (remaining <= known.remaining && resetAt < known.resetAt + 1000) resetAt = Math.min(resetAt, known.resetAt);
-  }
-  state.quota = { remaining, resetAt, readAt: repliedAt };
-}
+export const WHOLE_PAUSE = 5000;
+// Without a time from the server, the refused path waits this much longer than the rest, so that another one probes.
+const HEAD_START = 100;
 
 function observeRefusal(state: Feedback & Slots, path: string, observation: Observation): void {
-  const { sentAt, repliedAt, retryAfter, quota } = observation;
+  const { sentAt, repliedAt, retryAfter, quota, singledOutFor, isDoubtful } = observation;
+  const { pausedPaths } = state;
   const isSpent = quota?.remaining === 0;
   const told = retryAfter ?? (isSpent ? quota.resetIn : 0);
-  // Requests that were already on their way say nothing new.
-  const isNews = sentAt >= state.refusedAt;
-  const isSecondRoute = isNews && state.troubleSince && !(path in state.pausedPaths);
+  if (singledOutFor && !isSpent) {
+    pausedPaths[path] = repliedAt + (told || singledOutFor);
+    return;
+  }
   let until = repliedAt + (isSpent ? told : Math.min(told, WHOLE_PAUSE));
-  if (told > WHOLE_PAUSE) state.pausedPaths[path] = repliedAt + told;
-  if (isSecondRoute) until = Math.max(until, ...Object.values(state.pausedPaths));
-  if (isNews) {
+  if (told > WHOLE_PAUSE) pausedPaths[path] = repliedAt + told;
+  // Requests that were already on their way say nothing new.
+  if (sentAt >= state.refusedAt) {
     if (!state.troubleSince) state.strikes++;
-    const guess = learnFromRefusal(state, repliedAt);
-    if (!told) until = Math.max(until, repliedAt + guess);
+    // A second route is refused too, so the limit is not the first one's alone.
+    else if (path !== state.refusedPath) until = Math.max(until, ...Object.values(pausedPaths));
+    state.troubleSince ||= repliedAt;
     state.refusedAt = repliedAt;
+    state.refusedPath = path;
+    state.isBlind = !told && !isDoubtful;
+    // A server that keeps naming tiny waits is not hammered either.
+    until = Math.max(until, repliedAt + Math.min(probeWait(state, repliedAt), told ? 1000 : Infinity));
+    if (!told && repliedAt > state.troubleSince + WHOLE_PAUSE) pausedPaths[path] = until + HEAD_START;
   }
   if (isSpent && state.quota) state.quota.resetAt = until;
   state.pausedUntil = Math.max(state.pausedUntil, until);
@@ -66,21 +61,20 @@ export function observe(state: Feedback & Slots, observation: Observation): void
   const { sentAt, refused } = observation;
   observeQuota(state, observation);
   if (refused) return observeRefusal(state, refused, observation);
-  const hasRecovered = state.troubleSince > 0 && sentAt >= state.refusedAt;
-  if (hasRecovered) {
-    state.pausedPaths = Object.fromEntries(Object.entries(state.pausedPaths).filter(([, until]) => until > sentAt));
+  if (state.troubleSince && sentAt >= state.refusedAt) {
+    const paused = Object.entries(state.pausedPaths).filter(([, until]) => until > sentAt + HEAD_START);
+    state.pausedPaths = Object.fromEntries(paused);
+    // A rate is worth guessing only when nothing else explains the refusals.
+    learnFromRecovery(state, sentAt, !state.quota && !paused.length && (state.isBlind || isRepeat(state, sentAt)));
   }
-  // A rate is worth guessing only when nothing else explains the refusals.
-  learnFromSuccess(state, sentAt, hasRecovered, hasRecovered && !state.quota && !Object.keys(state.pausedPaths).length);
+  learnFromSuccess(state, sentAt, observation.requests);
 }
 
 /** When to look again whether the server would take so many more requests; no later than `now` if it would. */
 export function welcomeAt(state: Feedback & Slots, requests: number, now: number): number {
-  const { quota, pausedUntil, troubleSince } = state;
-  const spentUntil = quota?.remaining === 0 ? quota.resetAt : 0;
-  const time = Math.max(pausedUntil, spentUntil, state.takenAt + state.gap * requests);
-  // Half of what is left stays free for whatever else spends the quota. After a refusal or a reset, one goes first.
-  const mostInFlight = troubleSince ? 1 : quota ? Math.ceil(quota.remaining / 2) || 1 : Infinity;
-  if (time > now || state.requests + requests <= mostInFlight) return time;
-  return state.dueAt;
+  const time = Math.max(state.pausedUntil, state.takenAt + state.gap * requests);
+  if (time > now) return time;
+  // After a refusal, one goes first.
+  if (state.troubleSince && state.requests + requests > 1) return state.dueAt;
+  return state.quota ? quotaAllowsAt(state, state.quota, requests, now) : 0;
 }

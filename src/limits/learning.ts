@@ -1,41 +1,81 @@
+/** How many requests had been accepted before a time. */
+type Mark = [time: number, accepted: number];
+
 /** A rate found by trial, for servers that refuse without saying what they allow. */
 export interface Learning {
   /** When the current run of refusals began; 0 while the server accepts. */
   troubleSince: number;
-  runSince: number;
-  /** Requests accepted since `runSince`. */
+  /** The latest refusal of a request that was sent after the one before. */
+  refusedAt: number;
+  recoveredAt: number;
+  /** Requests accepted since `recoveredAt`. */
   accepted: number;
+  /** The moments since then at which the traffic grew denser. One of them began the rush that gets refused. */
+  marks: Mark[];
   /** The learned time between requests; 0 while unpaced. */
   gap: number;
-  /** How long the run was that the gap comes from: a guess at the server's window. */
+  /** How long a gap is tried before a shorter one: a guess at the server's window. */
   period: number;
-  cleanRuns: number;
+  trial: Mark;
+  /** The shortest gap that was kept up from one recovery to the next. */
+  proven: number;
+  /** The share by which the gap is shortened next. */
+  step: number;
 }
 
+export const LONGEST_GAP = 60_000;
 const SHORTEST_PROBE = 200;
 const LONGEST_PROBE = 30_000;
-const LONGEST_RUN = 60_000;
+const PROBE_GROWTH = 0.4;
+const FEWEST_IN_TRIAL = 20;
+const FEWEST_FOR_PROOF = 5;
+const SMALLEST_STEP = 0.005;
+const MARGIN = 1.02;
+const REPEAT_WITHIN = 10_000;
 
-/** Returns how long to wait before the next probe. */
-export function learnFromRefusal(state: Learning, now: number): number {
-  state.troubleSince ||= now;
-  return Math.min(Math.max((now - state.troubleSince) / 2, state.gap, SHORTEST_PROBE), LONGEST_PROBE);
+/** How long to wait after a refusal that names no time. */
+export const probeWait = ({ troubleSince }: Learning, now: number): number =>
+  Math.min(Math.max((now - troubleSince) * PROBE_GROWTH, SHORTEST_PROBE), LONGEST_PROBE);
+
+const gapBetween = (from: Mark, to: Mark): number => (to[0] - from[0]) / (to[1] - from[1]);
+
+/** The server accepts again. Sets the gap to the best rate that it has been seen to keep up, its refusals included. */
+export function learnFromRecovery(state: Learning, sentAt: number, shouldPace: boolean): void {
+  const { gap, accepted, recoveredAt, refusedAt, troubleSince } = state;
+  const end: Mark = [sentAt, accepted];
+  const [start] = state.marks.toSorted((a, b) => gapBetween(a, end) - gapBetween(b, end));
+  if (accepted >= FEWEST_FOR_PROOF) state.proven = Math.min(state.proven, (sentAt - recoveredAt) / accepted);
+  // Refusals that no pace cures, such as random ones, must not slow the queue without end.
+  const longest = Math.max(
+    2 * Math.min(gap || LONGEST_GAP, state.proven),
+    (refusedAt - troubleSince) / Math.max(accepted, FEWEST_IN_TRIAL),
+  );
+  state.gap = shouldPace && start ? Math.min(gapBetween(start, end) * MARGIN, longest) : 0;
+  state.period = start ? sentAt - start[0] : 0;
+  // The fewer requests a gap rests on, the sooner it is doubted.
+  state.step = Math.max(SMALLEST_STEP, 0.1 / (accepted || 1));
+  state.recoveredAt = sentAt;
+  state.trial = [sentAt, 0];
+  state.marks = [];
+  state.troubleSince = state.accepted = 0;
 }
 
-export function learnFromSuccess(state: Learning, sentAt: number, hasRecovered: boolean, shouldPace: boolean): void {
-  const elapsed = sentAt - state.runSince;
-  const isRunOver = !state.troubleSince && elapsed >= (state.gap ? state.period : LONGEST_RUN);
-  if (hasRecovered) {
-    state.troubleSince = state.cleanRuns = 0;
-    state.period = Math.min(elapsed, 2 * LONGEST_RUN);
-    state.gap = shouldPace && state.accepted > 1 ? state.period / state.accepted : 0;
-  } else if (isRunOver) {
-    // A pace that was not even half used is forgotten. One that was is tried a little faster each time.
-    state.gap *= state.accepted * state.gap > elapsed / 2 ? Math.max(0, 1 - ++state.cleanRuns / 100) : 0;
-  }
-  if (hasRecovered || isRunOver) {
-    state.runSince = sentAt;
-    state.accepted = 0;
-  }
-  state.accepted++;
+/** Whether the current refusals follow others so closely that they are no accident. */
+export function isRepeat({ gap, troubleSince, recoveredAt, accepted }: Learning, now: number): boolean {
+  const isBlip = now - troubleSince < 2 * SHORTEST_PROBE && accepted >= FEWEST_IN_TRIAL;
+  return gap > 0 || (troubleSince < recoveredAt + REPEAT_WITHIN && !isBlip);
+}
+
+export function learnFromSuccess(state: Learning, sentAt: number, requests: number): void {
+  const { marks, gap, trial } = state;
+  const mark: Mark = [Math.max(sentAt, marks.at(-1)?.[0] ?? 0), state.accepted];
+  state.accepted += requests;
+  while (marks.length > 1 && gapBetween(marks.at(-2)!, marks.at(-1)!) <= gapBetween(marks.at(-1)!, mark)) marks.pop();
+  marks.push(mark);
+  if (!gap || state.troubleSince || sentAt - trial[0] < Math.max(state.period, FEWEST_IN_TRIAL * gap)) return;
+  // A pace that was not even half used is forgotten. One that was is tried faster, and then much faster.
+  state.gap *= gapBetween(trial, mark) < 2 * gap ? Math.max(0, 1 - state.step) : 0;
+  state.step *= 2;
+  state.trial = mark;
+  if (!state.gap) state.proven = LONGEST_GAP;
 }

@@ -24,6 +24,9 @@ export const capacityOf = (limit: Limit): number => limit.burst ?? limit.cost ??
 /** The milliseconds that one unit is worth in the long run. */
 export const intervalOf = (limit: Limit): number => limit.per / (limit.cost ?? limit.requests!);
 
+/** How long a full limit takes to empty. */
+export const cycleOf = (limit: Limit): number => capacityOf(limit) * intervalOf(limit);
+
 /** The part of the capacity that a request of this priority may use. */
 export const roomOf = (limit: Limit, priority: number): number =>
   capacityOf(limit) - (priority > 0 ? 0 : (limit.reserve ?? 0));

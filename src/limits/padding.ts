@@ -1,4 +1,4 @@
-import { capacityOf, intervalOf, type Limit } from './limit.js';
+import { cycleOf, type Limit } from './limit.js';
 
 // The server counts a request when it arrives, some time between our send and its reply. A slot is therefore
 // dated to the latest that its request can have arrived, judging by how much slower it was than the fastest.
@@ -34,13 +34,15 @@ export function padFor({ trips }: Trips, trip?: number): number {
 }
 
 /** How long after its send a request without a reply is taken to have arrived. */
-export function allowanceFor(state: Trips, limits: Limit[]): number {
+export function allowanceFor(state: Trips & { troubleSince: number }, limits: Limit[]): number {
   const { trips, strikes } = state;
-  const slowest = Math.max(0, ...trips);
-  if (!limits.length || !trips.length) return LONGEST_PAD + 2 * slowest;
-  const cycle = Math.min(...limits.map((limit) => capacityOf(limit) * intervalOf(limit)));
-  const cap = Math.max(Math.min(AFFORDABLE_PAD * 2 ** strikes, LONGEST_STRUCK_PAD), cycle / 20);
+  // Where no slot ages, or a probe is out, what matters is only the reply.
+  if (!limits.length || state.troubleSince) return LONGEST_PAD;
+  const cycle = Math.min(...limits.map(cycleOf));
+  const affordable = Math.min(AFFORDABLE_PAD * 2 ** strikes, LONGEST_STRUCK_PAD);
+  const cap = Math.max(affordable, Math.min(cycle / 20, LONGEST_PAD));
+  if (!trips.length) return cap;
   // Where replies are quick and steady, waiting for each costs next to nothing and also covers the rare late one.
-  if (padFor(state) <= cap && trips.at(-1)! < cycle) return LONGEST_PAD;
-  return Math.min(cap, padFor(state, slowest));
+  if (padFor(state) <= cap && trips.at(-1)! < Math.min(cycle, LONGEST_PAD)) return LONGEST_PAD;
+  return Math.min(cap, padFor(state, Math.max(...trips)));
 }

@@ -9,10 +9,12 @@ export interface Quota {
 }
 
 const DAY = 86_400_000;
-const LONGEST_BELIEVED = 32 * DAY;
+export const LONGEST_BELIEVED = 32 * DAY;
 const DEFAULT_RESET = 1000;
 // Without the server's `Date`, a far reset may only be a wrong device clock, so one request goes to ask again.
 const LONGEST_UNCHECKED_RESET = 60_000;
+// Without `Date`, only its speed gives a cached reply away.
+const CACHE_TRIP = 50;
 const UNITS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 
 const numberIn = (text: string | null | undefined): number =>
@@ -55,7 +57,7 @@ function standardQuotas(field: string): Quota[] {
     // Draft 7's dictionary has the grammar of one item's parameters, but for its commas.
     const items = decodeSfList(/^\w+=/.test(field) ? `quota;${field.replaceAll(',', ';')}` : field) as SfItem[];
     return items.map(({ params = {} }) => ({
-      remaining: numberIn(String(params.r ?? params.a ?? params.remaining)),
+      remaining: Math.floor(numberIn(String(params.r ?? params.a ?? params.remaining)) / (params.c || 1)),
       resetIn: (params.t ?? params.w ?? params.reset ?? 1) * 1000,
     }));
   } catch {
@@ -67,11 +69,12 @@ function vendorQuota(name: string, value: string, headers: Headers, cost: number
   const sibling = (word: string): string | null => headers.get(name.replace('remaining', word));
   const [used, size] = value.split('/');
   const remaining = size ? numberIn(size) - numberIn(used) : numberIn(value);
-  const reset = size ? null : (sibling('reset-after') ?? sibling('reset'));
+  const reset = size ? null : (sibling('reset-after') ?? sibling('reset') ?? sibling('interval-seconds'));
   let resetIn = reset ? waitIn(reset, headers, LONGEST_UNCHECKED_RESET) : DEFAULT_RESET;
   const each = name.includes('token') ? cost || 1 : 1;
   // These vendors give the time until the quota is full, and one request's share of it comes back much sooner.
-  if (/^anthropic|remaining-/.test(name)) resetIn *= Math.min(1, each / (numberIn(sibling('limit')) - remaining)) || 1;
+  if (reset && /^anthropic|remaining-/.test(name))
+    resetIn *= Math.min(1, each / (numberIn(sibling('limit')) - remaining)) || 1;
   return { remaining: Math.floor(remaining / each), resetIn };
 }
 
@@ -99,5 +102,5 @@ export function mayBeCached(headers: Headers, trip: number): boolean {
   const isCacheable =
     !/no-cache|no-store|max-age=0/i.test(control) &&
     (/max-age/i.test(control) || headers.has('expires') || headers.has('last-modified'));
-  return isCacheable && (headers.has('date') ? serverTime(headers) < Date.now() - trip - 1500 : trip < 15);
+  return isCacheable && (headers.has('date') ? serverTime(headers) < Date.now() - trip - 1500 : trip < CACHE_TRIP);
 }

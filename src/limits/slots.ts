@@ -1,5 +1,5 @@
 import { capacityOf, intervalOf, roomOf, unitsOf, type Limit, type Load } from './limit.js';
-import { meterOf, type Count } from './meters.js';
+import { addArrival, meterOf, type Count } from './meters.js';
 import { padFor, recordTrip, type Trips } from './padding.js';
 
 /** A call that may still be on its way to the server. It fills its part of every limit, and does not age yet. */
@@ -16,6 +16,8 @@ export interface Slots extends Load, Trips {
   open: Map<number, Slot>;
   /** No open slot is due before this. */
   dueAt: number;
+  /** When slots were closed whose replies are still out. No quota header has told of these yet. */
+  overdue: number[];
   takenAt: number;
   /** Until then, requests may be waiting for a new connection. */
   warmAt: number;
@@ -23,9 +25,11 @@ export interface Slots extends Load, Trips {
 
 // Fractional costs do not add up exactly.
 const EPSILON = 1e-9;
+// A reply that takes longer is a long poll's, or went to a tab that has gone.
+const LONGEST_OVERDUE = 10_000;
 
 function countOf(state: Slots, index: number): Count {
-  return (state.counts[index] ??= { used: 0, arrivals: [], drainedAt: 0 });
+  return (state.counts[index] ??= { used: 0, arrivals: [] });
 }
 
 function removeSlot(state: Slots, id: number): Slot | undefined {
@@ -51,14 +55,16 @@ function closeSlot(state: Slots, limits: Limit[], id: number, arrivedBy: number)
   const slot = removeSlot(state, id);
   if (!slot) return;
   const time = Math.min(arrivedBy, slot.arrivedBy);
-  limits.forEach((limit, index) => meterOf(limit).add(countOf(state, index), limit, time, unitsOf(limit, slot)));
+  limits.forEach((limit, index) => addArrival(countOf(state, index), limit, time, unitsOf(limit, slot)));
 }
 
 /** Dates a slot by its reply. One that was never sent, so has no `sentAt`, is given back. */
 export function answerSlot(state: Slots, limits: Limit[], id: number, sentAt: number, trip: number): void {
   if (!sentAt) return void removeSlot(state, id);
   recordTrip(state, trip);
-  closeSlot(state, limits, id, limits.length && sentAt + padFor(state, trip));
+  if (!state.open.has(id)) state.overdue.shift();
+  // All the trips so far may include the same handshake, so comparing them shows nothing.
+  closeSlot(state, limits, id, limits.length && sentAt + (sentAt < state.warmAt ? trip : padFor(state, trip)));
 }
 
 /** Brings the state up to `now`. */
@@ -66,10 +72,14 @@ export function age(state: Slots, limits: Limit[], now: number): void {
   if (state.dueAt <= now) {
     state.dueAt = Infinity;
     for (const { id, arrivedBy } of state.open.values()) {
-      if (arrivedBy <= now) closeSlot(state, limits, id, arrivedBy);
-      else state.dueAt = Math.min(state.dueAt, arrivedBy);
+      if (arrivedBy > now) state.dueAt = Math.min(state.dueAt, arrivedBy);
+      else {
+        closeSlot(state, limits, id, arrivedBy);
+        state.overdue.push(arrivedBy);
+      }
     }
   }
+  while (state.overdue[0]! + LONGEST_OVERDUE < now) state.overdue.shift();
   limits.forEach((limit, index) => meterOf(limit).age(countOf(state, index), limit, now));
 }
 

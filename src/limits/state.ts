@@ -1,4 +1,5 @@
 import type { Feedback } from './feedback.js';
+import { LONGEST_GAP } from './learning.js';
 import type { Slots } from './slots.js';
 
 /** All that a budget remembers. It is plain data, and every function on it is told the time. */
@@ -10,6 +11,7 @@ export const newState = (): BudgetState => ({
   requests: 0,
   cost: 0,
   dueAt: Infinity,
+  overdue: [],
   trips: [],
   strikes: 0,
   takenAt: 0,
@@ -18,9 +20,12 @@ export const newState = (): BudgetState => ({
   refusedAt: 0,
   troubleSince: 0,
   pausedPaths: {},
-  runSince: 0,
+  recoveredAt: 0,
   accepted: 0,
+  marks: [],
   gap: 0,
   period: 0,
-  cleanRuns: 0,
+  trial: [0, 0],
+  proven: LONGEST_GAP,
+  step: 0,
 });

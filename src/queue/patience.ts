@@ -1,3 +1,4 @@
+import { hash } from '../limits/hash.js';
 import { placeOf } from '../request/address.js';
 import { WaitTimeoutError } from '../request/errors.js';
 import { isWrite } from '../request/capture.js';
@@ -6,15 +7,19 @@ import { fault, type Hold, type Job } from './job.js';
 
 /** How long an unstored job waits, without progress ahead of it, for anything but its own limits. */
 const PATIENCE = 120_000;
+const ROUND = 10;
 
-/** The key of a job's pause in `pausedPaths`. */
-export const pathKeyOf = ({ request }: Job): string => `${request.method} ${placeOf(request)}`;
+/** The key of a job's pause in `pausedPaths`. It may reach the disk, and a path can hold a secret. */
+export const pathKeyOf = ({ request }: Job): string => hash(`${request.method} ${placeOf(request)}`);
+
+/** When the server last began to refuse or, if it accepts, when any tab last sent. */
+const stalledSince = ({ lane: { listener } }: Job): number => listener.state.troubleSince || listener.state.takenAt;
 
 function deadlineOf(job: Job, progressAt: number): number {
   const { maxWait } = job.options;
   if (typeof maxWait === 'number') return job.createdAt + maxWait;
-  // The progress of others is no comfort to a job that is itself turned away.
-  return job.keeper ? Infinity : (job.refusedAt ?? Math.max(job.createdAt, progressAt)) + PATIENCE;
+  // The progress of others is no comfort to a job that is itself turned away again and again.
+  return job.keeper ? Infinity : Math.min(job.refusedAt ?? Infinity, Math.max(job.createdAt, progressAt)) + PATIENCE;
 }
 
 function giveUp(host: Host, job: Job): void {
@@ -27,14 +32,15 @@ function giveUp(host: Host, job: Job): void {
  * it ends, or waits aside, so that those behind it are judged by their own patience.
  */
 export function outwaits(host: Host, job: Job, time: number, progressAt: number): boolean {
-  if (time > deadlineOf(job, progressAt)) giveUp(host, job);
-  else if (time > Math.max(job.createdAt, progressAt) + PATIENCE) host.hold(job, 'server', time);
+  const since = Math.max(progressAt, stalledSince(job));
+  if (time > deadlineOf(job, since)) giveUp(host, job);
+  else if (time > Math.max(job.createdAt, since) + PATIENCE) host.hold(job, 'server', time);
   return job.phase !== 'queued';
 }
 
 /** Holds a job until `time`, or ends it at once if it cannot wait that long. */
 export function waitUntil(host: Host, job: Job, hold: Hold, time: number): void {
-  if (time > deadlineOf(job, host.clock.now())) giveUp(host, job);
+  if (time > deadlineOf(job, hold === 'server' ? stalledSince(job) : host.clock.now())) giveUp(host, job);
   else host.hold(job, hold, time);
 }
 
@@ -47,6 +53,8 @@ export function guardPatience(host: Host): void {
     if (time === Infinity) return;
     job.watchdog = clock.at(time, () => {
       const now = clock.now();
+      // Its round is under way, and a job that can go at once has not waited.
+      if (job.phase === 'queued' && host.line.first() === job) return watch(job, now + ROUND);
       const isExcused =
         host.isPaused(job) || job.lane.stop.blockedBy === 'limit' || !host.holds.get('sequence')?.has(job);
       const deadline = deadlineOf(job, isExcused ? now : lastWriteAt);

@@ -14,6 +14,10 @@ export function createConclude(host: Host): Conclude {
 
   function backOff(job: Job, outcome: Outcome): void {
     const isSafe = isSafeToRepeat(job);
+    const { jobs, listener } = job.lane;
+    // The head of a backlog is every probe of a server that refuses with a bare 503, which is no fault of its own.
+    const isProbe = jobs.size && listener.state.troubleSince && listener.state.accepted && job.attempts > 1;
+    if (isProbe && replyOf(job, outcome)?.status === 503) job.attempts--;
     if (isSafe && job.attempts < attemptsAllowed(job)) {
       waitUntil(host, job, 'backoff', host.clock.now() + backoff(job, job.attempts));
     } else host.end(job, { ...outcome, reason: isSafe ? 'out-of-attempts' : 'unknown-outcome' });
@@ -31,10 +35,11 @@ export function createConclude(host: Host): Conclude {
       if (isGone) outcome.value = new Response(null, { status: 204 });
       return host.end(job, outcome);
     }
+    // One refusal can befall any request of a backlog, and only those after it wear down its patience.
+    job.refusedAt = isTurnedAway && job.setback ? (job.refusedAt ?? call.repliedAt) : undefined;
     discard(job, job.setback);
     job.setback = outcome;
     job.isUncertain ||= outcome.isError || (verdict === 'transient' && !isExcused);
-    job.refusedAt = isTurnedAway ? (job.refusedAt ?? call.repliedAt) : undefined;
     if (isTurnedAway) job.attempts--;
     else if (verdict === 'unauthorized') onUnauthorized(job, outcome, call.sentAt);
     else backOff(job, outcome);

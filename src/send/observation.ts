@@ -1,4 +1,4 @@
-import type { Observation } from '../limits/feedback.js';
+import { WHOLE_PAUSE, type Observation } from '../limits/feedback.js';
 import { mayBeCached, readQuota, readRetryAfter } from '../limits/quota-headers.js';
 import type { Host } from '../queue/host.js';
 import { discard, replyOf, type Job, type Outcome } from '../queue/job.js';
@@ -7,6 +7,9 @@ import { pathKeyOf } from '../queue/patience.js';
 import { baseUrl } from '../request/address.js';
 import { callHook } from './hooks.js';
 import { attemptsAllowed } from './judge.js';
+
+// A caller that waits for each reply has no backlog, yet presses the server after so many in a row.
+const RUSH = 10;
 
 /** The default of `isThrottled`. */
 const looksThrottled = ({ status, headers }: Response): boolean =>
@@ -19,12 +22,13 @@ const looksThrottled = ({ status, headers }: Response): boolean =>
  */
 function mayBeHiddenRefusal(job: Job, { error }: Outcome): boolean {
   const { jobs, listener } = job.lane;
-  const { accepted, troubleSince, gap } = listener.state;
+  const { accepted, troubleSince, gap, takenAt } = listener.state;
+  const isInRush = accepted >= RUSH && listener.progressAt > takenAt - 1000;
   return (
     error instanceof TypeError &&
     accepted > 0 &&
-    (jobs.size > 0 || troubleSince > 0 || gap > 0) &&
-    (!job.setback || listener.progressAt < job.refusedAt!) &&
+    (jobs.size > 0 || isInRush || troubleSince > 0 || gap > 0) &&
+    (!job.setback || troubleSince > 0) &&
     attemptsAllowed(job) > 1 &&
     globalThis.navigator?.onLine !== false &&
     baseUrl()?.startsWith(`${job.request.origin}/`) === false
@@ -49,13 +53,22 @@ export function wasThrottled(host: Host, job: Job, outcome: Outcome): boolean | 
 
 /** What a reply, to a call or to one item of it, says about the budget. */
 export function observationOf(call: Call, job: Job, outcome: Outcome, isThrottled: boolean): Observation | undefined {
-  const { sentAt, repliedAt } = call;
+  const { sentAt, repliedAt, requests, lane } = call;
   const response = replyOf(job, outcome);
   // A bare 503 is how nginx refuses.
-  const refused = isThrottled || response?.status === 503 ? pathKeyOf(job) : undefined;
-  if (!response) return refused || !outcome.isError ? { sentAt, repliedAt, refused } : undefined;
-  const { headers } = response;
-  const quota = readQuota(headers, call.cost);
-  if (quota && !refused && job.request.method === 'GET' && mayBeCached(headers, repliedAt - sentAt)) return undefined;
-  return { sentAt, repliedAt, refused, quota, retryAfter: refused ? readRetryAfter(headers) : undefined };
+  const isRefused = isThrottled || response?.status === 503;
+  const quota = response && readQuota(response.headers, call.cost);
+  const observation = { sentAt, repliedAt, requests, quota, backlog: lane.jobs.size };
+  if (!isRefused) {
+    const isStale = quota && job.request.method === 'GET' && mayBeCached(response.headers, repliedAt - sentAt);
+    return outcome.isError || isStale ? undefined : observation;
+  }
+  const { refusedAt = Infinity } = job;
+  return {
+    ...observation,
+    refused: pathKeyOf(job),
+    isDoubtful: !isThrottled || !response,
+    singledOutFor: lane.listener.progressAt > refusedAt + WHOLE_PAUSE ? (repliedAt - refusedAt) / 2 : 0,
+    retryAfter: response && readRetryAfter(response.headers),
+  };
 }

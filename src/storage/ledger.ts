@@ -1,30 +1,34 @@
+import { hash } from '../limits/hash.js';
+import { restoreState } from '../limits/restore.js';
+import type { BudgetState } from '../limits/state.js';
 import type { Host, Ledger } from '../queue/host.js';
 import { forgottenAt, type Budget, type Call } from '../queue/lanes.js';
 import { unwatched } from './draft.js';
-import { BUDGET, type BudgetEntry } from './format.js';
-import { hash } from './hash.js';
+import { BUDGET } from './format.js';
 import type { Log } from './log.js';
+import { givesWayUntil, type Turn } from './turns.js';
 
-interface Shared extends Pick<BudgetEntry, 'turns' | 'offeredAt'> {
-  id: string;
+/** A budget on disk. */
+interface Entry {
+  state: BudgetState;
+  /** The tabs that wait for a slot, longest first. */
+  turns: Turn[];
+  expiresAt: number;
 }
-
-/** How long a slot is left to the tab whose turn it is, which may have gone. */
-const TURN = 40;
 
 /** Runs the dispatcher's rounds inside transactions, on budgets that all tabs share. */
 export function createLedger(host: Host, log: Log, tab: string, mayClaim: () => boolean): Ledger {
   const budgets = new Map<string, Budget>();
-  const shared = new Map<Budget, Shared>();
+  const shared = new Map<Budget, { id: string; turns: Turn[] }>();
   const touched = new Set<Budget>();
   /** A tab that has the turn keeps it for the whole round. */
   const granted = new Set<Budget>();
 
-  function load(id: string, entry: BudgetEntry | undefined): void {
+  function load(id: string, entry: Entry | undefined): void {
     const budget = budgets.get(id);
-    if (!budget || !entry?.state?.open || entry.state === budget.state) return;
-    budget.state = entry.state;
-    shared.set(budget, { id, turns: entry.turns, offeredAt: entry.offeredAt });
+    if (!budget || !entry || entry.state === budget.state) return;
+    budget.state = restoreState(entry.state, host.clock.now());
+    shared.set(budget, { id, turns: [entry.turns].flat().filter((turn) => turn?.tab) });
     host.line.wake(budget);
     host.changed();
   }
@@ -35,8 +39,8 @@ export function createLedger(host: Host, log: Log, tab: string, mayClaim: () => 
     join(budget) {
       const id = hash(budget.key);
       budgets.set(id, budget);
-      shared.set(budget, { id, turns: [], offeredAt: 0 });
-      load(id, log.table.get(BUDGET + id) as BudgetEntry | undefined);
+      shared.set(budget, { id, turns: [] });
+      load(id, log.table.get(BUDGET + id) as Entry | undefined);
     },
     leave(budget) {
       budgets.delete(shared.get(budget)!.id);
@@ -45,16 +49,18 @@ export function createLedger(host: Host, log: Log, tab: string, mayClaim: () => 
     },
     touch: (budget) => void touched.add(budget),
     turnAt(budget, fitsAt, now) {
-      const sharing = shared.get(budget)!;
-      const { turns } = sharing;
+      const { turns } = shared.get(budget)!;
       if (!fitsAt && (granted.has(budget) || !turns[0])) return 0;
-      if (!turns.includes(tab) || (!fitsAt && !sharing.offeredAt)) touched.add(budget);
-      if (!turns.includes(tab)) turns.push(tab);
-      if (fitsAt) return fitsAt;
-      sharing.offeredAt ||= now;
-      if (turns[0] !== tab && now < sharing.offeredAt + TURN) return sharing.offeredAt + TURN;
-      turns.splice(0, turns.indexOf(tab) + 1);
-      sharing.offeredAt = 0;
+      const { cost, priority } = host.line.first()!;
+      const own = { tab, cost, priority };
+      const before = JSON.stringify(turns);
+      const place = turns.findIndex((turn) => turn.tab === tab);
+      turns[place < 0 ? turns.length : place] = own;
+      const time = fitsAt || givesWayUntil(budget, own, turns[0]!, now);
+      // Each write wakes the other tabs, so one that changes nothing would echo for ever.
+      if (!time || JSON.stringify(turns) !== before) touched.add(budget);
+      if (time) return time;
+      turns.splice(0, turns.indexOf(own) + 1);
       granted.add(budget);
       return 0;
     },
@@ -70,13 +76,12 @@ export function createLedger(host: Host, log: Log, tab: string, mayClaim: () => 
           // Claiming now saves each stored request a transaction of its own.
           for (const call of run()) for (const { keeper } of call.jobs) if (keeper) unwatched(keeper.claim());
           for (const budget of touched) {
-            const { id, turns, offeredAt } = shared.get(budget)!;
+            const { id, turns } = shared.get(budget)!;
             draft.set(BUDGET + id, {
               state: budget.state,
               turns,
-              offeredAt,
               expiresAt: forgottenAt(budget),
-            } satisfies BudgetEntry);
+            } satisfies Entry);
           }
           touched.clear();
         }, mayClaim())
