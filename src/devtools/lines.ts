@@ -23,11 +23,12 @@ export const keyOf = (line: Line): Row | number => (isGroup(line) ? line.batch :
 
 export const markOf = (row: Row): string => (row.isRestored ? 'restored' : row.isStored ? 'stored' : '');
 
-/** The rows that pass the filter, in call order, except that a bulk call's requests follow its first one. */
+/** The rows that pass the filter: those that have left, with each bulk call's together, and then those still to go. */
 export function linesOf(rows: Iterable<Row>, { text, phase }: Filter, folded: ReadonlySet<number>): Line[] {
   const words = text.toLowerCase().match(/\S+/g) ?? [];
   const groups = new Map<number, Group>();
   const lines: Line[] = [];
+  const unsent: Row[] = [];
 
   function hasWords(row: Row): boolean {
     const all = `${row.method} ${row.url} ${row.result ?? ''} ${PHASES[row.phase].label} ${markOf(row)}`.toLowerCase();
@@ -37,10 +38,12 @@ export function linesOf(rows: Iterable<Row>, { text, phase }: Filter, folded: Re
   for (const row of rows) {
     if ((phase && row.phase !== phase) || (words.length && !hasWords(row))) continue;
     const { batch } = row;
-    if (batch === undefined) lines.push(row);
+    if (!row.hasLeft) unsent.push(row);
+    else if (batch === undefined) lines.push(row);
     else if (groups.has(batch)) groups.get(batch)!.members.push(row);
     else lines.push(groups.set(batch, { batch, members: [row] }).get(batch)!);
   }
-  if (!groups.size) return lines;
-  return lines.flatMap((line) => (isGroup(line) && !folded.has(line.batch) ? [line, ...line.members] : line));
+  return lines
+    .flatMap((line) => (isGroup(line) && !folded.has(line.batch) ? [line, ...line.members] : line))
+    .concat(unsent);
 }

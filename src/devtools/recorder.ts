@@ -13,7 +13,7 @@ export interface Totals {
 
 /** Turns a throttler's events into rows. It never asks for a result or a body: those are the caller's. */
 export interface Recorder {
-  /** In call order: every unfinished request, and the latest finished ones. */
+  /** Every unfinished request and the latest finished ones. A row moves to the end when it first leaves the queue. */
   readonly rows: ReadonlySet<Row>;
   readonly totals: Readonly<Totals>;
   /** The latest fault of storage or a hook. */
@@ -101,6 +101,8 @@ export function createRecorder(
     return throttler.on(type, (event) => {
       const row = unfinished.get(event.ticket);
       if (!row) return;
+      if (!row.hasLeft && rows.delete(row)) rows.add(row);
+      row.hasLeft = true;
       update(row, event, performance.now());
       version++;
     });

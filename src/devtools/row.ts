@@ -19,6 +19,8 @@ export interface Row extends Facts {
   readonly spans: Span[];
   phase: Phase;
   attempts: number;
+  /** It has been sent at least once, or has ended. */
+  hasLeft: boolean;
   /** Let go at the end, since a ticket holds on to the bodies. */
   ticket?: Ticket<unknown>;
   end?: number;
@@ -56,7 +58,8 @@ export function newRow(ticket: Ticket<unknown>, mask: Mask, start: number): Row 
     isRestored,
     phase,
     spans: [{ phase, start }],
-    attempts: 0,
+    attempts: Number(phase === 'running'),
+    hasLeft: phase === 'running',
   };
 }
 

@@ -68,7 +68,7 @@ const waterfall = `
   .requests { flex: 1; min-height: 0; display: grid; grid-template: 'counts counts' auto 'list details' minmax(0, 1fr) / minmax(0, 1fr) auto; }
   .waterfall { grid-area: list; position: relative; display: flex; flex-direction: column; container-type: inline-size; }
   .heading, .line {
-    display: grid; grid-template-columns: min(42%, 420px) 92px minmax(0, 1fr); column-gap: 8px;
+    display: grid; grid-template-columns: min(38%, 420px) 92px minmax(0, 1fr); column-gap: 8px;
     align-items: center; height: ${LINE_HEIGHT}px; padding: 0 12px;
   }
   .heading, .list { scrollbar-gutter: stable; scrollbar-width: thin; overflow: hidden; }
@@ -94,6 +94,7 @@ const waterfall = `
   .track i { position: absolute; background: var(--phase); }
   .wait { top: 10px; height: 4px; }
   .attempt { top: 6px; height: 12px; min-width: 3px; border-radius: 2px; z-index: 1; }
+  .follow { position: absolute; right: 20px; bottom: 8px; background: var(--surface); box-shadow: 0 1px 6px #0002; }
   .empty { position: absolute; inset: 45% 12px auto; }
   .empty, .note { text-align: center; color: var(--muted); }
   @container (width < 480px) {

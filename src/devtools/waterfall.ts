@@ -1,11 +1,13 @@
 import { fitAxis, TICKS } from './axis.js';
-import { h, setAttributes, setText, syncChildren, type View } from './dom.js';
+import { button, h, setAttributes, setText, syncChildren, type View } from './dom.js';
 import { formatDuration } from './format.js';
 import { createLine, paintLine } from './line-view.js';
 import { isGroup, keyOf, linesOf, type Line } from './lines.js';
 import type { Session } from './session.js';
 
 export const LINE_HEIGHT = 24;
+/** The share of the view that shows requests still to go, while it follows the queue. */
+const LOOKAHEAD = 0.25;
 
 /** The list of requests. Only the lines in view have elements. */
 export function createWaterfall(session: Session): View {
@@ -16,33 +18,49 @@ export function createWaterfall(session: Session): View {
   const spacer = h('div', { class: 'spacer' }, inView);
   const list = h('div', { class: 'list', role: 'listbox', tabindex: '0', 'aria-label': 'Requests' }, spacer);
   const empty = h('p', { class: 'empty' });
+  const follow = button('Follow the queue', resumeFollowing, { class: 'follow' });
   const folded = new Set<number>();
   let lines: Line[] = [];
   let linesVersion = '';
   let firstInView = 0;
+  let firstUnsent = 0;
+  /** Where we last scrolled to, while following the front of the queue. Anywhere else is the reader's doing. */
+  let followedTo: number | undefined = 0;
   let cursor: ReturnType<typeof keyOf> | undefined;
 
   const indexOf = (key: typeof cursor): number => lines.findIndex((line) => keyOf(line) === key);
 
-  /** Works the lines out again. The list follows new requests from its end, and elsewhere keeps its place. */
+  /** Works the lines out again, and keeps the top one in its place. */
   function refreshLines(): void {
-    const { scrollTop, clientHeight } = list;
-    const isAtEnd = scrollTop + clientHeight >= lines.length * LINE_HEIGHT - 2;
+    const { scrollTop } = list;
     const topIndex = Math.floor(scrollTop / LINE_HEIGHT);
     const top = lines[topIndex];
     lines = linesOf(recorder.rows, filter, folded);
+    firstUnsent = lines.findLastIndex((line) => isGroup(line) || line.hasLeft) + 1;
     spacer.style.height = `${lines.length * LINE_HEIGHT}px`;
     if (cursor !== undefined && indexOf(cursor) < 0) cursor = undefined;
-    const newTopIndex = top ? indexOf(keyOf(top)) : -1;
-    if (isAtEnd && !session.selected && typeof cursor !== 'number') list.scrollTop = lines.length * LINE_HEIGHT;
-    else if (newTopIndex >= 0 && newTopIndex !== topIndex)
-      list.scrollTop = scrollTop + (newTopIndex - topIndex) * LINE_HEIGHT;
+    if (!lines.length) followedTo = 0;
+    const shift = top ? indexOf(keyOf(top)) - topIndex : 0;
+    if (shift && topIndex + shift >= 0) list.scrollTop = scrollTop + shift * LINE_HEIGHT;
+  }
+
+  function resumeFollowing(): void {
+    followedTo = list.scrollTop;
+    list.focus();
+    session.repaint();
   }
 
   function paint(): void {
+    const end = Math.max(0, list.scrollHeight - list.clientHeight);
+    if (followedTo !== undefined && Math.abs(list.scrollTop - Math.min(followedTo, end)) > 1) followedTo = undefined;
     const version = [recorder.version, folded.size, filter.phase, filter.text].join();
     if (version !== linesVersion) refreshLines();
     linesVersion = version;
+    if (followedTo !== undefined) {
+      list.scrollTop = (firstUnsent - Math.floor((list.clientHeight / LINE_HEIGHT) * (1 - LOOKAHEAD))) * LINE_HEIGHT;
+      followedTo = list.scrollTop;
+    }
+    follow.hidden = followedTo !== undefined || list.scrollHeight <= list.clientHeight;
 
     firstInView = Math.floor(list.scrollTop / LINE_HEIGHT);
     const shown = lines.slice(firstInView, firstInView + Math.ceil(list.clientHeight / LINE_HEIGHT) + 1);
@@ -78,6 +96,7 @@ export function createWaterfall(session: Session): View {
     const line = lines[index];
     if (!line) return;
     cursor = keyOf(line);
+    followedTo = undefined;
     const top = index * LINE_HEIGHT;
     list.scrollTop = Math.min(top, Math.max(list.scrollTop, top + LINE_HEIGHT - list.clientHeight));
     session.selected = isGroup(line) ? undefined : line;
@@ -112,5 +131,5 @@ export function createWaterfall(session: Session): View {
     event.preventDefault();
   });
 
-  return { element: h('div', { class: 'waterfall' }, heading, list, empty), paint };
+  return { element: h('div', { class: 'waterfall' }, heading, list, empty, follow), paint };
 }
