@@ -1,20 +1,25 @@
 /** A URL, cut up as rules and ordering see it. */
 export interface Address {
+  /** Absolute, though not always in its normal form. */
   url: string;
   /** `undefined` for `data:`, `blob:` and whatever else does not go to a server. */
   origin: string | undefined;
-  /** Without a trailing slash, so the root is the empty string. */
+  /** In one spelling, for use as a key. It has no trailing slash, so the root is the empty string. */
   path: string;
 }
 
 // Parsing a URL costs more than scheduling it, so the usual spellings are only cut up.
 const PLAIN_URL = /^(https?:\/\/[\w.:-]+|(?=\/))((?:\/[\w~-][\w~.-]*)*)\/?(?:[?#]|$)/;
+// These are part of a character, or would mean something else as they are: # % / ?
+const NEEDED_ESCAPE = /%([89a-f].|2[35f]|3f)/i;
 const MAX_CACHED_ORIGINS = 5000;
 const origins = new Map<string, string>();
 
 export const baseUrl = (): string | undefined => globalThis.document?.baseURI ?? globalThis.location?.href;
 
-export function originOf(url: string): string {
+export const isHttp = (url: string | undefined): url is string => /^https?:/.test(url!);
+
+function originOf(url: string): string {
   let origin = origins.get(url);
   if (!origin) {
     if (origins.size > MAX_CACHED_ORIGINS) origins.clear();
@@ -23,15 +28,21 @@ export function originOf(url: string): string {
   return origin;
 }
 
+const respell = (escape: string): string =>
+  NEEDED_ESCAPE.test(escape) ? escape.toUpperCase() : decodeURIComponent(escape);
+
+/** Throws for what is not a URL. */
 export function addressOf(text: string, base?: string): Address {
   const plain = PLAIN_URL.exec(text);
-  const root = plain && (plain[1] || base || baseUrl());
-  if (root && root.startsWith('http')) {
-    const origin = originOf(root);
-    return { url: origin === plain[1] ? text : origin + text.slice(plain[1]!.length), origin, path: plain[2]! };
+  const written = plain?.[1];
+  if (!written) base ??= baseUrl();
+  if (written || (plain && isHttp(base))) {
+    const origin = originOf(written || base!);
+    return { url: origin === written ? text : origin + text.slice(written!.length), origin, path: plain[2]! };
   }
-  const { href, origin, pathname } = new URL(text, base ?? baseUrl());
-  return { url: href, origin: href.startsWith('http') ? origin : undefined, path: pathname.replace(/\/$/, '') };
+  const { href, origin, pathname } = new URL(text, base);
+  const path = pathname.replace(/\/$/, '').replace(/%[\da-f]{2}/gi, respell);
+  return { url: href, origin: isHttp(href) ? origin : undefined, path };
 }
 
 export const parentOf = (path: string): string => path.slice(0, path.lastIndexOf('/'));

@@ -1,4 +1,5 @@
 import { addressOf, type Address } from './address.js';
+import { isObject, tagOf } from './check.js';
 import type { RequestHead } from './options.js';
 
 /** A request as it was at the call, which can be sent any number of times. */
@@ -21,48 +22,79 @@ export const REQUEST_MEMBERS = [
   'keepalive',
 ] as const;
 
+const INIT_MEMBERS = [...REQUEST_MEMBERS, 'headers', 'body', 'signal', 'priority', 'duplex'];
+
 const hasNoBody = (method: string): boolean => method === 'GET' || method === 'HEAD';
 
 export const isWrite = (method: string): boolean => !hasNoBody(method) && method !== 'OPTIONS';
 
 export const isStream = (body: unknown): boolean =>
-  body instanceof ReadableStream || Symbol.asyncIterator in Object(body);
+  isObject(body) && (body instanceof ReadableStream || Symbol.asyncIterator in body);
+
+/** A `Request` from an iframe is no instance of this page's class. */
+export const isRequest = (input: unknown): input is Request =>
+  isObject(input) && (input instanceof Request || tagOf(input) === '[object Request]');
+
+/**
+ * Reads each member of `init` once, as fetch does, be it inherited or a getter. Unknown ones are kept for the wrapped
+ * function. There is no copy if `init` holds nothing but `throttle`.
+ */
+export function readInit(init: RequestInit): RequestInit | undefined {
+  const own = Object.getOwnPropertyNames(init);
+  let copy: Record<string, unknown> | undefined;
+  for (const name of Object.getPrototypeOf(init) === Object.prototype ? own : new Set(own.concat(INIT_MEMBERS))) {
+    const value = name === 'throttle' ? undefined : init[name as keyof RequestInit];
+    if (value !== undefined) (copy ??= {})[name] = value;
+  }
+  return copy;
+}
 
 /** Whether `init` is so ordinary that the platform need not be asked to check it. */
 function isPlain(init: RequestInit): boolean {
   const { method = 'GET', body, signal, priority = 'auto' } = init;
-  for (const name in init) if (!/^(throttle|signal|priority|method|headers|body)$/.test(name)) return false;
+  for (const name in init) if (!/^(signal|priority|method|headers|body)$/.test(name)) return false;
   return (
-    Object.getPrototypeOf(init) === Object.prototype &&
     (hasNoBody(method) ? body == null : /^(POST|PUT|PATCH|DELETE)$/.test(method) && typeof (body ?? '') === 'string') &&
     (signal == null || signal instanceof AbortSignal) &&
     (priority === 'auto' || priority === 'high' || priority === 'low')
   );
 }
 
-/** Throws what fetch would for bad arguments. */
-export function capture({ url, origin, path }: Address, input: RequestInfo | URL, given?: RequestInit): Captured {
-  const source = input instanceof Request ? input : undefined;
-  let init: Captured['init'];
+/** Everything but the body. Naming each member is several times as fast as a loop, and so is `forEach` for headers. */
+function membersOf(request: Request, signal: AbortSignal | null | undefined): NonNullable<Captured['init']> {
+  const { method, mode, credentials, cache, redirect, referrer, referrerPolicy, integrity, keepalive } = request;
+  const headers = new Headers();
+  request.headers.forEach((value, name) => headers.append(name, value));
+  return {
+    method,
+    // Only the browser itself may make a navigation.
+    mode: mode === 'navigate' ? 'same-origin' : mode,
+    credentials,
+    cache,
+    redirect,
+    referrer,
+    referrerPolicy,
+    integrity,
+    keepalive,
+    headers,
+    signal,
+  };
+}
+
+/** Takes `given`, which comes from `readInit`, as its own. Throws what fetch would for bad arguments. */
+export function capture({ url, origin, path }: Address, source: Request | undefined, given?: RequestInit): Captured {
+  let init = given as Captured['init'];
   let carrier: Request | undefined;
-  if (given) {
-    const { throttle: _ours, headers, ...rest } = given;
-    init = rest;
-    if (headers !== undefined) init.headers = new Headers(headers);
-  }
-  if (source || (given && !isPlain(given)) || url.includes('@')) {
-    const request = source && !given && hasNoBody(source.method) ? source : new Request(source ?? url, given);
-    const body = given?.body;
-    init = { ...init, headers: new Headers(request.headers) };
-    for (const name of REQUEST_MEMBERS) (init as Record<string, unknown>)[name] = request[name];
-    if (init.mode === 'navigate') init.mode = 'same-origin';
-    if (given?.signal === undefined) init.signal = source?.signal;
+  if (source && !given && hasNoBody(source.method)) {
+    init = membersOf((carrier = source), source.signal);
+  } else if (source || (given && !isPlain(given)) || url.includes('@')) {
+    // The platform checks the arguments, a password in the URL too, and takes its copy of the body.
+    const request = new Request(source ?? url, given);
+    const { body, signal = source?.signal, ...rest } = init ?? {};
+    init = { ...rest, ...membersOf(request, signal) };
     if (typeof body === 'string' || isStream(body)) init.body = body;
-    else if (source || body != null) {
-      carrier = request;
-      delete init.body;
-    }
-  }
+    else if (source || body != null) carrier = request;
+  } else if (init?.headers !== undefined) init.headers = new Headers(init.headers);
   return { url, origin, path, method: init?.method?.toUpperCase() ?? 'GET', init, carrier };
 }
 
@@ -107,14 +139,15 @@ export function withHeaders(request: Captured, added: HeadersInit | undefined): 
   return { ...request, init: { ...request.init, headers } };
 }
 
-export async function withChanges(request: Captured, { url, headers, body }: RequestChanges): Promise<Captured> {
-  const changed = withHeaders(request, headers);
-  if (url === undefined && body === undefined) return changed;
+export async function withChanges(request: Captured, changes: RequestChanges): Promise<Captured> {
+  const changed = withHeaders(request, changes.headers);
+  const { url, method, carrier, init } = changed;
+  // A hook may hand back a `Request`, whose `body` is a stream in one browser and missing in another.
+  let { body } = changes;
+  if (isRequest(changes)) body = hasNoBody(method) || isStream(init!.body) ? undefined : await changes.blob();
+  if (changes.url === undefined && body === undefined) return changed;
   // The old type names the old form's boundary.
-  if (body instanceof FormData) changed.init!.headers!.delete('content-type');
-  if (body === undefined) {
-    body = request.carrier && !hasNoBody(request.method) ? await request.carrier.clone().blob() : request.init?.body;
-  }
-  const address = addressOf(String(url ?? request.url), request.url);
-  return capture(address, address.url, { ...changed.init, body });
+  if (body instanceof FormData) init!.headers!.delete('content-type');
+  if (body === undefined) body = carrier && !hasNoBody(method) ? await carrier.clone().blob() : init!.body;
+  return capture(addressOf(String(changes.url ?? url), url), undefined, { ...init, body });
 }

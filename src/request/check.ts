@@ -4,10 +4,14 @@ export type Checks = Readonly<Record<string, Check>>;
 
 export const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null;
 
+/** A value's built-in kind, such as `[object Array]`, in whichever frame it was made. */
+export const tagOf = (value: unknown): string => Object.prototype.toString.call(value);
+
 export const aFunction: Check = ['a function', (value) => typeof value === 'function'];
 export const aBoolean: Check = ['true or false', (value) => typeof value === 'boolean'];
 export const aString: Check = ['a non-empty string', (value) => typeof value === 'string' && value !== ''];
-export const anObject: Check = ['an object', isObject];
+// A `Map`, a list or a promise would read as an object with nothing set.
+export const anObject: Check = ['an object', (value) => tagOf(value) === '[object Object]'];
 export const aNumber: Check = ['a finite number', Number.isFinite];
 export const anAmount: Check = ['a number from 0 up', (value) => typeof value === 'number' && value >= 0];
 export const aPositive: Check = ['a finite number above 0', (value) => Number.isFinite(value) && (value as number) > 0];
@@ -26,16 +30,24 @@ export const either = (first: Check, second: Check): Check => [
   (value) => first[1](value) || second[1](value),
 ];
 
+/** Of an object only the names and numbers are shown: the rest can be circular, huge or a secret. */
 function show(value: unknown): string {
-  return typeof value === 'string' || isObject(value) ? JSON.stringify(value) : String(value);
+  if (typeof value === 'string') return JSON.stringify(value);
+  if (typeof value === 'bigint') return `${value}n`;
+  if (Object(value) !== value) return String(value);
+  if (!anObject[1](value)) return tagOf(value);
+  const members = Object.entries(value!).map(([name, member]) =>
+    typeof member === 'number' ? `${name}: ${member}` : name,
+  );
+  return `{${members.join(', ')}}`;
 }
 
 export function refuse(where: string, name: string, expected: string, value: unknown): never {
   throw new TypeError(`sluice-fetch: ${where}: ${name} must be ${expected}, but was ${show(value)}`);
 }
 
-export function check(value: unknown, [expected, accepts]: Check, where: string, name: string): void {
-  if (!accepts(value)) refuse(where, name, expected, value);
+export function check(value: unknown, test: Check, where: string, name: string): void {
+  if (!test[1](value)) refuse(where, name, test[0], value);
 }
 
 /** Unknown names are refused too: a silently ignored `limt` would be an unlimited queue. */

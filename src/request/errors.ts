@@ -1,15 +1,20 @@
 import type { RequestHead } from './options.js';
 
-/** The base of every error that sluice-fetch makes up itself. Network errors and abort reasons pass through as they are. */
+/** The base of sluice-fetch's own errors. Network errors and abort reasons pass through as they are. */
 export class SluiceError extends Error {
   override name: string = 'SluiceError';
-  /** The request that it happened to, if there was one. */
-  readonly request: RequestHead | undefined;
+  readonly #request: RequestHead | undefined;
 
   constructor(message: string, request?: RequestHead, cause?: unknown) {
-    // A query can hold secrets, and messages end up in logs.
-    super(request ? `${request.method} ${request.url.split('?')[0]}: ${message}` : message, { cause });
-    this.request = request;
+    // Errors end up in logs, so the message leaves out the parts of a URL that can hold secrets.
+    const subject = request ? `${request.method} ${request.url.replace(/(?<=\/\/)[^/?#]*@|[?#].*/gs, '')}: ` : '';
+    super(subject + message, cause === undefined ? undefined : { cause });
+    this.#request = request;
+  }
+
+  /** The request that it happened to, if there was one. Loggers do not list it, since it has its credentials. */
+  get request(): RequestHead | undefined {
+    return this.#request;
   }
 }
 

@@ -1,46 +1,49 @@
 import type { Host } from '../queue/host.js';
 import { failure, type Caller, type Job, type Task } from '../queue/job.js';
 import { newJob } from '../queue/new-job.js';
+import type { Captured } from '../request/capture.js';
 import { aFunction, check } from '../request/check.js';
 import type { Submitter } from './submit.js';
 import { quiet, ticketOf } from './ticket.js';
 import type { Throttler, Ticket } from './types.js';
 
 /** The three ways in. None of them throws: bad arguments reject, as with fetch. */
-export function createCalls(host: Host, { accept, submit }: Submitter): Pick<Throttler, 'fetch' | 'enqueue' | 'run'> {
+export function createCalls(
+  host: Host,
+  { accept, submit }: Submitter,
+  pass: typeof fetch = host.fetch,
+): Pick<Throttler, 'fetch' | 'enqueue' | 'run'> {
+  /** A job for the ticket of a call that never enters the queue. */
+  function standIn(input: unknown, init: RequestInit | undefined, task: Task | undefined): Job {
+    const { url = input instanceof URL || typeof input === 'string' ? `${input}` : '', method } = Object(input);
+    const request = { url, method: init?.method ?? method ?? 'GET', path: '' } as Captured;
+    return Object.assign(newJob(request, {}, null, ++host.serial, 0), { task });
+  }
+
   function ticketFor<Result>(input: RequestInfo | URL, init: RequestInit | undefined, task?: Task): Ticket<Result> {
     let caller!: Caller;
-    let job: Job | undefined;
+    let accepted: Job | undefined;
     let direct: unknown;
     const result = new Promise((resolve, reject) => (caller = { resolve, reject, isDeaf: true }));
     try {
       if (task !== undefined) check(task, aFunction, 'run', 'task');
-      job = accept(input, init, task);
-      if (!job)
-        direct = task ? task({ signal: init?.signal ?? new AbortController().signal }) : host.fetch(input, init);
+      accepted = accept(input, init, task);
+      if (!accepted) direct = task ? task({ signal: init?.signal ?? AbortSignal.any([]) }) : pass(input, init);
     } catch (error) {
       direct = Promise.reject(error);
     }
-    const { url = String(input), method = init?.method ?? 'GET' } = Object(input) as Partial<Request>;
-    const own =
-      job ??
-      newJob(
-        { url, method, origin: undefined, path: '', init: undefined, carrier: undefined },
-        {},
-        null,
-        ++host.serial,
-        0,
-      );
-    const ticket = ticketOf<Result>(host, own, result);
-    own.caller = caller;
+    const job = accepted ?? standIn(input, init, task);
+    const ticket = ticketOf<Result>(host, job, result);
+    job.caller = caller;
     // These end in `failed()` or were meant to end, so it is no fault not to look at the result.
-    if (own.keeper || own.options.replace) void quiet(result);
-    if (job) submit(job);
-    else
+    if (job.keeper || job.options.replace) void quiet(result);
+    if (accepted) submit(job);
+    else {
       Promise.resolve(direct).then(
-        (value) => host.end(own, { value }),
-        (error: unknown) => host.end(own, failure(error)),
+        (value) => host.end(job, { value }),
+        (error: unknown) => host.end(job, failure(error)),
       );
+    }
     return ticket;
   }
 
@@ -48,11 +51,14 @@ export function createCalls(host: Host, { accept, submit }: Submitter): Pick<Thr
     fetch: (input, init) =>
       new Promise((resolve, reject) => {
         const job = accept(input, init);
-        if (!job) return resolve(host.fetch(input, init));
+        if (!job) return resolve(pass(input, init));
         job.caller = { resolve, reject, isDeaf: false } as Caller;
         submit(job);
       }),
     enqueue: (input, init) => ticketFor(input, init),
-    run: (url, task, { signal, ...throttle } = {}) => ticketFor(url, { signal, throttle }, task ?? null),
+    run(url, task, options) {
+      const { signal, ...throttle } = options ?? {};
+      return ticketFor(url, { signal, throttle }, task ?? null);
+    },
   };
 }

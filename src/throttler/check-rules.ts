@@ -10,6 +10,7 @@ import {
   aPositive,
   checkOptions,
   either,
+  isObject,
   oneOf,
   refuse,
   type Check,
@@ -27,7 +28,7 @@ function ruleChecks(): Checks {
   const aHook = orUnset(aFunction);
   return {
     ...Object.fromEntries(defaults),
-    limit: orUnset(anObject),
+    limit: orUnset(['one or a list of limits', isObject]),
     partition: aHook,
     concurrency: orUnset(aCount),
     order: oneOf('fifo', 'lifo', false),
@@ -54,12 +55,18 @@ function checkLimit(limit: Limit, where: string): void {
   }
 }
 
-export function checkRule(rule: Rule, where: string, canStore: boolean): void {
-  checkOptions(rule, ruleChecks(), where);
+/** Checks a rule, and returns a copy with only the settings that it sets. */
+export function readRule(given: Rule, where: string, canStore: boolean): Rule {
+  const checks = ruleChecks();
+  checkOptions(given, checks, where);
+  const settings = Object.keys(checks).map((name) => [name, given[name as keyof Rule]]);
+  const rule: Rule = Object.fromEntries(settings.filter(([, value]) => value !== undefined));
   for (const limit of listOf(rule.limit)) checkLimit(limit, `${where}, limit`);
-  if (rule.retry)
+  if (rule.retry) {
     checkOptions(rule.retry, { attempts: aCount, minDelay: anAmount, maxDelay: anAmount }, `${where}, retry`);
+  }
   if (rule.persist && !canStore) refuseToStore(where);
+  return rule;
 }
 
 export const refuseToStore = (where: string): never =>

@@ -1,14 +1,14 @@
-/** For each of our own functions that can end up as the global `fetch`, the one that it stands in front of. */
+/** For each throttler's own `fetch`, which an app may make the global by hand, the global that it found. */
 const covered = new WeakMap<object, typeof fetch>();
 
-function uncover(candidate: typeof fetch): typeof fetch {
-  const beneath = covered.get(candidate);
-  return beneath ? uncover(beneath) : candidate;
-}
+/** Above 0 while a throttler sends a request. No installed throttler beneath it takes that request again. */
+let sending = 0;
 
 export interface Network {
-  /** Sends a request, and never through a throttler. */
+  /** Sends a request, and never through an installed throttler. */
   send: typeof fetch;
+  /** Hands on a request that this throttler does not take. One that was installed earlier still may. */
+  pass: typeof fetch;
   install(): () => void;
 }
 
@@ -17,16 +17,33 @@ export function createNetwork(throttled: typeof fetch, given: typeof fetch | und
   // While we are installed the global leads back to us, however many libraries have wrapped it since.
   let pinned: typeof fetch | undefined;
   let installs = 0;
-  covered.set(throttled, globalThis.fetch);
+  // So does a `given` that calls the global.
+  let forwarding = 0;
+  const current = (): typeof fetch => covered.get(globalThis.fetch) ?? globalThis.fetch;
+  covered.set(throttled, current());
+
+  function forward(input: RequestInfo | URL, init: RequestInit | undefined, sends: 0 | 1): Promise<Response> {
+    forwarding++;
+    sending += sends;
+    try {
+      return (given ?? pinned ?? current())(input, init);
+    } finally {
+      forwarding--;
+      sending -= sends;
+    }
+  }
 
   return {
-    send: (input, init) => (given ?? pinned ?? uncover(globalThis.fetch))(input, init),
+    send: (input, init) => forward(input, init, 1),
+    pass: (input, init) => forward(input, init, 0),
     install() {
       const previous = globalThis.fetch;
+      const beneath = current();
       let isInstalled = true;
-      const installed: typeof fetch = (input, init) => (isInstalled ? throttled : previous)(input, init);
-      if (!installs++) pinned = uncover(previous);
-      covered.set((globalThis.fetch = installed), previous);
+      const installed: typeof fetch = (input, init) =>
+        (isInstalled && !sending && !forwarding ? throttled : beneath)(input, init);
+      if (!installs++) pinned = beneath;
+      globalThis.fetch = installed;
       return () => {
         if (isInstalled && !--installs) pinned = undefined;
         isInstalled = false;

@@ -9,8 +9,8 @@ const STANDARD_PRIORITY = 10;
 /** A request's own options over its rules' defaults. */
 export function optionsFor(request: Captured, { defaults }: Route, given: RequestOptions | undefined): RequestOptions {
   const standard = request.init?.priority ?? 'auto';
-  if (!given && !defaults.length && standard === 'auto') return NO_OPTIONS;
-  if (given) checkOptions(given, requestChecks, 'throttle');
+  if (given == null && !defaults.length && standard === 'auto') return NO_OPTIONS;
+  if (given != null) checkOptions(given, requestChecks, 'throttle');
   const options: Record<string, unknown> = { ...given };
   if (standard !== 'auto') options.priority ??= standard === 'high' ? STANDARD_PRIORITY : -STANDARD_PRIORITY;
   for (const [name, value] of defaults) {

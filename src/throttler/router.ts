@@ -1,9 +1,9 @@
 import type { BudgetPlan, Route, Rule, Rules } from '../queue/rule.js';
-import { addressOf, baseUrl, parentOf, type Address } from '../request/address.js';
+import { addressOf, baseUrl, isHttp, parentOf, placeOf, type Address } from '../request/address.js';
 import { anObject, check, refuse } from '../request/check.js';
 import { obtain } from '../request/maps.js';
 import { requestChecks } from '../request/options.js';
-import { checkRule, listOf } from './check-rules.js';
+import { listOf, readRule } from './check-rules.js';
 
 /** Finds a request's route. Each is compiled once, when a request first needs it. */
 export type Router = (address: Address, method: string) => Route;
@@ -21,20 +21,36 @@ interface Place {
   routes: Map<string, Route>;
 }
 
+/** The places of one origin. */
+interface Site {
+  places: Map<string, Place>;
+  /** The length of its longest path. */
+  longest: number;
+}
+
 const DEFAULT_CONCURRENCY = 6;
 // A server that renders the page has no origin of its own, and must still be able to create the throttler.
 const NO_PAGE = 'http://page.invalid';
+const KEY = /^(?:(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|QUERY)\s+)?(\*$|(?:https?:\/)?\/.*)/i;
+// Keys are prefixes. One with a query, a wildcard or a parameter would never match, and so limit nothing.
+const PATTERN = /[?#*{]|\/:/;
 
 const newPlace = (): Place => ({ entries: new Map(), routes: new Map() });
 
+/** What the bare paths of keys and tasks are relative to. */
+export function homeUrl(): string {
+  const base = baseUrl();
+  return isHttp(base) ? base : NO_PAGE;
+}
+
 /** Reads a rule's key, or a URL that narrows a member. `'*'` has no address. */
 export function parseKey(key: string | URL): [method: string, address: Address | undefined] {
-  const [, method = '', target] = /^\s*(?:([a-z]+)\s+)?(\*|(?:https?:\/|)\/[^*]*?)\s*$/i.exec(String(key)) ?? [];
-  const base = baseUrl()?.startsWith('http') ? baseUrl() : NO_PAGE;
+  const text = String(key).trim();
   try {
-    return [method.toUpperCase(), target === '*' ? undefined : addressOf(target!.trim(), base)];
+    const [, method = '', target] = KEY.exec(text)!;
+    return [method.toUpperCase(), target === '*' ? undefined : addressOf(target!, homeUrl())];
   } catch {
-    return refuse('rules', 'a key or URL', 'an origin, a URL prefix, a path or "*", optionally after a method', key);
+    return refuse('rules', 'a key or URL', 'an origin, a URL prefix, a path or "*", optionally after a method', text);
   }
 }
 
@@ -45,12 +61,13 @@ function compile(entries: Entry[], sharedBacklog: Route['backlog']): Route {
   let backlog = sharedBacklog;
   let authKey: string | undefined;
   for (const { name, rule, backlog: own } of entries) {
-    const { concurrency, partition, maxQueued, reauthenticate } = rule;
+    const { concurrency, maxQueued, reauthenticate } = rule;
     const limits = listOf(rule.limit);
-    for (const [setting, value] of Object.entries(rule))
-      if (value !== undefined) Object.assign(merged, { [setting]: value });
-    if (limits.length || concurrency || partition)
-      plans.push({ name, limits, concurrency: concurrency || Infinity, partition });
+    Object.assign(merged, rule);
+    // A partition also divides the budgets of the narrower rules, and never those of the broader ones.
+    if (limits.length || concurrency || rule.partition) {
+      plans.push({ name, limits, concurrency: concurrency || Infinity, partition: merged.partition });
+    }
     if (maxQueued !== undefined) backlog = own;
     if (reauthenticate !== undefined) authKey = name;
   }
@@ -70,7 +87,7 @@ function compile(entries: Entry[], sharedBacklog: Route['backlog']): Route {
     backlog,
     authKey,
     isMatched: entries.length > 0,
-    laneKey: JSON.stringify([merged.order === 'lifo', plans.map(({ name }) => name)]),
+    laneKey: JSON.stringify([merged.order === 'lifo', plans.map(({ name, partition }) => [name, !partition])]),
     defaults: Object.entries(merged).filter(
       ([name, value]) => name in requestChecks && name !== 'batch' && (value !== false || name === 'sequence'),
     ) as Route['defaults'],
@@ -78,36 +95,44 @@ function compile(entries: Entry[], sharedBacklog: Route['backlog']): Route {
 }
 
 export function createRouter(rules: Rules, canStore: boolean): Router {
-  const origins = new Map<string | undefined, Map<string, Place>>();
+  const sites = new Map<string | undefined, Site>();
   const fallback = newPlace();
   const sharedBacklog = { waiting: 0 };
 
+  function placeAt({ origin, path }: Address): Place {
+    const site = obtain(sites, origin, () => ({ places: new Map(), longest: 0 }));
+    site.longest = Math.max(site.longest, path.length);
+    return obtain(site.places, path, newPlace);
+  }
+
   check(rules, anObject, 'createThrottler', 'rules');
-  for (const [key, rule] of Object.entries(rules)) {
+  for (const [key, given] of Object.entries(rules)) {
     const where = `rule "${key}"`;
     const [method, address] = parseKey(key);
-    checkRule(rule, where, canStore);
-    const paths = address && obtain(origins, address.origin, () => new Map<string, Place>());
-    const { entries } = paths ? obtain(paths, address.path, newPlace) : fallback;
-    if (entries.has(method) || /[?#]/.test(key)) refuse(where, 'the key', 'unlike the others and without a query', key);
-    const name = `${method} ${address ? address.origin + address.path : '*'}`.trim();
-    entries.set(method, { name, rule, backlog: { waiting: 0 } });
+    if (address && PATTERN.test(key)) refuse(where, 'the key', 'a prefix with no query, wildcard or parameter', key);
+    const { entries } = address ? placeAt(address) : fallback;
+    const name = `${method} ${address ? placeOf(address) : '*'}`.trim();
+    if (entries.has(method)) refuse(where, 'the key', 'unlike the other keys', name);
+    entries.set(method, { name, rule: readRule(given, where, canStore), backlog: { waiting: 0 } });
   }
 
   const entriesAt = (place: Place | undefined, method: string): Entry[] =>
     [place?.entries.get(''), place?.entries.get(method)].filter((entry) => entry !== undefined);
 
-  function compileFor(paths: Map<string, Place> | undefined, path: string, method: string): Route {
-    const entries = entriesAt(paths?.get(path), method);
-    while (path) entries.unshift(...entriesAt(paths?.get((path = parentOf(path))), method));
+  function compileFor(site: Site | undefined, path: string, method: string): Route {
+    const entries = entriesAt(site?.places.get(path), method);
+    while (path) entries.unshift(...entriesAt(site?.places.get((path = parentOf(path))), method));
     return compile(entries.length ? entries : entriesAt(fallback, method), sharedBacklog);
   }
 
   return ({ origin, path }, method) => {
-    const paths = origins.get(origin);
-    let place = paths?.get(path);
-    while (paths && !place && path) place = paths.get((path = parentOf(path)));
+    const site = sites.get(origin);
+    let place: Place | undefined;
+    if (site) {
+      if (path.length > site.longest) path = path.slice(0, path.lastIndexOf('/', site.longest));
+      while (!(place = site.places.get(path)) && path) path = parentOf(path);
+    }
     const { routes } = place ?? fallback;
-    return routes.get(method) ?? obtain(routes, method, () => compileFor(paths, path, method));
+    return routes.get(method) ?? obtain(routes, method, () => compileFor(site, path, method));
   };
 }

@@ -4,13 +4,15 @@ import type { Host } from '../queue/host.js';
 import { fault, type Job, type Task } from '../queue/job.js';
 import { checkCost, newJob, place } from '../queue/new-job.js';
 import { addressOf, type Address } from '../request/address.js';
-import { capture, headOf, isWrite, withHeaders } from '../request/capture.js';
+import { capture, headOf, isRequest, isWrite, readInit, withHeaders } from '../request/capture.js';
+import { isObject, refuse } from '../request/check.js';
 import { ClosedError, QueueFullError } from '../request/errors.js';
 import { randomId } from '../request/random.js';
 import { hasKey, keyHeaderOf } from '../send/judge.js';
 import type { Outbox } from '../storage/types.js';
 import { refuseToStore } from './check-rules.js';
 import { optionsFor } from './request-options.js';
+import { homeUrl } from './router.js';
 
 const DEFAULT_MAX_QUEUED = 100_000;
 
@@ -44,28 +46,32 @@ export function createSubmitter(host: Host, dispatcher: Dispatcher, outbox: Outb
   }
 
   function accept(input: RequestInfo | URL, init: RequestInit | undefined, task?: Task): Job | undefined {
-    const source = input instanceof Request ? (input as Request & RequestInit) : undefined;
+    if (input === undefined) refuse('fetch', 'the input', 'a URL or a Request', input);
+    const source: (Request & RequestInit) | undefined = isRequest(input) ? input : undefined;
+    const url = source ? source.url : `${input}`;
+    const address = task ? addressOf(url, homeUrl()) : addressFor(url);
+    if (!address?.origin || host.isInHook || (init != null && !isObject(init))) return undefined;
     const given = init?.throttle ?? source?.throttle;
-    const address = task ? addressOf(String(input)) : addressFor(source ? source.url : String(input));
-    if (!address?.origin || host.isInHook) return undefined;
-    const method = init?.method ?? source?.method;
-    const route = host.routeFor(address, method ? String(method).toUpperCase() : 'GET');
-    if (route.bypass || !(route.isMatched || given)) return undefined;
+    const standard = init ? readInit(init) : undefined;
+    const method = standard?.method ?? source?.method;
+    const route = host.routeFor(address, method ? `${method}`.toUpperCase() : 'GET');
+    if (route.bypass || (!route.isMatched && given == null)) return undefined;
 
-    const request = capture(address, input, init);
+    const request = capture(address, source, standard);
     request.init?.signal?.throwIfAborted();
     if (host.isClosed) throw new ClosedError('the throttler is closed', headOf(request));
     const job = newJob(request, optionsFor(request, route, given), host.user(), ++host.serial, host.clock.now());
     job.route = route;
     if (task) job.task = task;
-    if (route.idempotencyKey && isWrite(request.method) && !hasKey(job)) {
+    // The browser drops the header under `no-cors`, and the write would only seem safe to repeat.
+    if (route.idempotencyKey && isWrite(request.method) && request.init?.mode !== 'no-cors' && !hasKey(job)) {
       job.key = route.idempotencyKey === true ? `"${randomId()}"` : randomId();
       job.request = withHeaders(request, { [keyHeaderOf(job)]: job.key });
     }
     checkCost(job);
     place(host, job, route);
     makeRoom(job);
-    if (job.options.persist && !task) (outbox ?? refuseToStore('throttle')).keep(job);
+    if (job.options.persist && !task) (outbox ?? refuseToStore('throttle')).keep(job, standard?.body);
     return job;
   }
 
