@@ -3,7 +3,7 @@ import { aBoolean, aFunction, checkOptions } from '../request/check.js';
 import { groupOf } from './grouping.js';
 import { createPlanner } from './planner.js';
 import { batchChecks, type BatchProtocol } from './protocol.js';
-import type { Sizing } from './unpack.js';
+import { createSizing } from './sizing.js';
 
 export type { BatchAdapter };
 
@@ -16,14 +16,20 @@ export function defineBatch(protocol: BatchProtocol): BatchAdapter & { protocol:
   const checks = { ...batchChecks, ...hooks, keepsOrder: aBoolean, carriesHeaders: aBoolean };
   checkOptions(protocol, checks, 'defineBatch', ['match', 'encode', 'decode']);
   const id = ++defined;
-  const most = protocol.maxSize ?? DEFAULT_MAX_SIZE;
-  const sizing: Sizing = { most, now: most };
+  const sizing = createSizing(protocol.maxSize ?? DEFAULT_MAX_SIZE);
+  const history = {};
   return {
     protocol,
     keyOf(job) {
-      const group = groupOf(protocol, job);
-      return group && id + group;
+      try {
+        const group = groupOf(protocol, job);
+        return group && id + group;
+      } catch (error) {
+        // A broken `match` must not lose a stored write, which can still go alone.
+        if (job.options.persist || job.keeper) return undefined;
+        throw error;
+      }
     },
-    plan: (lane, host) => createPlanner(protocol, sizing, lane, host),
+    plan: (lane, host) => createPlanner(protocol, sizing, history, lane, host),
   };
 }

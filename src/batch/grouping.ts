@@ -7,7 +7,8 @@ import type { BatchProtocol } from './protocol.js';
 /** What moves from the items to the bulk call, and so must be the same for all of them. */
 export function sharedInit({ init }: Captured, job: Job): RequestInit {
   const [headers] = splitCredentials(init?.headers, keyHeaderOf(job));
-  return { headers, credentials: init?.credentials ?? 'same-origin', mode: init?.mode ?? 'cors' };
+  const { credentials = 'same-origin', mode = 'cors', referrer = 'about:client', referrerPolicy = '' } = init ?? {};
+  return { headers, credentials, mode, referrer, referrerPolicy };
 }
 
 /** Options that are about one trip to the server, which an item of a batch does not have. */
@@ -30,5 +31,5 @@ export function groupOf(protocol: BatchProtocol, job: Job, request = job.request
     headers.set('content-type', 'text/plain;charset=UTF-8');
   const head = new Request(request.url, { method: request.method, headers, cache: request.init?.cache });
   if (!protocol.match(head)) return undefined;
-  return JSON.stringify([job.user, sharedInit(request, job), protocol.group?.(head)]);
+  return JSON.stringify([job.user, job.options.attemptTimeout, sharedInit(request, job), protocol.group?.(head)]);
 }

@@ -3,31 +3,50 @@ import type { Host } from '../queue/host.js';
 import type { Job } from '../queue/job.js';
 import type { Call, Lane } from '../queue/lanes.js';
 import { HOOK_TIMEOUT, within } from '../send/hooks.js';
-import { pack } from './bulk-call.js';
-import { spacingFor } from './pacing.js';
+import { bulkCall } from './bulk-call.js';
+import { createPacer, type History } from './pacing.js';
+import { encodeWhatFits, shareOfCall } from './packing.js';
 import type { BatchProtocol } from './protocol.js';
-import type { Sizing } from './unpack.js';
+import type { Sizing } from './sizing.js';
+import { createUnpack } from './unpack.js';
 
-type Draw = (job: Job, requests: number) => boolean;
+const noteArrival = (job: Job): void => job.lane.batcher?.arrive(job);
 
 /** Decides, whenever a slot is free, whether a lane's jobs go now and how many go together. */
-export function createPlanner(protocol: BatchProtocol, sizing: Sizing, lane: Lane, host: Host): Batcher {
+export function createPlanner(
+  protocol: BatchProtocol,
+  sizing: Sizing,
+  history: History,
+  lane: Lane,
+  host: Host,
+): Batcher {
   const { threshold = 2, maxDelay = 0, countAs, keepsOrder } = protocol;
   const { jobs } = lane;
-  let lastCallAt = -Infinity;
+  const { clock, hooks, ordering } = host;
+  const pacer = createPacer(lane, history, countAs !== 'each');
+  let lastPriority = 0;
+  /** A hold must not be what makes a job run out of `maxWait`. */
+  let dueAt = Infinity;
+  if (!hooks.enter.includes(noteArrival)) hooks.enter.push(noteArrival);
 
-  const callsFor = (count: number): number => Math.ceil(count / sizing.now);
-  const sizeFor = (job: Job): number => Math.min(sizing.now, job.maxBatchSize ?? Infinity);
+  const callsFor = (count: number): number => Math.ceil(count / sizing.size);
+  const requestsFor = (count: number): number => (countAs === 'each' ? count : Math.min(count, 1));
+  const sizeFor = (job: Job): number => Math.min(sizing.size, job.maxBatchSize ?? Infinity);
+
+  /** An `onResult` handler may learn an id from one reply, which `prepare` then puts in the next request. */
+  const canChain = (head: Job): unknown => keepsOrder && !(head.keeper && host.hasResultHandler && head.route.prepare);
+
+  /** The jobs that could go with this one, or a few more: not every held one is held for it. */
+  const companyOf = (head: Job): number =>
+    jobs.size + (lane.held && canChain(head) && ordering.followersOf(head).length ? lane.held : 0);
 
   /** Draws the writes that wait for nothing but those already in the call. */
-  function gatherChain(call: Call, head: Job, draw: (job: Job) => boolean): void {
-    // An `onResult` handler may learn an id from one reply, which `prepare` then puts in the next request.
-    if (!keepsOrder || (head.keeper && host.hasResultHandler && head.route.prepare)) return;
+  function gatherChain(call: Call, draw: (job: Job) => boolean): void {
     const members = new Set(call.jobs);
     for (const member of members) {
-      for (const next of host.ordering.followersOf(member)) {
+      for (const next of ordering.followersOf(member)) {
         const isFree =
-          next.lane === lane && next.phase === 'held' && next.holds === 1 && host.ordering.followsOnly(next, members);
+          next.lane === lane && next.phase === 'held' && next.holds === 1 && ordering.followsOnly(next, members);
         if (!isFree || !draw(next)) continue;
         members.add(next);
         call.inOrder = true;
@@ -35,35 +54,57 @@ export function createPlanner(protocol: BatchProtocol, sizing: Sizing, lane: Lan
     }
   }
 
-  function gather(call: Call, draw: Draw, now: number): void {
-    const head = call.jobs[0]!;
-    const drawOne = (job: Job): boolean =>
-      call.jobs.length < Math.min(sizeFor(head), sizeFor(job)) &&
-      draw(job, countAs === 'each' ? call.jobs.length + 1 : 1);
-    lastCallAt = now;
-    if (jobs.size + lane.held + 1 < threshold) return;
-    // A job that is turned away at the door leaves the lane, and the one behind it gets its chance.
-    for (let next; (next = jobs.first()) && (drawOne(next) || jobs.first() !== next););
-    gatherChain(call, head, drawOne);
-  }
-
   return {
-    gather,
     callsFor,
     requestsFor: (count) => (countAs === 'each' ? count : callsFor(count)),
+    arrive({ createdAt, options: { maxWait } }) {
+      if (!jobs.size) dueAt = Infinity;
+      if (typeof maxWait === 'number') dueAt = Math.min(dueAt, createdAt + maxWait / 2);
+      pacer.arrive(clock.now());
+    },
     readyAt(now) {
       const head = jobs.first()!;
-      if (jobs.size >= sizeFor(head) || head.priority > 0) return 0;
-      return Math.max(head.createdAt + maxDelay, countAs === 'each' ? 0 : lastCallAt + spacingFor(lane, now));
+      if (companyOf(head) >= sizeFor(head)) return 0;
+      // An urgent request is not held, unless such requests come one after another and would use up the slots.
+      const pacedAt = head.priority > Math.max(0, lastPriority) ? 0 : pacer.readyAt(now);
+      return Math.min(dueAt, Math.max(pacedAt, maxDelay && head.priority <= 0 ? head.createdAt + maxDelay : 0));
     },
-    pack: (items, call) =>
-      within(host, items[0]!.job, HOOK_TIMEOUT, 'encode', pack(protocol, sizing, host, items, call)).catch(
-        (error: unknown) => {
-          // Nothing has been sent, so each can still go by itself.
-          host.emit?.('error', undefined, { error });
-          for (const { job } of items) job.maxBatchSize = 1;
-          return undefined;
-        },
-      ),
+    gather(call, draw, now) {
+      const head = call.jobs[0]!;
+      let filled = shareOfCall(protocol, head);
+
+      function drawOne(job: Job): boolean {
+        const count = call.jobs.length + 1;
+        const share = shareOfCall(protocol, job);
+        const fits = count <= Math.min(sizeFor(head), sizeFor(job)) && filled + share <= 1;
+        if (!fits || !draw(job, requestsFor(count))) return false;
+        filled += share;
+        return true;
+      }
+
+      // With batches given up, single calls count towards trying one again.
+      if (sizing.size === 1) sizing.passed(1);
+      else if (companyOf(head) + 1 >= threshold) {
+        // A job that is turned away at the door leaves the lane, and the one behind it gets its chance.
+        for (let next; (next = jobs.first()) && (drawOne(next) || jobs.first() !== next););
+        if (canChain(head)) gatherChain(call, drawOne);
+      }
+      lastPriority = head.priority;
+      pacer.depart(call.jobs.length, now);
+    },
+    async pack(candidates, call) {
+      const context = { inOrder: !!call.inOrder };
+      const encoding = encodeWhatFits(protocol, host, candidates, context);
+      const packed = await within(host, call.jobs[0]!, HOOK_TIMEOUT, 'encode', encoding).catch((error: unknown) => {
+        // Nothing has been sent, so each can still go by itself.
+        host.emit?.('error', undefined, { error });
+        for (const { job } of candidates) job.maxBatchSize = 1;
+      });
+      const items = packed?.[1] ?? candidates.slice(0, 1).filter(({ job }) => !job.holds && host.admit(job));
+      // Those left behind are charged when they go.
+      call.requests = requestsFor(items.length);
+      call.cost = items.reduce((sum, { job }) => sum + job.cost, 0);
+      return packed ? bulkCall(host, ...packed, createUnpack(protocol, sizing, host, context)) : { items };
+    },
   };
 }

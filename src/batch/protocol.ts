@@ -53,7 +53,7 @@ export interface BatchProtocol extends BatchOptions {
   accepts?: (request: Request) => boolean | Promise<boolean>;
   /**
    * Builds the bulk call. The requests arrive without their credential headers, which are then set on the call,
-   * as are their shared `credentials` and `mode`. It may be called again with fewer requests.
+   * as are their shared `credentials`, `mode` and referrer. It may be called again with fewer requests.
    */
   encode: (requests: Request[], context: BatchContext) => Request | Promise<Request>;
   /** Splits a 2xx reply. The requests are fresh copies, with unread bodies. A throw leaves every outcome unknown. */

@@ -1,59 +1,95 @@
 import type { Item } from '../queue/batcher.js';
+import type { Host } from '../queue/host.js';
 import { fault, type Outcome } from '../queue/job.js';
 import { BatchError } from '../request/errors.js';
 import { readBody } from '../request/read-body.js';
-import type { BatchOutcome } from './protocol.js';
+import { within } from '../send/hooks.js';
+import { attemptsAllowed } from '../send/judge.js';
+import { wasThrottled } from '../send/observation.js';
+import { requestOf } from './packing.js';
+import type { BatchContext, BatchOutcome, BatchProtocol, ItemOutcome } from './protocol.js';
+import type { Sizing } from './sizing.js';
 
-/** The size of an adapter's batches: the most allowed, and what its server has been found to take. */
-export interface Sizing {
-  readonly most: number;
-  now: number;
-}
+/** Gives each item its outcome, or none if it did not run. */
+export type Unpack = (items: Item[], outcome: Outcome) => Promise<(Outcome | undefined)[]>;
 
 const MAX_REPLY_BYTES = 64 * 2 ** 20;
 const REPLY_TIMEOUT = 120_000;
-// Nothing ran, and a smaller call may pass.
-const REFUSALS = [400, 413, 414, 431];
+const TOO_LARGE = [413, 414, 431];
+// These are about the bulk endpoint. A caller would take them to be about its own URL.
+const NO_ENDPOINT = [404, 405, 501];
 
-/** The halves of a refused batch go apart, until the item at fault is alone or the size is one that passes. */
-function split(items: Item[], sizing: Sizing): undefined[] {
-  const half = Math.ceil(items.length / 2);
-  sizing.now = Math.min(sizing.now, Math.max(half, 2));
-  return items.map(({ job }) => void (job.maxBatchSize = half));
+const isReply = (result: ItemOutcome): result is Response => result instanceof Response;
+
+/** A constructed response has no URL, and nor would its copies. */
+function withUrl(response: Response, url: string): Response {
+  const clone = (): Response => withUrl(Response.prototype.clone.call(response), url);
+  return Object.defineProperties(response, {
+    url: { value: url, configurable: true },
+    clone: { value: clone, configurable: true, writable: true },
+  });
 }
 
-/** Gives each item its outcome, or none if it did not run. */
-export async function unpack(
-  items: Item[],
-  sizing: Sizing,
-  outcome: Outcome,
-  decode: (response: Response) => BatchOutcome | Promise<BatchOutcome>,
-): Promise<(Outcome | undefined)[]> {
-  if (outcome.isError) return items.map(() => ({ ...outcome }));
-  const response = outcome.value as Response;
-  if (REFUSALS.includes(response.status)) return split(items, sizing);
-  let results: BatchOutcome = [];
-  let cause: unknown;
-  try {
-    const body = await readBody(response.body, MAX_REPLY_BYTES, AbortSignal.timeout(REPLY_TIMEOUT));
-    const copy = (): Response => new Response(body.byteLength ? body : null, response);
-    results = response.ok ? await decode(copy()) : items.map(copy);
-    if (results === 'refused') return split(items, sizing);
-    if (results.length !== items.length) throw new RangeError(`${results.length} results for ${items.length} requests`);
-  } catch (error) {
-    results = [];
-    cause = error;
+export function createUnpack(protocol: BatchProtocol, sizing: Sizing, host: Host, context: BatchContext): Unpack {
+  /** Reads a bulk reply, and learns from it what size the server takes. */
+  async function read(items: Item[], response: Response): Promise<BatchOutcome> {
+    const { job } = items[0]!;
+    const { ok, status, headers } = response;
+    const body = new Blob([await readBody(response.body, MAX_REPLY_BYTES)]);
+    const copy = (): Response => new Response(body.size ? body : null, response);
+    const decoding = (async () => (ok ? protocol.decode(copy(), items.map(requestOf), context) : []))();
+    const results = await decoding.catch(() => []);
+    if (results !== 'refused' && results.some(isReply)) {
+      sizing.passed(items.length);
+    } else if (await wasThrottled(host, job, { value: copy() })) {
+      // A server that counts items refuses a batch that is over its limit, however long we wait.
+      if (job.refusedAt || !headers.has('retry-after')) sizing.refused(items.length);
+      return items.map(copy);
+    } else if (results === 'refused' || status === 400 || TOO_LARGE.includes(status)) {
+      sizing.refused(items.length, TOO_LARGE.includes(status));
+      return 'refused';
+    } else if (NO_ENDPOINT.includes(status)) {
+      sizing.refused(2, true);
+      return items.map(() => 'alone');
+    } else if (!ok) return items.map(copy);
+    const { length } = await decoding;
+    if (length !== items.length) throw new RangeError(`${length} results for ${items.length} requests`);
+    return results;
   }
-  // One bad item also makes a server refuse, so the size creeps back.
-  if (response.ok && items.length >= sizing.now) sizing.now = Math.min(sizing.most, sizing.now + 1);
-  return items.map(({ job, request }, index) => {
-    const result = (results as Exclude<BatchOutcome, 'refused'>)[index];
-    if (result instanceof Response)
-      return { value: Object.defineProperty(result, 'url', { value: request.url, configurable: true }) };
-    // The first item cannot have been skipped for an earlier one, and must not go round for ever.
-    if (result === 'alone' || (result === 'skipped' && !index)) job.maxBatchSize = 1;
-    return result === 'alone' || result === 'skipped'
-      ? undefined
-      : fault(BatchError, 'the bulk reply has no result for it', job, undefined, cause);
-  });
+
+  return async (items, outcome) => {
+    if (outcome.isError) return items.map(() => ({ ...outcome }));
+    const head = items[0]!.job;
+    const response = outcome.value as Response;
+    const timeout = head.options.attemptTimeout || REPLY_TIMEOUT;
+    let cause: unknown;
+    const results = await within(host, head, timeout, 'the bulk reply', read(items, response)).catch(
+      (error: unknown): ItemOutcome[] => {
+        cause = error;
+        return [];
+      },
+    );
+    // The halves go apart, until the item at fault is alone or the size is one that passes.
+    if (results === 'refused') return items.map(({ job }) => void (job.maxBatchSize = Math.ceil(items.length / 2)));
+
+    const lastRun = context.inOrder ? results.findLastIndex((result) => isReply(result) && result.ok) : -1;
+    return items.map(({ job, request }, index) => {
+      const result = results[index];
+      if (result === 'alone' || result === 'skipped') {
+        // The first item cannot have been skipped for an earlier one, and must not go round for ever.
+        if (result === 'alone' || !index) job.maxBatchSize = 1;
+        return undefined;
+      }
+      // The batch itself may be what fails, so the last attempt goes without it.
+      const isSuspect = !isReply(result) || response.status === 500;
+      if (isSuspect && job.attempts + 1 >= attemptsAllowed(job)) job.maxBatchSize = 1;
+      if (isReply(result)) {
+        const own = results.indexOf(result) < index ? result.clone() : result;
+        return { value: withUrl(own, request.url.split('#')[0]!) };
+      }
+      // A later write has run, which a repeat of this one would undo.
+      if (index < lastRun) job.attempts = attemptsAllowed(job);
+      return fault(BatchError, 'the bulk reply has no result for it', job, undefined, cause);
+    });
+  };
 }

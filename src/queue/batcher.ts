@@ -18,6 +18,8 @@ export interface BulkCall {
 
 /** Decides when one lane's jobs go together, and makes one call of them. */
 export interface Batcher {
+  /** A job is about to wait in the lane for the first time. */
+  arrive(job: Job): void;
   /** The time before which the lane's next call should not go. */
   readyAt(now: number): number;
   /** Adds jobs to a call that holds the head of the lane. `draw` refuses one that may not go or does not fit. */
@@ -26,8 +28,8 @@ export interface Batcher {
   requestsFor(jobs: number): number;
   /** How many calls so many jobs will make. */
   callsFor(jobs: number): number;
-  /** Encodes as many of the items as can go together. It gives nothing if the first must go alone, and never rejects. */
-  pack(items: Item[], call: Call): Promise<BulkCall | undefined>;
+  /** Encodes as many of the items as can go together. Failing that, the first goes alone. It never rejects. */
+  pack(items: Item[], call: Call): Promise<BulkCall | Pick<BulkCall, 'items'>>;
 }
 
 /** Made by `defineBatch` or one of the ready adapters, for a rule's `batch`. */

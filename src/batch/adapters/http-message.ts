@@ -9,7 +9,7 @@ const CR = 13;
 const FRAMING = /^(content-length|transfer-encoding|host|content-id)$/;
 
 export async function writeRequest(request: Request, target: string): Promise<Blob> {
-  const body = await request.clone().arrayBuffer();
+  const body = await request.arrayBuffer();
   const fields = [...request.headers].filter(([name]) => !FRAMING.test(name));
   if (body.byteLength > 0) fields.push(['content-length', `${body.byteLength}`]);
   const head = [`${request.method} ${target} HTTP/1.1`, ...fields.map((field) => field.join(': ')), '', ''];

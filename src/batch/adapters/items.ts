@@ -3,7 +3,7 @@ import { orUndefined } from './or-undefined.js';
 
 /** The request's body, or `undefined` when it would not survive as text. */
 export async function bodyText(request: Request): Promise<string | undefined> {
-  const bytes = await request.clone().arrayBuffer();
+  const bytes = await request.arrayBuffer();
   return orUndefined(() => new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(bytes));
 }
 

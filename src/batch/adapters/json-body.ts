@@ -10,7 +10,7 @@ export async function objectBody(request: Request): Promise<Record<string, unkno
 }
 
 export const textsOf = (requests: Request[]): Promise<string[]> =>
-  Promise.all(requests.map((request) => request.clone().text()));
+  Promise.all(requests.map((request) => request.text()));
 
 export const wrapJson = (source: string, name?: string): string =>
   name === undefined ? source : `{${JSON.stringify(name)}:${source}}`;
