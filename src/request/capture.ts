@@ -98,9 +98,18 @@ export function capture({ url, origin, path }: Address, source: Request | undefi
   return { url, origin, path, method: init?.method?.toUpperCase() ?? 'GET', init, carrier };
 }
 
+/** Node 20 cancels a request's body when a clone of it is collected, so clones live as long as their original. */
+const clones = new WeakMap<Request, unknown[]>();
+
+function cloneOf(carrier: Request): Request {
+  const clone = carrier.clone();
+  clones.set(carrier, [clone, clones.get(carrier)]);
+  return clone;
+}
+
 /** The first argument for fetch. The carrier is copied, so that its body is still there for a retry. */
 export const inputOf = ({ url, method, carrier }: Captured): string | Request =>
-  carrier ? (hasNoBody(method) ? carrier : carrier.clone()) : url;
+  carrier ? (hasNoBody(method) ? carrier : cloneOf(carrier)) : url;
 
 /** A copy for hooks and adapters to read. A stream is left out, since it can be read only once. */
 export function toRequest(request: Captured): Request {
@@ -148,6 +157,6 @@ export async function withChanges(request: Captured, changes: RequestChanges): P
   if (changes.url === undefined && body === undefined) return changed;
   // The old type names the old form's boundary.
   if (body instanceof FormData) init!.headers!.delete('content-type');
-  if (body === undefined) body = carrier && !hasNoBody(method) ? await carrier.clone().blob() : init!.body;
+  if (body === undefined) body = carrier && !hasNoBody(method) ? await cloneOf(carrier).blob() : init!.body;
   return capture(addressOf(String(changes.url ?? url), url), undefined, { ...init, body });
 }

@@ -121,7 +121,7 @@ export function createRouter(rules: Rules, canStore: boolean): Router {
 
   function compileFor(site: Site | undefined, path: string, method: string): Route {
     const entries = entriesAt(site?.places.get(path), method);
-    while (path) entries.unshift(...entriesAt(site?.places.get((path = parentOf(path))), method));
+    while (site && path) entries.unshift(...entriesAt(site.places.get((path = parentOf(path))), method));
     return compile(entries.length ? entries : entriesAt(fallback, method), sharedBacklog);
   }
 
