@@ -1,0 +1,56 @@
+const describe = ({ id, method, path, isKeyed }) => `${isKeyed ? 'keyed' : 'unkeyed'} ${method} ${path} (${id})`;
+
+const isWithin = (path, other) => `${path}/`.startsWith(`${other}/`);
+
+function shareOrder(a, b) {
+  if (a.sequence !== undefined || b.sequence !== undefined) return a.sequence !== false && a.sequence === b.sequence;
+  return isWithin(a.path, b.path) || isWithin(b.path, a.path);
+}
+
+/** Within a page, the call order counts. Between pages, a write is earlier once it is known to be stored. */
+const isEarlier = (a, b) => (a.page === b.page ? a.calledAt < b.calledAt : a.storedAt < b.calledAt);
+
+/** The reasons for which a write may be in `failed()`. A later write can then supersede it. */
+function excusesFor({ isKeyed, isBlob, storedAt }) {
+  const excuses = isKeyed ? [] : ['unknown-outcome'];
+  // Its page may have died while the body was being read.
+  if (isBlob && !storedAt) excuses.push('unreadable');
+  return excuses.length > 0 ? [...excuses, 'superseded'] : [];
+}
+
+function* faultsOfWrite(write, effects, reason) {
+  if (effects.length > 1) yield `doubled: ${describe(write)} had ${effects.length} effects`;
+  if (effects.some(({ method, path, body }) => method !== write.method || path !== write.path || body !== write.body)) {
+    yield `altered: ${describe(write)}`;
+  }
+  if (reason && !excusesFor(write).includes(reason)) yield `given up: ${describe(write)} is ${reason}`;
+  if (write.storedAt && !effects.length && !reason) yield `lost: ${describe(write)}`;
+}
+
+function* faultsOfOrder(arrivals) {
+  for (const [index, late] of arrivals.entries()) {
+    const early = arrivals.find((other, at) => at < index && isEarlier(late, other) && shareOrder(late, other));
+    if (early) yield `out of order: ${describe(early)} overtook ${describe(late)}`;
+  }
+}
+
+/**
+ * Lists every broken promise of a run. `writes` have the `page` that made them, and `calledAt` and (if `persisted` was
+ * seen to resolve) `storedAt` on one clock. `effects` are in the server's order, and the rest is the final outbox.
+ */
+export function audit({ writes, effects, stored, failed }) {
+  const reasons = new Map(failed);
+  const effectsById = new Map();
+  for (const effect of effects) {
+    const { id } = JSON.parse(effect.body);
+    effectsById.set(id, [...(effectsById.get(id) ?? []), effect]);
+  }
+  const writesById = new Map(writes.map((write) => [write.id, write]));
+  // A write that was given up on may still be on the wire while the next one goes.
+  const arrivals = [...effectsById.keys()].filter((id) => !reasons.has(id)).map((id) => writesById.get(id));
+  return [
+    ...stored.map((id) => `stuck: ${describe(writesById.get(id))}`),
+    ...writes.flatMap((write) => [...faultsOfWrite(write, effectsById.get(write.id) ?? [], reasons.get(write.id))]),
+    ...faultsOfOrder(arrivals.filter(({ storedAt, sequence }) => storedAt && sequence !== false)),
+  ];
+}

@@ -1,0 +1,131 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { seededRandom } from '../support/random.js';
+import { audit } from './audit.js';
+import { mishapsIn } from './mishaps.js';
+import { startFaultyApi } from './server.js';
+import { between, pick, randomWrite } from './writes.js';
+
+const TABS = 3;
+const BACKLOG = 100;
+const DEATHS = ['reload', 'close', 'crash'];
+const LIMIT = { requests: 40, per: 1000 };
+// Shorter than the silence after which any tab is adopted from, so that a missed death shows.
+const STUCK_AFTER = 30_000;
+
+export const chaosSite = { modules: { page: new URL('page.js', import.meta.url) } };
+
+/** Waits until nothing is stored, or nothing has taken effect for a long time. */
+async function drained(tab, api) {
+  let seen = -1;
+  let progressAt;
+  while ((await tab.evaluate(() => modules.page.status())).stored) {
+    if (api.effects.length > seen) [seen, progressAt] = [api.effects.length, performance.now()];
+    if (performance.now() > progressAt + STUCK_AFTER) return;
+    await sleep(100);
+  }
+}
+
+/**
+ * Has three tabs of a `chaosSite` write until `goal.writes` are stored and `goal.deaths` pages have died. The seed
+ * fixes what each tab does and suffers; how the tabs interleave is up to the machine.
+ */
+export async function runChaos({ browserName, site, seed, goal, isLimited, onProgress }) {
+  const limit = isLimited ? LIMIT : undefined;
+  const api = await startFaultyApi(seededRandom(seed), limit);
+  const mishaps = mishapsIn(browserName);
+  const counts = { stored: 0, notStored: 0, deaths: 0, reload: 0, close: 0, crash: 0, freeze: 0 };
+  const writes = [];
+  const tabs = [];
+  const largestBurst = Math.ceil(goal.writes / goal.deaths / 2);
+  let time = 0;
+  let isBroken = false;
+
+  const isOver = () => isBroken || (counts.stored >= goal.writes && counts.deaths >= goal.deaths);
+
+  async function load(tab, hasHandler) {
+    if (!tab || tab.isClosed()) tabs.push((tab = await site.openTab()));
+    await tab.evaluate((options) => modules.page.start(options), { origin: api.origin, limit, hasHandler });
+    return tab;
+  }
+
+  async function writeBurst(tab, page, random) {
+    const burst = Array.from({ length: between(random, 1, largestBurst) }, () => {
+      const calledAt = ++time;
+      return { ...randomWrite(random, calledAt), page, calledAt };
+    });
+    writes.push(...burst);
+    const answers = await tab.evaluate((burst) => modules.page.write(burst), burst);
+    for (const [index, isStored] of answers.entries()) {
+      if (isStored) burst[index].storedAt = ++time;
+      counts[isStored ? 'stored' : 'notStored']++;
+    }
+  }
+
+  async function suffer(mishap, ...args) {
+    await mishaps[mishap](...args);
+    counts[mishap]++;
+  }
+
+  /** One page's life. Its last burst is still being stored or sent when it dies. */
+  async function live(tab, random, life) {
+    const page = ++time;
+    for (let burst = 0; burst < 3; burst++) {
+      await writeBurst(tab, page, random);
+      // Writes that piled up until the end would be sent with no tab dying.
+      if (counts.stored - api.effects.length > BACKLOG + counts.stored / 10) await sleep(300);
+      if (burst === 1 && life % 3 === 1) await suffer('freeze', tab, between(random, 50, 800));
+      else await sleep(between(random, 0, 150));
+    }
+    writeBurst(tab, page, random).catch(() => {});
+    await sleep(pick(random, [0, 2, 10, 40, 150]));
+    await suffer(DEATHS[(life + Math.floor(life / 3)) % DEATHS.length], tab);
+    counts.deaths++;
+    onProgress?.(counts);
+  }
+
+  async function runTab(index) {
+    const random = seededRandom(seed + 1000 * (index + 1));
+    let tab = await load(undefined, false);
+    for (let life = index; !isOver(); life++) {
+      await live(tab, random, life);
+      tab = await load(tab, random() < 0.5);
+    }
+    return tab;
+  }
+
+  async function runNetwork() {
+    const random = seededRandom(-seed);
+    while (!isOver()) {
+      await sleep(between(random, 500, 5000));
+      await api.dropNetwork(between(random, 50, 800));
+    }
+  }
+
+  try {
+    const [survivor] = await Promise.all([...Array.from({ length: TABS }, (_, index) => runTab(index)), runNetwork()]);
+    counts.effectsAmidDeaths = api.effects.length;
+    await survivor.evaluate(() => modules.page.outbox());
+    await drained(survivor, api);
+    // A new page sees only what is on disk, and would send anything that was left there by mistake.
+    const witness = await load(undefined, true);
+    await sleep(500);
+    const outbox = await witness.evaluate(() => modules.page.outbox());
+    const uncaught = tabs
+      .flatMap(({ errors }) => errors.map((error) => `uncaught: ${error.stack ?? error}`))
+      // Firefox reports a dropped connection as the page's error, even when the page handles it.
+      .filter((fault) => !fault.includes('CORS request did not succeed'));
+    return {
+      faults: [...audit({ writes, effects: api.effects, ...outbox }), ...uncaught],
+      counts: {
+        writes: writes.length,
+        ...counts,
+        ...api.counts,
+        effects: api.effects.length,
+        failed: outbox.failed.length,
+      },
+    };
+  } finally {
+    isBroken = true;
+    await api.close();
+  }
+}
