@@ -134,6 +134,20 @@ describe.skipIf(isSkipped)('webkit', () => {
     expect([...new Uint8Array(await form.get('photo').arrayBuffer())]).toEqual(bytes);
   });
 
+  test('a Request that holds a form with a file, which WebKit cannot read back, is still sent', async () => {
+    const api = await startApi();
+    const tab = await newTab();
+    await start(tab, api);
+    const status = await tab.evaluate(async (url) => {
+      const body = new FormData();
+      body.set('photo', new File(['pixels'], 'photo.png'));
+      return (await throttler.fetch(new Request(url, { method: 'POST', body }))).status;
+    }, `${api.origin}/notes`);
+
+    expect(status).toBe(200);
+    expect(bodiesOf(api.effects)).toEqual([expect.stringContaining('pixels')]);
+  });
+
   test.for([
     ['is sent again with its key', { idempotencyKey: true }, 2, []],
     ['with no key is in failed()', {}, 1, ['unknown-outcome']],
