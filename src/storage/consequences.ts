@@ -42,30 +42,24 @@ export function supersede(shelf: Shelf, draft: Draft, { request, user, createdAt
   for (const [id] of entriesWhere(shelf, draft, isOutdated)) update(draft, id, { reason: 'superseded' });
 }
 
-/** A failed entry as if it had just been called. With no owner, any tab that can send it will adopt it. */
-function renewed(entry: RequestEntry, createdAt: number): RequestEntry {
-  const { url, body, size, options, user, isSafeToRepeat, needsPrepare, reply, revivals = 0 } = entry;
-  const wasRefused = entry.reason === 'rejected';
-  // The server would answer the old key with the old refusal.
-  const key = wasRefused && reply ? entry.key?.replace(/[\da-f-]+/, randomId()) : entry.key;
+/** The server would answer the old key with the old refusal. */
+function withNewKey(entry: RequestEntry): RequestEntry {
+  const key = entry.key!.replace(/[\da-f-]+/, randomId());
   const headers = entry.init.headers.map(([name, value]): [string, string] => [
     name,
-    value === entry.key ? key! : value,
+    value === entry.key ? key : value,
   ]);
-  return {
-    url,
-    init: { ...entry.init, headers },
-    body,
-    size,
-    options,
-    user,
-    createdAt,
-    key,
-    isSafeToRepeat,
-    needsPrepare,
-    revivals: revivals + 1,
-    isUncertain: !wasRefused && !!entry.firstSentAt,
-  };
+  return { ...entry, key, init: { ...entry.init, headers } };
+}
+
+/** A failed entry as if it had just been called. With no owner, any tab that can send it will adopt it. */
+function renewed(entry: RequestEntry, createdAt: number): RequestEntry {
+  const { reason, reply, firstSentAt, revivals = 0 } = entry;
+  const wasRefused = reason === 'rejected' && reply;
+  const { url, init, body, size, options, user, key, isSafeToRepeat, needsPrepare } =
+    wasRefused && entry.key ? withNewKey(entry) : entry;
+  const request = { url, init, body, size, options, user, key, isSafeToRepeat, needsPrepare };
+  return { ...request, createdAt, revivals: revivals + 1, isUncertain: !wasRefused && !!firstSentAt };
 }
 
 /**
@@ -77,7 +71,7 @@ export function revive(shelf: Shelf, draft: Draft, id: string, isRepeated?: bool
   if (!failed?.reason) return;
   const isRevived = (entry: RequestEntry, key: string): boolean =>
     key === id || (entry.reason === 'dependency-failed' && sharesSequence(failed, entry));
-  const revived = failed.options.sequence ? entriesWhere(shelf, draft, isRevived) : [[id, failed] as const];
+  const revived = failed.options?.sequence ? entriesWhere(shelf, draft, isRevived) : [[id, failed] as const];
   for (const [key, entry] of revived) {
     draft.set(REQUEST + key);
     if (key !== id || !isRepeated) draft.set(REQUEST + key, renewed(entry, shelf.host.clock.now()));

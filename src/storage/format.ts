@@ -1,5 +1,4 @@
 import type { DBSchema } from 'idb';
-import type { BudgetState } from '../limits/state.js';
 import type { FailureReason } from '../queue/job.js';
 import type { RequestOptions } from '../request/options.js';
 
@@ -88,16 +87,8 @@ export interface TabEntry {
   expiresAt: number;
 }
 
+/** The ledger checks these as it reads them, and starts afresh from one that it does not know. */
 export const BUDGET = 'budget:';
-
-export interface BudgetEntry {
-  state: BudgetState;
-  /** The tabs that wait for a slot, longest first. */
-  turns: string[];
-  /** When another tab first left a slot to the first of them. */
-  offeredAt: number;
-  expiresAt: number;
-}
 
 export const ONCE = 'once:';
 

@@ -2,7 +2,6 @@ import { isWaiting, type Job } from '../queue/job.js';
 import { checkCost, newJob, place } from '../queue/new-job.js';
 import { isObject } from '../request/check.js';
 import { StorageError } from '../request/errors.js';
-import { obtain } from '../request/maps.js';
 import { capturedFrom } from './codec.js';
 import { followEnded, isOpen } from './endings.js';
 import { REQUEST, type RequestEntry } from './format.js';
@@ -59,12 +58,14 @@ export function mirrorRequests(shelf: Shelf): Shelf['follow'] {
   }
 
   function sync(id: string, entry: RequestEntry | undefined): void {
-    const filed = obtain(shelf.filed, id, (): Filed => ({ id }));
+    const filed = shelf.filed.get(id) ?? { id };
     const { entry: old, job } = filed;
     // The database has gone from under a request that is still whole in memory.
     const isStranded = log.wasDeleted && !entry && filed.isLoaded && (!old || old.owner === presence.tab);
     counts.move(old, (filed.entry = entry));
-    if (!entry) shelf.filed.delete(id);
+    // Requests are filed in the order of the log, where another tab's may have come before a call of this one.
+    if (!entry || !old) shelf.filed.delete(id);
+    if (entry) shelf.filed.set(id, filed);
     if (job && unseen.delete(job)) lastOwnSerial = job.serial;
     if (job && isStranded) return goUnstored(shelf, filed);
 

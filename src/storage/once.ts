@@ -1,8 +1,8 @@
+import { hash } from '../limits/hash.js';
 import type { Host } from '../queue/host.js';
 import { HOOK_TIMEOUT } from '../send/hooks.js';
 import { unwatched } from './database.js';
 import { ONCE, type OnceEntry } from './format.js';
-import { hash } from './hash.js';
 import type { Log } from './log.js';
 import type { Presence } from './presence.js';
 

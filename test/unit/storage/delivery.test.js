@@ -1,0 +1,383 @@
+// @vitest-environment node
+import { describe, expect, test, vi } from 'vitest';
+import { readDatabase, startBrowser, textOf } from './platform.js';
+import {
+  advance,
+  API,
+  bodiesOf,
+  crash,
+  DAY,
+  fateOf,
+  finish,
+  leaveBehind,
+  never,
+  openTab,
+  range,
+  reasonsOf,
+  server,
+  skip,
+  sleep,
+  useWorld,
+} from './world.js';
+
+useWorld();
+
+test('a write is on disk before it is sent, and off it once it is answered', async () => {
+  const tab = openTab();
+  let onDisk;
+  server.respond = async () => void (onDisk = textOf(await readDatabase()));
+  const response = await finish(tab.send('POST /notes', 'first note'));
+  expect(await response.json()).toEqual({ echo: 'first note' });
+  expect(onDisk).toContain('first note');
+  expect(textOf(await finish(readDatabase()))).not.toContain('first note');
+  expect(tab.status()).toEqual({ waiting: 0, running: 0, stored: 0, failed: 0, blockedBy: null });
+});
+
+test('a rule stores its writes and not its reads', async () => {
+  const tab = openTab();
+  const [read, write] = [tab.queue('GET /notes'), tab.queue('DELETE /notes/1')];
+  expect(await finish(Promise.all([read, write].map(({ persisted }) => fateOf(persisted))))).toEqual([
+    'StorageError',
+    undefined,
+  ]);
+});
+
+describe('after a page has died', () => {
+  test.each([401, 429, 500])('a replay that is answered %i is still stored', async (status) => {
+    await leaveBehind([['POST /notes', 'a']]);
+    server.respond = () => status;
+    const tab = openTab();
+    await advance(1000);
+    expect(server.calls).not.toEqual([]);
+    expect(await bodiesOf(tab.stored())).toEqual(['a']);
+    await crash();
+    server.respond = () => 201;
+    await finish(openTab().idle());
+    expect(server.effects).toMatchObject([{ body: 'a' }]);
+  });
+
+  test('its write in flight goes again with the same key', async () => {
+    server.respond = never;
+    const { id } = openTab().queue('POST /notes', 'a');
+    await advance();
+    await crash();
+    const tab = openTab();
+    await advance();
+    expect(server.calls.map(({ key }) => key)).toEqual([expect.any(String), server.calls[0].key]);
+    expect(tab.tickets()).toMatchObject([{ id, isRestored: true }]);
+  });
+
+  test('its write in flight with no key is not repeated, and the one that had not left is sent', async () => {
+    server.respond = ({ body }) => (body === 'a' ? never() : 200);
+    const first = openTab({ idempotencyKey: false });
+    first.queue('POST /notes', 'a');
+    first.queue('POST /notes', 'b');
+    await advance();
+    await crash();
+    const tab = openTab({ idempotencyKey: false });
+    await finish(tab.idle());
+    expect(server.bodies).toEqual(['a', 'b']);
+    expect(await reasonsOf(tab)).toEqual(['unknown-outcome']);
+  });
+
+  test('a write with no key that the server had refused is not taken for one in flight', async () => {
+    server.respond = () => new Response(null, { status: 429, headers: { 'retry-after': '5' } });
+    openTab({ idempotencyKey: false }).queue('POST /notes', 'a');
+    await advance();
+    await crash();
+    server.respond = () => 200;
+    await finish(openTab({ idempotencyKey: false }).idle());
+    expect(server.effects).toHaveLength(1);
+  });
+
+  test('a 409 for its repeat means still running, and a 404 for a repeated DELETE is success', async () => {
+    server.respond = never;
+    const first = openTab();
+    first.queue('POST /notes', 'a');
+    first.queue('DELETE /drafts/1');
+    await advance();
+    await crash();
+    const statuses = [409, 409, 201];
+    server.respond = ({ method }) => (method === 'POST' ? statuses.shift() : 404);
+    const tab = openTab();
+    await finish(tab.idle());
+    expect([statuses, await reasonsOf(tab)]).toEqual([[], []]);
+  });
+
+  test('its attempts still count', async () => {
+    const rule = { retry: { attempts: 3, minDelay: 5000 } };
+    server.respond = () => 500;
+    openTab(rule).queue('PUT /notes/1', 'a');
+    await advance();
+    await crash();
+    await finish(openTab(rule).idle());
+    expect(server.calls).toHaveLength(3);
+  });
+
+  test('a write made at start-up waits for the stored ones to its path', async () => {
+    await leaveBehind(range(3).map((n) => ['PUT /notes/1', `old ${n}`]));
+    const tab = openTab();
+    await finish(
+      Promise.all([tab.send('PUT /notes/1', 'unstored', { persist: false }), tab.send('PUT /notes/1', 'new')]),
+    );
+    expect(server.bodies).toEqual(['old 0', 'old 1', 'old 2', 'unstored', 'new']);
+  });
+
+  test('three tabs that start together send each write once, in order', async () => {
+    await leaveBehind(range(30).map((n) => [`PUT /notes/${n % 3}`, `${n}`]));
+    await finish(Promise.all(range(3).map(() => openTab().idle())));
+    await advance(2000);
+    for (const note of range(3)) {
+      const bodies = server.calls.filter(({ path }) => path === `/notes/${note}`).map(({ body }) => Number(body));
+      expect(bodies).toEqual(range(10).map((n) => n * 3 + note));
+    }
+  });
+
+  test('a backlog of one tick is written in that tick, behind a body that is still being read', async () => {
+    const tab = openTab();
+    tab.pause();
+    await advance();
+    const slow = new Request(`${API}/files`, { method: 'POST', body: new ReadableStream(), duplex: 'half' });
+    tab.enqueue(slow);
+    for (const n of range(1500)) tab.queue(`PUT /notes/${n}`, 'a');
+    await crash();
+    const next = openTab();
+    next.pause(`${API}/notes`);
+    await advance(2000);
+    expect(next.status()).toMatchObject({ stored: 1500, failed: 1 });
+    expect(await reasonsOf(next)).toEqual(['unreadable']);
+    expect(server.calls).toEqual([]);
+  });
+});
+
+describe('among live tabs', () => {
+  test('writes to one path go in the order that they were stored', async () => {
+    const tabs = [openTab(), openTab()];
+    server.respond = () => sleep(100);
+    for (const n of range(8)) await finish(tabs[n % 2].queue('PUT /notes/1', `${n}`).persisted);
+    await advance(3000);
+    expect(server.bodies).toEqual(range(8).map(String));
+    expect(tabs.flatMap(({ errors }) => errors)).toEqual([]);
+  });
+
+  test('each counts and lists the writes of all, and any can discard one', async () => {
+    const [first, second] = [openTab(), openTab()];
+    first.pause();
+    const fate = fateOf(first.send('POST /notes', 'a', { meta: { draft: 7 } }));
+    await advance();
+    expect(second.status()).toMatchObject({ stored: 1, waiting: 0 });
+    expect(second.status(`${API}/tags`).stored).toBe(0);
+    const [stored] = await finish(second.stored());
+    expect(stored.meta).toEqual({ draft: 7 });
+    await finish(stored.discard());
+    expect(await finish(fate)).toBe('StorageError');
+    first.resume();
+    await advance();
+    expect(server.calls).toEqual([]);
+  });
+
+  test('a frozen tab has its write delivered once, and gives its caller the reply on waking', async () => {
+    const [frozen] = [openTab(), openTab()];
+    frozen.pause();
+    const reply = frozen.send('POST /notes', 'a');
+    await advance();
+    frozen.freeze();
+    await advance();
+    expect(server.bodies).toEqual(['a']);
+    frozen.resume();
+    frozen.thaw();
+    expect(await (await finish(reply)).json()).toEqual({ echo: 'a' });
+    await advance();
+    expect(server.bodies).toEqual(['a']);
+    expect(textOf(await finish(readDatabase()))).not.toContain('/notes');
+  });
+
+  test('a tab that froze while it prepared a write does not send it after its adopter has', async () => {
+    let wake;
+    const frozen = openTab({ prepare: () => new Promise((resolve) => (wake = resolve)) });
+    const other = openTab({ prepare() {} });
+    const fate = fateOf(frozen.send('PUT /notes/1', 'old'));
+    await advance();
+    frozen.freeze();
+    await finish(other.send('PUT /notes/1', 'new'));
+    frozen.thaw();
+    wake();
+    expect(await finish(fate)).toBe(200);
+    await advance();
+    expect(server.bodies).toEqual(['old', 'new']);
+  });
+
+  test.each([
+    ['its reply', () => 201, 201, []],
+    ['a network error', () => Promise.reject(new TypeError('Failed to fetch')), 'TypeError', ['unknown-outcome']],
+    ['a refusal', () => 429, 'StorageError', ['unknown-outcome']],
+  ])('a tab that froze with an unkeyed write in flight wakes to %s', async (_what, reply, fate, reasons) => {
+    const [frozen, other] = [openTab({ idempotencyKey: false }), openTab({ idempotencyKey: false })];
+    server.respond = () => sleep(2000).then(reply);
+    const result = fateOf(frozen.send('POST /notes', 'a'));
+    await advance();
+    frozen.freeze();
+    await advance();
+    expect(await reasonsOf(other)).toEqual(['unknown-outcome']);
+    frozen.thaw();
+    expect(await finish(result)).toBe(fate);
+    await finish(frozen.idle());
+    expect([await reasonsOf(other), server.bodies]).toEqual([reasons, ['a']]);
+  });
+
+  test('a tab that freezes in the middle of a transaction carries on where it was', async () => {
+    for (const delay of range(40)) {
+      const tab = openTab();
+      await advance(100);
+      const fate = fateOf(tab.send('POST /notes', new Blob([`${delay}`])));
+      await advance(delay);
+      tab.freeze();
+      await advance(100);
+      tab.thaw();
+      expect([await finish(fate), tab.errors]).toEqual([200, []]);
+      await finish(tab.close());
+    }
+    expect(server.bodies).toEqual(range(40).map(String));
+  });
+
+  test('without locks, a silent tab keeps its writes for 90 s, and a live one for good', async () => {
+    startBrowser({ hasLocks: false });
+    const paused = openTab();
+    openTab();
+    paused.pause();
+    paused.queue('POST /notes', 'a');
+    await advance(200_000);
+    expect(server.calls).toEqual([]);
+    await crash(undefined, { hasLocks: false });
+    openTab();
+    await advance(60_000);
+    expect(server.calls).toEqual([]);
+    await advance(60_000);
+    expect(server.bodies).toEqual(['a']);
+  });
+});
+
+describe('closing', () => {
+  test('lets what runs finish, and leaves what waits to another tab', async () => {
+    const [closing, other] = [openTab(), openTab()];
+    server.respond = () => sleep(1000);
+    const fates = ['a', 'b'].map((body) => fateOf(closing.send('POST /notes', body)));
+    await advance();
+    await finish(closing.close());
+    expect(await Promise.all(fates)).toEqual([200, 'ClosedError']);
+    await advance(2000);
+    expect([server.bodies, other.status().stored]).toEqual([['a', 'b'], 0]);
+  });
+
+  test('at any moment loses and doubles nothing, and leaves no timer behind', async () => {
+    for (const delay of range(60)) {
+      const rule = { idempotencyKey: false };
+      const tab = openTab(rule);
+      tab.onResult(() => sleep(5));
+      const tickets = [`${delay}a`, new Blob([`${delay}b`])].map((body) => tab.queue('POST /notes', body));
+      await advance(delay * 2);
+      await finish(Promise.all([tab.close(), ...tickets.map(({ persisted }) => persisted)]));
+      const next = openTab(rule);
+      next.onResult(() => {});
+      await finish(next.idle());
+      expect(await reasonsOf(next)).toEqual([]);
+      await finish(next.close());
+    }
+    expect(server.bodies).toEqual(range(60).flatMap((delay) => [`${delay}a`, `${delay}b`]));
+    await advance(10_000);
+    expect(vi.getTimerCount()).toBe(0);
+  });
+});
+
+describe('offline', () => {
+  test('a write uses no attempts, and goes within a second of the online event', async () => {
+    const tab = openTab({ retry: { attempts: 2 } });
+    server.isDown = true;
+    const ticket = tab.queue('POST /notes', 'a');
+    await advance(30 * 60_000);
+    expect(ticket.blockedBy).toBe('offline');
+    dispatchEvent(new Event('online'));
+    // The first probe can come before the network is ready.
+    await advance(100);
+    server.isDown = false;
+    await advance(900);
+    expect(server.bodies).toEqual(['a']);
+  });
+
+  test('the return of the server is noticed with no event, and at once with retryNow', async () => {
+    const tab = openTab();
+    for (const [outage, notice] of [
+      [10_000, () => advance(1000)],
+      [600_000, () => (tab.retryNow(), advance(100))],
+    ]) {
+      server.isDown = true;
+      const ticket = tab.queue('POST /notes', 'a');
+      await advance(outage);
+      server.isDown = false;
+      await notice();
+      expect(ticket.state).toBe('done');
+    }
+  });
+
+  test('a browser that wrongly says it is offline holds nothing up', async () => {
+    navigator.onLine = false;
+    expect(await finish(fateOf(openTab().send('POST /notes', 'a')), 1000)).toBe(200);
+  });
+
+  test('a write with no key is not risked while the browser rightly says so', async () => {
+    navigator.onLine = false;
+    server.isDown = true;
+    const fate = fateOf(openTab({ idempotencyKey: false }).send('POST /notes', 'a'));
+    await advance(5000);
+    server.isDown = false;
+    expect(await finish(fate)).toBe(200);
+  });
+
+  test('network errors count while the origin answers probes', async () => {
+    server.respond = () => Promise.reject(new TypeError('Failed to fetch'));
+    const tab = openTab({ retry: { attempts: 3 } });
+    expect(await finish(fateOf(tab.send('POST /notes', 'a')))).toBe('TypeError');
+    expect([server.calls.length, await reasonsOf(tab)]).toEqual([3, ['out-of-attempts']]);
+  });
+});
+
+describe('expiry', () => {
+  test('an unsent write lasts seven days', async () => {
+    const tab = openTab();
+    tab.pause();
+    const fate = fateOf(tab.send('POST /notes', 'a'));
+    await advance();
+    await skip(6.9 * DAY);
+    expect(await reasonsOf(tab)).toEqual([]);
+    await skip(0.2 * DAY);
+    expect([await fate, await reasonsOf(tab)]).toEqual(['WaitTimeoutError', ['expired']]);
+  });
+
+  test('a sent write is not repeated after a day, when its key may be forgotten', async () => {
+    server.respond = never;
+    openTab().queue('POST /notes', 'a');
+    await advance();
+    await crash();
+    await skip(DAY);
+    const tab = openTab();
+    await finish(tab.idle());
+    expect([server.calls.length, await reasonsOf(tab)]).toEqual([1, ['expired']]);
+  });
+
+  test('a write whose prepare failed counts as unsent', async () => {
+    const tab = openTab({ prepare: () => Promise.reject(new Error('no token')) });
+    tab.queue('POST /notes', 'a');
+    await advance();
+    await skip(2 * DAY);
+    expect(tab.status()).toMatchObject({ stored: 1, failed: 0 });
+  });
+
+  test('a write that no tab can prepare is left alone until it expires', async () => {
+    await leaveBehind([['POST /notes', 'a']], { rule: { prepare() {} } });
+    const tab = openTab();
+    await advance(60_000);
+    expect(tab.status()).toMatchObject({ stored: 1, waiting: 0 });
+    await skip(7 * DAY);
+    expect([server.calls, await reasonsOf(tab)]).toEqual([[], ['expired']]);
+  });
+});

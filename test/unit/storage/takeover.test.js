@@ -1,0 +1,144 @@
+// @vitest-environment node
+import { expect, test } from 'vitest';
+import { advance, API, fateOf, finish, openTab, reasonsOf, server, session, sleep, useWorld } from './world.js';
+
+useWorld();
+
+/** Calls as an HTTP client with a timeout does. */
+function timed(tab, target, body, throttle, headers) {
+  const timeout = new AbortController();
+  setTimeout(() => timeout.abort(), 1000);
+  return fateOf(tab.send(target, body, throttle, { signal: timeout.signal, headers }));
+}
+
+function form(text) {
+  const data = new FormData();
+  data.set('file', new Blob([text]), 'note.txt');
+  return data;
+}
+
+function offlineTab(rule) {
+  navigator.onLine = false;
+  server.isDown = true;
+  return openTab(rule);
+}
+
+async function deliver(tab) {
+  server.isDown = false;
+  await finish(tab.idle());
+}
+
+test.each([
+  ['text', () => 'a'],
+  ['bytes', () => new Uint8Array([1, 200])],
+  ['a form', () => form('a')],
+])('a client that times out twice on %s makes one write, and its last call gets the reply', async (_kind, body) => {
+  const tab = offlineTab({ idempotencyKey: false });
+  expect(await finish(timed(tab, 'POST /notes', body()))).toBe('AbortError');
+  expect(await finish(timed(tab, 'POST /notes', body()))).toBe('AbortError');
+  const last = fateOf(tab.send('POST /notes', body()));
+  await advance();
+  expect(tab.status().stored).toBe(1);
+  await deliver(tab);
+  expect([await last, server.calls.length, await reasonsOf(tab)]).toEqual([200, 1, []]);
+});
+
+test('a write whose client has given up for good is still delivered', async () => {
+  const tab = offlineTab();
+  await finish(timed(tab, 'POST /notes', 'a'));
+  await deliver(tab);
+  expect(server.bodies).toEqual(['a']);
+});
+
+test('a retry that comes after the original has ended gets its reply, but only once and for a minute', async () => {
+  const tab = openTab();
+  server.respond = () => sleep(1500);
+  await finish(timed(tab, 'POST /notes', 'a'));
+  await advance(5000);
+  expect(await (await finish(tab.send('POST /notes', 'a'))).json()).toEqual({ echo: 'a' });
+  expect(server.effects).toHaveLength(1);
+  await finish(timed(tab, 'POST /notes', 'a'));
+  await advance(65_000);
+  await finish(tab.send('POST /notes', 'a'));
+  expect(server.effects).toHaveLength(3);
+});
+
+test('two equal writes that both timed out stay two', async () => {
+  const tab = offlineTab();
+  for (let round = 0; round < 2; round++)
+    await finish(Promise.all([timed(tab, 'POST /likes', ''), timed(tab, 'POST /likes', '')]));
+  await deliver(tab);
+  expect(server.effects).toHaveLength(2);
+});
+
+test.each([
+  ['another body', (tab) => timed(tab, 'POST /notes', 'b')],
+  ['another query', (tab) => timed(tab, 'POST /notes?draft', 'a')],
+  ['another key of the caller’s', (tab) => timed(tab, 'POST /notes', 'a', {}, { 'idempotency-key': 'mine' })],
+  ['another user', (tab) => ((session.user = 'bob'), timed(tab, 'POST /notes', 'a'))],
+])('a call with %s is a write of its own', async (_what, call) => {
+  const tab = offlineTab();
+  await finish(timed(tab, 'POST /notes', 'a'));
+  await finish(call(tab));
+  server.isDown = false;
+  await advance(2000);
+  session.user = 'ann';
+  await advance(2000);
+  expect(server.effects).toHaveLength(2);
+});
+
+test.each([[['PUT on', 'PUT off', 'PUT on']], [['POST on', 'DELETE off', 'POST on']]])(
+  'going back to an earlier value is no retry: %j',
+  async (writes) => {
+    const tab = offlineTab();
+    for (const [method, body] of writes.map((write) => write.split(' ')))
+      await finish(timed(tab, `${method} /like`, body));
+    await deliver(tab);
+    expect(server.effects.map(({ method, body }) => `${method} ${body}`)).toEqual(writes);
+  },
+);
+
+test('a retry with a replace key is not lost with the request that it replaces', async () => {
+  const tab = offlineTab();
+  await finish(timed(tab, 'PUT /draft', 'a', { replace: 'draft' }));
+  const retry = fateOf(tab.send('PUT /draft', 'a', { replace: 'draft' }));
+  await advance();
+  await deliver(tab);
+  expect([await retry, server.bodies]).toEqual([200, ['a']]);
+});
+
+test('a retry after the last attempt takes over the key, the place in failed(), and the sequence behind it', async () => {
+  const tab = openTab({ retry: false, sequence: 'checkout' });
+  server.respond = () => 500;
+  const first = fateOf(tab.send('POST /orders', 'a'));
+  tab.queue('POST /payments', 'b');
+  expect(await finish(first)).toBe(500);
+  server.respond = () => 200;
+  expect(await finish(fateOf(tab.send('POST /orders', 'a')))).toBe(200);
+  await advance();
+  expect([server.bodies, server.calls[1].key, await reasonsOf(tab)]).toEqual([
+    ['a', 'a', 'b'],
+    server.calls[0].key,
+    [],
+  ]);
+});
+
+test('a client hears that an unkeyed write may have run before it can make it again', async () => {
+  const tab = openTab({ idempotencyKey: false });
+  server.respond = () => sleep(1500).then(() => 502);
+  await finish(timed(tab, 'POST /notes', 'a'));
+  await advance(1000);
+  expect([await finish(fateOf(tab.send('POST /notes', 'a'))), server.calls.length]).toEqual([502, 1]);
+  server.respond = () => 200;
+  expect([await finish(fateOf(tab.send('POST /notes', 'a'))), await reasonsOf(tab)]).toEqual([200, []]);
+});
+
+test('aborting the ticket of a retry deletes the record that it took over', async () => {
+  const tab = offlineTab();
+  await finish(timed(tab, 'POST /notes', 'a'));
+  const ticket = tab.enqueue(`${API}/notes`, { method: 'POST', body: 'a' });
+  await finish(ticket.persisted);
+  ticket.abort();
+  await deliver(tab);
+  expect([server.calls, tab.status().stored]).toEqual([[], 0]);
+});
