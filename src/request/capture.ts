@@ -148,15 +148,21 @@ export function withHeaders(request: Captured, added: HeadersInit | undefined): 
   return { ...request, init: { ...request.init, headers } };
 }
 
+/** Firefox has no `request.body`, so a missing body can be told only by its size. */
+async function contentOf(request: Request): Promise<Blob | null> {
+  const blob = await request.blob();
+  return blob.size ? blob : null;
+}
+
+/** A hook may also hand back a whole `Request` as its changes. */
 export async function withChanges(request: Captured, changes: RequestChanges): Promise<Captured> {
   const changed = withHeaders(request, changes.headers);
-  const { url, method, carrier, init } = changed;
-  // A hook may hand back a `Request`, whose `body` is a stream in one browser and missing in another.
+  const { url, carrier, init } = changed;
   let { body } = changes;
-  if (isRequest(changes)) body = hasNoBody(method) || isStream(init!.body) ? undefined : await changes.blob();
+  if (isRequest(changes)) body = isStream(init!.body) ? undefined : await contentOf(changes);
   if (changes.url === undefined && body === undefined) return changed;
   // The old type names the old form's boundary.
   if (body instanceof FormData) init!.headers!.delete('content-type');
-  if (body === undefined) body = carrier && !hasNoBody(method) ? await cloneOf(carrier).blob() : init!.body;
+  if (body === undefined) body = carrier ? await contentOf(cloneOf(carrier)) : init!.body;
   return capture(addressOf(String(changes.url ?? url), url), undefined, { ...init, body });
 }

@@ -11,7 +11,7 @@ import type { Throttler, Ticket } from './types.js';
 export function createCalls(
   host: Host,
   { accept, submit }: Submitter,
-  pass: typeof fetch = host.fetch,
+  pass: typeof fetch,
 ): Pick<Throttler, 'fetch' | 'enqueue' | 'run'> {
   /** A job for the ticket of a call that never enters the queue. */
   function standIn(input: unknown, init: RequestInit | undefined, task: Task | undefined): Job {

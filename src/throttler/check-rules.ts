@@ -47,7 +47,8 @@ function ruleChecks(): Checks {
 }
 
 function checkLimit(limit: Limit, where: string): void {
-  const checks = { requests: aCount, cost: aPositive, per: aPositive, burst: aPositive, reserve: anAmount };
+  const aFiniteCount: Check = [aCount[0], (value) => aCount[1](value) && value !== Infinity];
+  const checks = { requests: aFiniteCount, cost: aPositive, per: aPositive, burst: aPositive, reserve: anAmount };
   checkOptions(limit, checks, where, ['per']);
   if (!limit.requests === !limit.cost) refuse(where, 'it', 'either { requests, per } or { cost, per }', limit);
   if (capacityOf(limit) - (limit.reserve ?? 0) < (limit.cost ? Number.MIN_VALUE : 1)) {

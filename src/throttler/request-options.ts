@@ -11,7 +11,8 @@ export function optionsFor(request: Captured, { defaults }: Route, given: Reques
   const standard = request.init?.priority ?? 'auto';
   if (given == null && !defaults.length && standard === 'auto') return NO_OPTIONS;
   if (given != null) checkOptions(given, requestChecks, 'throttle');
-  const options: Record<string, unknown> = { ...given };
+  const options: Record<string, unknown> = {};
+  for (const name in given) options[name] = given[name as keyof RequestOptions];
   if (standard !== 'auto') options.priority ??= standard === 'high' ? STANDARD_PRIORITY : -STANDARD_PRIORITY;
   for (const [name, value] of defaults) {
     if (options[name] !== undefined) continue;

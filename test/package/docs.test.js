@@ -1,0 +1,70 @@
+// Every TypeScript example in the docs compiles, as a module of its own, against the built package's declarations.
+import { readdir, readFile, symlink, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { expect, inject, onTestFinished, test } from 'vitest';
+import { entries } from '../support/bundle.js';
+import { makeTempDirectory, projectRoot, removeDirectory } from '../support/files.js';
+import { run } from './run.js';
+
+/** Blank lines stand in for the prose above an example, so that an error's line is the page's. */
+function examplesIn(page, markdown) {
+  return [...markdown.matchAll(/^( *)```(?:ts|typescript)\r?\n(.*?)^\1```/gms)].map(({ 2: code, index }) => {
+    const line = markdown.slice(0, index).split('\n').length;
+    return { file: `${page.replace('/', '-')}-${line}.ts`, code: '\n'.repeat(line) + code };
+  });
+}
+
+/** What tsc says of the examples: nothing if they are right. */
+async function errorsIn(examples, lib) {
+  const directory = await makeTempDirectory();
+  onTestFinished(() => removeDirectory(directory));
+  const compilerOptions = {
+    target: 'ES2023',
+    module: 'ESNext',
+    moduleResolution: 'bundler',
+    moduleDetection: 'force',
+    lib: ['ES2023', ...lib],
+    types: [],
+    strict: true,
+    skipLibCheck: true,
+    noEmit: true,
+    paths: Object.fromEntries(entries.map(({ name, dist }) => [name, [join(inject('checkout'), dist)]])),
+  };
+  await symlink(join(projectRoot, 'node_modules'), join(directory, 'node_modules'), 'junction');
+  await writeFile(join(directory, 'tsconfig.json'), JSON.stringify({ compilerOptions }));
+  for (const { file, code } of examples) await writeFile(join(directory, file), code);
+  return run('npx tsc', directory).catch(({ message }) => message);
+}
+
+const inPage = ['DOM', 'DOM.Iterable'];
+const isForWorker = ({ code }) => /ServiceWorkerGlobalScope|lib="webworker"/i.test(code);
+
+test('every example in the README and the docs type-checks', async () => {
+  const docs = (await readdir(join(projectRoot, 'docs'))).filter((name) => name.endsWith('.md'));
+  const examples = [];
+  for (const page of ['README.md', ...docs.map((name) => `docs/${name}`)]) {
+    examples.push(...examplesIn(page, await readFile(join(projectRoot, page), 'utf8')));
+  }
+  const forWorkers = examples.filter(isForWorker);
+  const forPages = examples.filter((example) => !isForWorker(example));
+
+  expect(forPages.length).toBeGreaterThan(0);
+  expect(await errorsIn(forPages, inPage)).toBe('');
+  if (forWorkers.length) expect(await errorsIn(forWorkers, ['WebWorker', 'WebWorker.Iterable'])).toBe('');
+});
+
+test('a wrong example is reported at its line, and cannot lean on another', async () => {
+  const markdown = [
+    'Prose.',
+    '```ts',
+    "import { createThrottler } from 'sluice-fetch';",
+    "const throttler = createThrottler({ rules: { '*': { limt: false } } });",
+    '```',
+    '```ts',
+    'throttler.pause();',
+    '```',
+  ].join('\n');
+  const errors = await errorsIn(examplesIn('page.md', markdown), inPage);
+  expect(errors).toMatch(/page\.md-2\.ts\(4,.*'limt'/);
+  expect(errors).toMatch(/page\.md-6\.ts\(7,.*'throttler'/);
+});
