@@ -1,0 +1,149 @@
+// Storing and delivering 1 KB writes, beside Workbox Background Sync. Each sample starts on a new page and database.
+import { buffer } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { printTable } from '../support/table.js';
+import { interleave, liveHeap, ratio, verdict } from './measure.js';
+
+const ours = 'sluice-fetch';
+const peer = 'Workbox';
+const BODY_BYTES = 1024;
+const LONG_TASK = 50;
+
+const call = (tab, name, ...args) => tab.evaluate((name, args) => modules.page[name](...args), name, args);
+
+const byName = (names, measure) => Object.fromEntries(names.map((name) => [name, () => measure(name)]));
+
+const compared = (times, target) => ({
+  ...times,
+  faster: ratio(times[peer], times[ours]),
+  target: target && verdict(`${target}x`, times[peer] / times[ours] >= target),
+});
+
+async function startEmpty(tab, name, count) {
+  await tab.reload();
+  await call(tab, 'deleteDatabases');
+  await call(tab, 'prepare', name, count);
+}
+
+/** Microseconds a write. Leaves the backlog to a new page. */
+async function store(tab, name, count, pace = 'all at once') {
+  await startEmpty(tab, name, count);
+  const elapsed = await call(tab, 'store', pace);
+  await call(tab, 'checkStored', count);
+  await tab.reload();
+  return (elapsed * 1000) / count;
+}
+
+async function storing(tab) {
+  const rows = [];
+  for (const [pace, count, target] of [
+    ['all at once', 1000, 10],
+    ['one at a time', 300],
+  ]) {
+    const times = await interleave(
+      byName([ours, peer], (name) => store(tab, name, count, pace)),
+      { rounds: 5 },
+    );
+    rows.push({ calls: pace, writes: count, ...compared(times, target) });
+  }
+  printTable('Microseconds to store a write: ours with strict durability, Workbox with relaxed', rows);
+}
+
+async function delivering(tab, server) {
+  const rows = [];
+  for (const { network, count, delay = 0, isStubbed } of [
+    { network: 'stub', count: 1000, isStubbed: true },
+    { network: 'loopback', count: 500 },
+    { network: 'loopback, 20 ms a reply', count: 120, delay: 20 },
+  ]) {
+    server.delay = delay;
+    const contenders = byName([ours, 'with onResult', peer], async (name) => {
+      await store(tab, name, count);
+      server.received = 0;
+      const elapsed = await call(tab, 'deliver', name, count, isStubbed);
+      if (server.received !== (isStubbed ? 0 : count)) throw new Error(`The server got ${server.received} writes.`);
+      return (elapsed * 1000) / count;
+    });
+    if (!isStubbed) contenders['fetch alone'] = async () => ((await call(tab, 'sendUnstored', count)) * 1000) / count;
+    rows.push({ network, writes: count, ...compared(await interleave(contenders, { rounds: 3, warmups: 0 }), 3) });
+  }
+  printTable('Microseconds to deliver an independent write: ours six at a time, Workbox one by one', rows);
+}
+
+async function asBacklogGrows(tab) {
+  async function measure(count) {
+    const storing = await store(tab, ours, count);
+    const before = await liveHeap(tab);
+    const startUp = await call(tab, 'startUp', count);
+    const heap = ((await liveHeap(tab)) - before) / count;
+    await tab.reload();
+    const delivering = ((await call(tab, 'deliver', ours, count, true)) * 1000) / count;
+    return {
+      'storing, µs a write': storing,
+      'delivering to a stub, µs a write': delivering,
+      'start-up, µs a write': (startUp * 1000) / count,
+      'heap after start-up, bytes a write': heap,
+    };
+  }
+  const { small, large } = await interleave(
+    { small: () => measure(1000), large: () => measure(10_000) },
+    { rounds: 3, warmups: 0 },
+  );
+  const rows = Object.keys(small).map((cost) => ({
+    cost,
+    '1,000 stored': small[cost],
+    '10,000 stored': large[cost],
+    growth: ratio(large[cost], small[cost]),
+    target: verdict('within 1.5x', large[cost] <= 1.5 * small[cost]),
+  }));
+  printTable('Our costs as the backlog grows', rows);
+}
+
+/** The longest task of the page's main thread, by the clock and by the processor time that it got. */
+async function longestTask(tab, work) {
+  await tab.tracing.start({ categories: ['-*', 'toplevel', '__metadata'] });
+  await work();
+  const { traceEvents } = JSON.parse(new TextDecoder().decode(await tab.tracing.stop()));
+  const threadOf = ({ pid, tid }) => `${pid} ${tid}`;
+  const mainThreads = new Set(traceEvents.filter(({ args }) => args?.name === 'CrRendererMain').map(threadOf));
+  const tasks = traceEvents.filter((event) => event.name.endsWith('RunTask') && mainThreads.has(threadOf(event)));
+  if (tasks.length === 0) throw new Error('The trace holds no task of a page.');
+  const longest = (field) => tasks.reduce((most, task) => Math.max(most, task[field] ?? 0), 0) / 1000;
+  return { clock: longest('dur'), processor: longest('tdur') };
+}
+
+async function blocking(tab) {
+  const count = 10_000;
+  const rows = [];
+  async function addRow(work, run) {
+    const longest = await longestTask(tab, run);
+    rows.push({ work, ...longest, target: verdict(`under ${LONG_TASK}`, longest.clock < LONG_TASK) });
+  }
+  for (const pace of ['all at once', '100 in each task']) {
+    await startEmpty(tab, ours, count);
+    await addRow(`storing, ${pace}`, async () => {
+      await call(tab, 'store', pace);
+      await call(tab, 'queued', count);
+    });
+  }
+  await tab.reload();
+  await addRow('starting up and draining', () => call(tab, 'deliver', ours, count, true));
+  printTable('Milliseconds of the longest task, 10,000 writes. "All at once" includes the loop of calls', rows);
+}
+
+export default async function storage({ openSite, quick }) {
+  const server = { received: 0, delay: 0 };
+  const site = await openSite({
+    modules: { page: new URL('storage.page.js', import.meta.url) },
+    async listener(request, response) {
+      if ((await buffer(request)).length === BODY_BYTES) server.received++;
+      if (server.delay) await sleep(server.delay);
+      response.writeHead(204).end();
+    },
+  });
+  for (const measure of [storing, delivering, ...(quick ? [] : [asBacklogGrows, blocking])]) {
+    const tab = await site.openTab();
+    await measure(tab, server);
+    await tab.close();
+  }
+}
