@@ -58,8 +58,10 @@ function observeRefusal(state: Feedback & Slots, path: string, observation: Obse
 }
 
 export function observe(state: Feedback & Slots, observation: Observation): void {
-  const { sentAt, refused } = observation;
+  const { sentAt, refused, requests } = observation;
   observeQuota(state, observation);
+  // A batch whose items count one by one crosses the limit somewhere in its middle.
+  if (refused && requests > 1 && !state.troubleSince) learnFromSuccess(state, sentAt, requests / 2);
   if (refused) return observeRefusal(state, refused, observation);
   if (state.troubleSince && sentAt >= state.refusedAt) {
     const paused = Object.entries(state.pausedPaths).filter(([, until]) => until > sentAt + HEAD_START);
@@ -67,7 +69,7 @@ export function observe(state: Feedback & Slots, observation: Observation): void
     // A rate is worth guessing only when nothing else explains the refusals.
     learnFromRecovery(state, sentAt, !state.quota && !paused.length && (state.isBlind || isRepeat(state, sentAt)));
   }
-  learnFromSuccess(state, sentAt, observation.requests);
+  learnFromSuccess(state, sentAt, requests);
 }
 
 /** When to look again whether the server would take so many more requests; no later than `now` if it would. */

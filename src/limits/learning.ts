@@ -17,8 +17,10 @@ export interface Learning {
   /** How long a gap is tried before a shorter one: a guess at the server's window. */
   period: number;
   trial: Mark;
-  /** The shortest gap that was kept up from one recovery to the next. */
-  proven: number;
+  /** The gap at the last run of refusals. */
+  refusedGap: number;
+  /** How many runs of refusals in a row came at a longer gap than the one before. */
+  misses: number;
   /** The share by which the gap is shortened next. */
   step: number;
 }
@@ -28,8 +30,8 @@ const SHORTEST_PROBE = 200;
 const LONGEST_PROBE = 30_000;
 const PROBE_GROWTH = 0.4;
 const FEWEST_IN_TRIAL = 20;
-const FEWEST_FOR_PROOF = 5;
 const SMALLEST_STEP = 0.005;
+const MOST_MISSES = 4;
 const MARGIN = 1.02;
 const REPEAT_WITHIN = 10_000;
 
@@ -41,17 +43,17 @@ const gapBetween = (from: Mark, to: Mark): number => (to[0] - from[0]) / (to[1] 
 
 /** The server accepts again. Sets the gap to the best rate that it has been seen to keep up, its refusals included. */
 export function learnFromRecovery(state: Learning, sentAt: number, shouldPace: boolean): void {
-  const { gap, accepted, recoveredAt, refusedAt, troubleSince } = state;
+  const { gap, accepted, troubleSince } = state;
   const end: Mark = [sentAt, accepted];
   const [start] = state.marks.toSorted((a, b) => gapBetween(a, end) - gapBetween(b, end));
-  if (accepted >= FEWEST_FOR_PROOF) state.proven = Math.min(state.proven, (sentAt - recoveredAt) / accepted);
-  // Refusals that no pace cures, such as random ones, must not slow the queue without end.
-  const longest = Math.max(
-    2 * Math.min(gap || LONGEST_GAP, state.proven),
-    (refusedAt - troubleSince) / Math.max(accepted, FEWEST_IN_TRIAL),
-  );
-  state.gap = shouldPace && start ? Math.min(gapBetween(start, end) * MARGIN, longest) : 0;
-  state.period = start ? sentAt - start[0] : 0;
+  const span = start ? sentAt - start[0] : 0;
+  // A true limit refuses at about the same gap each time. Refusals that go on as it grows are not cured by pacing.
+  state.misses = gap > state.refusedGap * MARGIN ? state.misses + 1 : 0;
+  state.refusedGap = gap;
+  const longest = shouldPace && state.misses < MOST_MISSES ? Math.min(4 * gap || Infinity, LONGEST_GAP) : 0;
+  state.gap = start ? Math.min(gapBetween(start, end) * MARGIN, longest) : 0;
+  // A paced run may have lasted for many windows.
+  state.period = gap ? Math.min(span, Math.max(state.period, 4 * (sentAt - troubleSince))) : span;
   // The fewer requests a gap rests on, the sooner it is doubted.
   state.step = Math.max(SMALLEST_STEP, 0.1 / (accepted || 1));
   state.recoveredAt = sentAt;
@@ -77,5 +79,4 @@ export function learnFromSuccess(state: Learning, sentAt: number, requests: numb
   state.gap *= gapBetween(trial, mark) < 2 * gap ? Math.max(0, 1 - state.step) : 0;
   state.step *= 2;
   state.trial = mark;
-  if (!state.gap) state.proven = LONGEST_GAP;
 }

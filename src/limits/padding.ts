@@ -4,7 +4,7 @@ import { cycleOf, type Limit } from './limit.js';
 // dated to the latest that its request can have arrived, judging by how much slower it was than the fastest.
 
 const SAMPLES = 32;
-const FEWEST_SAMPLES = 8;
+const FEWEST_SAMPLES = 12;
 const OUTLIER = 200;
 const AFFORDABLE_PAD = 50;
 const LONGEST_STRUCK_PAD = 250;
@@ -29,7 +29,7 @@ export function padFor({ trips }: Trips, trip?: number): number {
   for (const sample of trips) spread += Math.min(sample - fastest, OUTLIER) / trips.length;
   trip ??= trips.length && fastest + spread;
   // The true fastest lies below the fastest seen, the more so the fewer the samples.
-  const unseen = trips.length < FEWEST_SAMPLES ? fastest : spread * (0.3 + FEWEST_SAMPLES / trips.length);
+  const unseen = trips.length < FEWEST_SAMPLES ? fastest : spread * (0.5 + FEWEST_SAMPLES / trips.length);
   return Math.max(0, trip - Math.max(0, fastest - unseen) || 0) + 2;
 }
 

@@ -86,7 +86,7 @@ export function readQuota(headers: Headers, cost: number): Quota | undefined {
     else if (/rate-?limit.*-remaining|api-call-limit/.test(name)) quotas.push(vendorQuota(name, value, headers, cost));
   });
   const [tightest, ...others] = quotas
-    .filter(({ remaining, resetIn }) => remaining >= 0 && believable(resetIn) !== undefined)
+    .filter(({ remaining, resetIn }) => remaining >= 0 && remaining < Infinity && believable(resetIn) !== undefined)
     .toSorted((a, b) => a.remaining - b.remaining || b.resetIn - a.resetIn);
   // One quota is often told twice, with its reset rounded up in different ways.
   return (

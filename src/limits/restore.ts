@@ -27,7 +27,7 @@ export function restoreState(stored: Partial<BudgetState> | undefined, now: numb
   const amount = upTo(Number.MAX_SAFE_INTEGER);
   const time = upTo(now + 2 * LONGEST_PAD);
   const deadline = upTo(now + LONGEST_BELIEVED);
-  const gap = upTo(2 * LONGEST_GAP);
+  const gap = upTo(LONGEST_GAP);
   const mark = shaped([time, amount]);
   const tests: Partial<Record<keyof BudgetState, Test>> = {
     counts: listOf(shaped({ arrivals: listOf(shaped([upTo(now + 2 * COARSEST_GRAIN), amount])) })),
@@ -49,7 +49,8 @@ export function restoreState(stored: Partial<BudgetState> | undefined, now: numb
     gap,
     period: amount,
     trial: mark,
-    proven: gap,
+    refusedGap: gap,
+    misses: amount,
     step: amount,
   };
   const sound = Object.entries(stored ?? {}).filter(

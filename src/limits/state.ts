@@ -1,5 +1,4 @@
 import type { Feedback } from './feedback.js';
-import { LONGEST_GAP } from './learning.js';
 import type { Slots } from './slots.js';
 
 /** All that a budget remembers. It is plain data, and every function on it is told the time. */
@@ -26,6 +25,7 @@ export const newState = (): BudgetState => ({
   gap: 0,
   period: 0,
   trial: [0, 0],
-  proven: LONGEST_GAP,
+  refusedGap: 0,
+  misses: 0,
   step: 0,
 });

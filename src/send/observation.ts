@@ -18,15 +18,16 @@ const looksThrottled = ({ status, headers }: Response): boolean =>
 
 /**
  * Across origins, a refusal without CORS headers reaches us as a network error. One is taken for a refusal when
- * the server was accepting a moment ago, we have been pressing it, and it is not this request alone that fails.
+ * we have been pressing a server that has accepted before, and it is not this request alone that fails.
  */
 function mayBeHiddenRefusal(job: Job, { error }: Outcome): boolean {
   const { jobs, listener } = job.lane;
   const { accepted, troubleSince, gap, takenAt } = listener.state;
-  const isInRush = accepted >= RUSH && listener.progressAt > takenAt - 1000;
+  const isInRush = (accepted >= RUSH || listener.calls.size > 1) && listener.progressAt > takenAt - 1000;
   return (
     error instanceof TypeError &&
-    accepted > 0 &&
+    // Counted preflights can spend a limit before anything gets through, but a dead server must soon show as one.
+    (accepted > 0 || !troubleSince || takenAt < troubleSince + WHOLE_PAUSE) &&
     (jobs.size > 0 || isInRush || troubleSince > 0 || gap > 0) &&
     (!job.setback || troubleSince > 0) &&
     attemptsAllowed(job) > 1 &&

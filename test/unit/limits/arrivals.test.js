@@ -1,0 +1,91 @@
+// @vitest-environment node
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { addArrival, meterOf } from '../../../src/limits/meters.js';
+import { leaky, sliding } from './limiters.js';
+import { advance, drain, finish, idealTime, setUp, useSimulation } from './simulator.js';
+
+useSimulation();
+
+const tenPerSecond = { requests: 10, per: 1000 };
+const limiterFor = ({ requests, cost, per, burst }) =>
+  burst ? leaky(requests ?? cost, per, burst) : sliding(requests ?? cost, per);
+
+describe('a strict server refuses nothing', () => {
+  const jitter = { up: [10, 50] };
+
+  test.each([
+    ['jitter', tenPerSecond, jitter, 0.95],
+    ['a low rate', { requests: 2, per: 1000 }, jitter, 0.95],
+    ['a high rate', { requests: 50, per: 1000 }, jitter, 0.95],
+    ['a long window', { requests: 30, per: 10_000 }, { ...jitter, work: 3000 }, 0.97],
+    ['a distant server', tenPerSecond, { up: [80, 120], down: [80, 120] }, 0.92],
+    ['a slow handshake', tenPerSecond, { ...jitter, handshake: 400 }, 0.93],
+    ['rare late arrivals', tenPerSecond, { up: (chance) => (chance > 0.98 ? 250 : 10 + chance * 40) }, 0.92],
+    ['replies that take 3 s', tenPerSecond, { ...jitter, work: 3000 }, 0.9],
+    ['replies of any length', tenPerSecond, { ...jitter, work: [50, 800] }, 0.9],
+    ['a bucket', { ...tenPerSecond, burst: 5 }, jitter, 0.99],
+    ['a bucket with slow replies', { ...tenPerSecond, burst: 5 }, { ...jitter, work: 3000 }, 0.95],
+  ])('%s', async (_name, limit, network, share) => {
+    const { refused, lastSentAt } = await drain(setUp({ limit }, { limiter: limiterFor(limit), ...network }), 400);
+    expect(refused).toBe(0);
+    expect(idealTime(limit, 400) / lastSentAt).toBeGreaterThan(share);
+  });
+
+  test('whatever the limit, the costs and the pauses between calls', async () => {
+    const limits = fc.record(
+      {
+        cost: fc.integer({ min: 5, max: 30 }),
+        per: fc.integer({ min: 1000, max: 20_000 }),
+        burst: fc.integer({ min: 5, max: 20 }),
+      },
+      { requiredKeys: ['cost', 'per'] },
+    );
+    const call = fc.record({
+      cost: fc.integer({ min: 1, max: 5 }),
+      priority: fc.nat(2),
+      pause: fc.constantFrom(0, 0, 0, 30, 900),
+    });
+    const property = fc.asyncProperty(
+      limits,
+      fc.array(call, { minLength: 40, maxLength: 60 }),
+      fc.nat(),
+      async (limit, calls, seed) => {
+        const { server, get } = setUp({ limit }, { limiter: limiterFor(limit), up: [5, 40], down: [0, 20], seed });
+        const replies = [];
+        for (const { pause, ...throttle } of calls) {
+          replies.push(get(`/a?cost=${throttle.cost}`, throttle));
+          await advance(pause);
+        }
+        await finish(Promise.all(replies));
+        expect(server.calls).toHaveLength(calls.length);
+      },
+    );
+    await fc.assert(property, { seed: 1, numRuns: 60 });
+  });
+});
+
+test('refusals widen the padding until jitter of 200 ms is covered', async () => {
+  const api = setUp({ limit: tenPerSecond }, { limiter: sliding(10, 1000), up: [10, 200] });
+  expect((await drain(api, 300)).refusedShare).toBeLessThan(0.02);
+  expect((await drain(api, 300)).refused).toBe(0);
+});
+
+test('a bucket is never emptier than the true one, in whatever order arrivals are reported', () => {
+  const limit = { ...tenPerSecond, burst: 5 };
+  const arrivals = fc.array(fc.record({ time: fc.nat(1000), lateBy: fc.nat(400) }), { minLength: 1, size: 'medium' });
+  const property = fc.property(arrivals, (all) => {
+    const count = { used: 0, arrivals: [] };
+    const reported = [];
+    for (const { time, lateBy } of all.toSorted((a, b) => a.time + a.lateBy - b.time - b.lateBy)) {
+      const now = time + lateBy;
+      addArrival(count, limit, time, 1);
+      meterOf(limit).age(count, limit, now);
+      reported.push(time);
+      const emptyAt = reported.toSorted((a, b) => a - b).reduce((at, arrival) => Math.max(at, arrival) + 100, 0);
+      expect(count.used).toBeGreaterThanOrEqual((emptyAt - now) / 100 - 1e-6);
+      expect(count.used).toBeLessThanOrEqual(reported.length);
+    }
+  });
+  fc.assert(property, { seed: 1, numRuns: 500 });
+});

@@ -1,0 +1,119 @@
+// @vitest-environment node
+import { describe, expect, test } from 'vitest';
+import { fixed, leaky, sliding } from './limiters.js';
+import { advance, drain, finish, idealTime, setUp, useSimulation } from './simulator.js';
+
+useSimulation();
+
+const up = [10, 50];
+const lost = () => Promise.reject(new TypeError('Failed to fetch'));
+
+describe.each([
+  ['a fixed window', fixed, { requests: 10, per: 1000 }],
+  ['a fixed window', fixed, { requests: 20, per: 2000 }],
+  ['a fixed window', fixed, { requests: 50, per: 5000 }],
+  ['a fixed window', fixed, { requests: 60, per: 60_000 }],
+  ['a sliding window', sliding, { requests: 10, per: 1000 }],
+  ['a sliding window', sliding, { requests: 40, per: 5000 }],
+  ['a bucket', leaky, { requests: 10, per: 1000, burst: 10 }],
+])('with nothing configured, against %s (%$)', (_kind, limiter, limit) => {
+  const count = Math.max(300, limit.requests * 12);
+  const open = (options) => setUp({}, { limiter: limiter(limit.requests, limit.per, limit.burst), up, ...options });
+
+  async function expectRateFound(api, mostRefused, options) {
+    const { failed, refusedShare, lastSentAt } = await drain(api, count, options);
+    expect(failed).toBe(0);
+    expect(refusedShare).toBeLessThan(mostRefused);
+    expect(lastSentAt / idealTime(limit, count)).toBeLessThan(1.3);
+  }
+
+  test('bare refusals teach the rate', () => expectRateFound(open(), 0.05));
+  test('also to a caller that waits for each reply', () => expectRateFound(open(), 0.05, { callers: 1 }));
+  test('Retry-After alone teaches it', () => expectRateFound(open({ dialect: 'retryAfter' }), 0.05));
+  test('bare 503s teach it', () => expectRateFound(open({ refusal: 503 }), 0.08));
+  test('refusals without CORS headers teach it', () => expectRateFound(open({ refusal: 'error' }), 0.08));
+
+  test('earlier light traffic is not taken for the rate', async () => {
+    const api = open();
+    for (let calls = 0; calls < 100; calls++) {
+      await finish(api.get('/light'));
+      await advance(2300);
+    }
+    await expectRateFound(api, 0.08);
+  });
+});
+
+test('a bucket that allows no burst at all is not hammered', async () => {
+  const { failed, refusedShare, lastSentAt } = await drain(
+    setUp({}, { limiter: leaky(10, 1000, 1), up, refusal: 503 }),
+    300,
+  );
+  expect(failed).toBe(0);
+  expect(refusedShare).toBeLessThan(0.06);
+  expect(lastSentAt).toBeLessThan(60_000);
+});
+
+test('a sequential caller gets through refusals without CORS headers', async () => {
+  const api = setUp({}, { limiter: fixed(20, 5000), up, refusal: 'error' });
+  expect((await drain(api, 100, { callers: 1 })).failed).toBe(0);
+});
+
+test('a limit that is lifted is unlearned', async () => {
+  let limiter = fixed(10, 1000);
+  const api = setUp({}, { limiter: (now) => limiter(now), up });
+  await drain(api, 100);
+  limiter = fixed(Infinity, 1000);
+  await drain(api, 300);
+  expect((await drain(api, 300)).elapsed).toBeLessThan(2000);
+});
+
+test('a limit that is lowered is learned again', async () => {
+  let limiter = fixed(50, 2000);
+  const api = setUp({}, { limiter: (now) => limiter(now), up });
+  await drain(api, 300);
+  limiter = fixed(10, 2000);
+  await drain(api, 100);
+  const { failed, refusedShare } = await drain(api, 300);
+  expect(failed).toBe(0);
+  expect(refusedShare).toBeLessThan(0.08);
+});
+
+test.each([
+  ['503', () => ({ status: 503 })],
+  ['network errors', lost],
+])('an outage of %s teaches no rate', async (_kind, reply) => {
+  const api = setUp({}, { up, respond: ({ sentAt }) => (sentAt > 100 && sentAt < 20_000 ? reply() : undefined) });
+  const { failed, elapsed } = await drain(api, 300);
+  expect(failed).toBe(0);
+  expect(elapsed).toBeLessThan(31_000);
+});
+
+test('a connection that drops now and then teaches no rate', async () => {
+  const api = setUp({}, { up, respond: ({ arrivedAt }) => (arrivedAt % 2000 > 1970 ? lost() : undefined) });
+  expect((await drain(api, 2000)).elapsed).toBeLessThan(13_000);
+});
+
+test('refusals at random do not bring the queue to a halt', async () => {
+  const api = setUp({}, { up, respond: () => (Math.random() < 0.15 ? { status: 429 } : undefined) });
+  const { failed, elapsed } = await drain(api, 1000);
+  expect(failed).toBe(0);
+  expect(elapsed).toBeLessThan(200_000);
+});
+
+test('one URL that always fails runs out of attempts and hardly slows the rest', async () => {
+  const api = setUp({}, { up, respond: ({ path }) => (path === '/items/20' ? lost() : undefined) });
+  const { failed, elapsed } = await drain(api, 300);
+  expect(failed).toBe(1);
+  expect(elapsed).toBeLessThan(3000);
+});
+
+test('a backlog for a server that never answered fails within seconds', async () => {
+  const { failed, elapsed } = await drain(setUp({}, { respond: lost }), 30);
+  expect(failed).toBe(30);
+  expect(elapsed).toBeLessThan(10_000);
+});
+
+test('the last few of a backlog get through refusals without CORS headers', async () => {
+  const api = setUp({}, { limiter: fixed(4, 3000), up: 20, refusal: 'error' });
+  expect((await drain(api, 6)).failed).toBe(0);
+});
