@@ -110,19 +110,14 @@ export async function runChaos({ browserName, site, seed, goal, isLimited, onPro
     const witness = await load(undefined, true);
     await sleep(500);
     const outbox = await witness.evaluate(() => modules.page.outbox());
+    for (const [, reason] of outbox.failed) counts[`failed: ${reason}`] = (counts[`failed: ${reason}`] ?? 0) + 1;
     const uncaught = tabs
       .flatMap(({ errors }) => errors.map((error) => `uncaught: ${error.stack ?? error}`))
       // Firefox reports a dropped connection as the page's error, even when the page handles it.
       .filter((fault) => !fault.includes('CORS request did not succeed'));
     return {
       faults: [...audit({ writes, effects: api.effects, ...outbox }), ...uncaught],
-      counts: {
-        writes: writes.length,
-        ...counts,
-        ...api.counts,
-        effects: api.effects.length,
-        failed: outbox.failed.length,
-      },
+      counts: { writes: writes.length, ...api.counts, effects: api.effects.length, ...counts },
     };
   } finally {
     isBroken = true;
