@@ -51,16 +51,17 @@ export function readInit(init: RequestInit): RequestInit | undefined {
 
 /** Whether `init` is so ordinary that the platform need not be asked to check it. */
 function isPlain(init: RequestInit): boolean {
-  const { method = 'GET', body, signal, priority = 'auto' } = init;
-  for (const name in init) if (!/^(signal|priority|method|headers|body)$/.test(name)) return false;
+  const { method = 'GET', body, signal, priority = 'auto', credentials = 'include' } = init;
+  for (const name in init) if (!/^(signal|priority|method|headers|body|credentials)$/.test(name)) return false;
   return (
     (hasNoBody(method) ? body == null : /^(POST|PUT|PATCH|DELETE)$/.test(method) && typeof (body ?? '') === 'string') &&
     (signal == null || signal instanceof AbortSignal) &&
-    (priority === 'auto' || priority === 'high' || priority === 'low')
+    ['auto', 'high', 'low'].includes(priority) &&
+    ['omit', 'same-origin', 'include'].includes(credentials)
   );
 }
 
-/** Everything but the body. Naming each member is several times as fast as a loop, and so is `forEach` for headers. */
+/** Everything but the body. It runs for each `Request`, so it avoids a loop over names and the slow `Headers` copy. */
 function membersOf(request: Request, signal: AbortSignal | null | undefined): NonNullable<Captured['init']> {
   const { method, mode, credentials, cache, redirect, referrer, referrerPolicy, integrity, keepalive } = request;
   const headers = new Headers();

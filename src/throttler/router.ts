@@ -1,5 +1,5 @@
 import type { BudgetPlan, Route, Rule, Rules } from '../queue/rule.js';
-import { addressOf, baseUrl, isHttp, parentOf, placeOf, type Address } from '../request/address.js';
+import { addressOf, baseUrl, isHttp, parentOf, placeOf, placesOf, type Address } from '../request/address.js';
 import { anObject, check, refuse } from '../request/check.js';
 import { obtain } from '../request/maps.js';
 import { requestChecks } from '../request/options.js';
@@ -15,18 +15,8 @@ interface Entry {
   backlog: Route['backlog'];
 }
 
-/** The rules for one origin and path. The method `''` stands for all. */
-interface Place {
-  entries: Map<string, Entry>;
-  routes: Map<string, Route>;
-}
-
-/** The places of one origin. */
-interface Site {
-  places: Map<string, Place>;
-  /** The length of its longest path. */
-  longest: number;
-}
+/** The routes at and below one key's path, by method. */
+type Routes = Map<string, Route>;
 
 const DEFAULT_CONCURRENCY = 6;
 // A server that renders the page has no origin of its own, and must still be able to create the throttler.
@@ -34,8 +24,6 @@ const NO_PAGE = 'http://page.invalid';
 const KEY = /^(?:(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|QUERY)\s+)?(\*$|(?:https?:\/)?\/.*)/i;
 // Keys are prefixes. One with a query, a wildcard or a parameter would never match, and so limit nothing.
 const PATTERN = /[?#*{]|\/:/;
-
-const newPlace = (): Place => ({ entries: new Map(), routes: new Map() });
 
 /** What the bare paths of keys and tasks are relative to. */
 export function homeUrl(): string {
@@ -95,44 +83,40 @@ function compile(entries: Entry[], sharedBacklog: Route['backlog']): Route {
 }
 
 export function createRouter(rules: Rules, canStore: boolean): Router {
-  const sites = new Map<string | undefined, Site>();
-  const fallback = newPlace();
+  const entries = new Map<string, Entry>();
+  const origins = new Map<string | undefined, Map<string, Routes>>();
+  const elsewhere: Routes = new Map();
   const sharedBacklog = { waiting: 0 };
-
-  function placeAt({ origin, path }: Address): Place {
-    const site = obtain(sites, origin, () => ({ places: new Map(), longest: 0 }));
-    site.longest = Math.max(site.longest, path.length);
-    return obtain(site.places, path, newPlace);
-  }
+  let longestPath = 0;
 
   check(rules, anObject, 'createThrottler', 'rules');
-  for (const [key, given] of Object.entries(rules)) {
+  for (const [key, rule] of Object.entries(rules)) {
     const where = `rule "${key}"`;
     const [method, address] = parseKey(key);
-    if (address && PATTERN.test(key)) refuse(where, 'the key', 'a prefix with no query, wildcard or parameter', key);
-    const { entries } = address ? placeAt(address) : fallback;
     const name = `${method} ${address ? placeOf(address) : '*'}`.trim();
-    if (entries.has(method)) refuse(where, 'the key', 'unlike the other keys', name);
-    entries.set(method, { name, rule: readRule(given, where, canStore), backlog: { waiting: 0 } });
+    if (address && PATTERN.test(key)) refuse(where, 'the key', 'a prefix with no query, wildcard or parameter', key);
+    if (entries.has(name)) refuse(where, 'the key', 'unlike the other keys', name);
+    entries.set(name, { name, rule: readRule(rule, where, canStore), backlog: { waiting: 0 } });
+    if (!address) continue;
+    obtain(origins, address.origin, () => new Map()).set(address.path, new Map());
+    longestPath = Math.max(longestPath, address.path.length);
   }
 
-  const entriesAt = (place: Place | undefined, method: string): Entry[] =>
-    [place?.entries.get(''), place?.entries.get(method)].filter((entry) => entry !== undefined);
-
-  function compileFor(site: Site | undefined, path: string, method: string): Route {
-    const entries = entriesAt(site?.places.get(path), method);
-    while (site && path) entries.unshift(...entriesAt(site.places.get((path = parentOf(path))), method));
-    return compile(entries.length ? entries : entriesAt(fallback, method), sharedBacklog);
+  function compileFor(address: Address, method: string): Route {
+    const entriesAt = (place: string): Entry[] =>
+      [place, `${method} ${place}`].flatMap((name) => entries.get(name) ?? []);
+    const matching = placesOf(address).reverse().flatMap(entriesAt);
+    return compile(matching.length ? matching : entriesAt('*'), sharedBacklog);
   }
 
-  return ({ origin, path }, method) => {
-    const site = sites.get(origin);
-    let place: Place | undefined;
-    if (site) {
-      if (path.length > site.longest) path = path.slice(0, path.lastIndexOf('/', site.longest));
-      while (!(place = site.places.get(path)) && path) path = parentOf(path);
-    }
-    const { routes } = place ?? fallback;
-    return routes.get(method) ?? obtain(routes, method, () => compileFor(site, path, method));
-  };
+  function routesFor({ origin, path }: Address): Routes {
+    const paths = origins.get(origin);
+    if (!paths) return elsewhere;
+    if (path.length > longestPath) path = path.slice(0, path.lastIndexOf('/', longestPath));
+    let routes: Routes | undefined;
+    while (!(routes = paths.get(path)) && path) path = parentOf(path);
+    return routes ?? elsewhere;
+  }
+
+  return (address, method) => obtain(routesFor(address), method, () => compileFor(address, method));
 }

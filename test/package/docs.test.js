@@ -1,10 +1,15 @@
 // Every TypeScript example in the docs compiles, as a module of its own, against the built package's declarations.
 import { readdir, readFile, symlink, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { join, posix } from 'node:path';
 import { expect, inject, onTestFinished, test } from 'vitest';
 import { entries } from '../support/bundle.js';
 import { makeTempDirectory, projectRoot, removeDirectory } from '../support/files.js';
 import { run } from './run.js';
+
+async function pagesIn(directory) {
+  const names = await readdir(join(projectRoot, directory));
+  return names.filter((name) => name.endsWith('.md')).map((name) => posix.join(directory, name));
+}
 
 /** Blank lines stand in for the prose above an example, so that an error's line is the page's. */
 function examplesIn(page, markdown) {
@@ -28,7 +33,9 @@ async function errorsIn(examples, lib) {
     strict: true,
     skipLibCheck: true,
     noEmit: true,
-    paths: Object.fromEntries(entries.map(({ name, dist }) => [name, [join(inject('checkout'), dist)]])),
+    paths: Object.fromEntries(
+      entries.map(({ name, dist }) => [name, [join(inject('checkout'), dist.replace(/\.js$/, '.d.ts'))]]),
+    ),
   };
   await symlink(join(projectRoot, 'node_modules'), join(directory, 'node_modules'), 'junction');
   await writeFile(join(directory, 'tsconfig.json'), JSON.stringify({ compilerOptions }));
@@ -40,11 +47,9 @@ const inPage = ['DOM', 'DOM.Iterable'];
 const isForWorker = ({ code }) => /ServiceWorkerGlobalScope|lib="webworker"/i.test(code);
 
 test('every example in the README and the docs type-checks', async () => {
-  const docs = (await readdir(join(projectRoot, 'docs'))).filter((name) => name.endsWith('.md'));
+  const pages = [...(await pagesIn('.')), ...(await pagesIn('docs'))];
   const examples = [];
-  for (const page of ['README.md', ...docs.map((name) => `docs/${name}`)]) {
-    examples.push(...examplesIn(page, await readFile(join(projectRoot, page), 'utf8')));
-  }
+  for (const page of pages) examples.push(...examplesIn(page, await readFile(join(projectRoot, page), 'utf8')));
   const forWorkers = examples.filter(isForWorker);
   const forPages = examples.filter((example) => !isForWorker(example));
 
