@@ -44,8 +44,9 @@ export function observeQuota(state: Slots & { quota?: KnownQuota }, reading: Rea
   if (known) {
     const isSameWindow = Math.abs(resetAt - known.resetAt) < 1000;
     // Replies overtake each other, so only a request sent after the last reading can show that there is more.
-    if (sentAt < known.readAt) remaining = Math.min(remaining, known.remaining);
-    if (isSameWindow && remaining <= known.remaining) {
+    const mayBeOlder = sentAt < known.readAt;
+    if (mayBeOlder) remaining = Math.min(remaining, known.remaining);
+    if (isSameWindow && (mayBeOlder || remaining < known.remaining)) {
       // Resets are rounded up, so the earliest is the closest.
       resetAt = Math.min(resetAt, known.resetAt);
       checkAt = known.checkAt;

@@ -54,7 +54,7 @@ export function guardPatience(host: Host): void {
     job.watchdog = clock.at(time, () => {
       const now = clock.now();
       // Its round is under way, and a job that can go at once has not waited.
-      if (job.phase === 'queued' && host.line.first() === job) return watch(job, now + ROUND);
+      if (!host.isPaused(job) && host.line.first() === job) return watch(job, now + ROUND);
       const isExcused =
         host.isPaused(job) || job.lane.stop.blockedBy === 'limit' || !host.holds.get('sequence')?.has(job);
       const deadline = deadlineOf(job, isExcused ? now : lastWriteAt);

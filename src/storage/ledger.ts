@@ -3,7 +3,7 @@ import { restoreState } from '../limits/restore.js';
 import type { BudgetState } from '../limits/state.js';
 import type { Host, Ledger } from '../queue/host.js';
 import { forgottenAt, type Budget, type Call } from '../queue/lanes.js';
-import { unwatched } from './draft.js';
+import { unwatched } from './database.js';
 import { BUDGET } from './format.js';
 import type { Log } from './log.js';
 import { givesWayUntil, type Turn } from './turns.js';
