@@ -6,6 +6,7 @@ import { StorageError } from '../request/errors.js';
 import { readBody } from '../request/read-body.js';
 import { isSafeToRepeat, keyHeaderOf } from '../send/judge.js';
 import { sizeOf, type Draft } from './draft.js';
+import { encodeForm } from './form.js';
 import type { Body, Reply, RequestEntry } from './format.js';
 
 const MAX_BODY_BYTES = 32 * 2 ** 20;
@@ -79,9 +80,11 @@ export function entryFor(job: Job, tab: string): RequestEntry {
 export const bodyOf = ({ request }: Job): Body | undefined => (request.init?.body ?? undefined) as Body | undefined;
 
 /** Moves a job's body out of its carrier, so that what is sent is what is stored. */
-export async function unloadCarrier(job: Job): Promise<void> {
+export async function unloadCarrier(job: Job, given: unknown): Promise<void> {
   if (!job.request.carrier) return;
-  const blob = await toRequest(job.request).blob();
+  const boundary = job.request.init?.headers?.get('content-type')?.split('boundary=')[1];
+  const blob =
+    given instanceof FormData && boundary ? encodeForm(given, boundary) : await toRequest(job.request).blob();
   checkSize(job, blob.size);
   const body = blob.size ? await blob.arrayBuffer() : undefined;
   job.request = { ...job.request, init: { ...job.request.init, body }, carrier: undefined };

@@ -19,8 +19,8 @@ interface Group {
 export function createIntake(shelf: Shelf): Outbox['keep'] {
   const { host, log, presence, takeover, unseen, writing } = shelf;
   let group: Group | undefined;
-  /** Bodies are taken up in call order, so that a retry finds that of the call which it repeats. */
-  let reading: Promise<unknown> | undefined;
+  /** The bodies for one URL are taken up in call order, so that a retry finds that of the call which it repeats. */
+  const reading = new Map<string, Promise<unknown>>();
 
   function wholeEntry(job: Job, draft: Draft): RequestEntry {
     const entry = entryFor(job, presence.tab);
@@ -55,37 +55,46 @@ export function createIntake(shelf: Shelf): Outbox['keep'] {
     return group.committed;
   }
 
+  async function readInTurn(job: Job, body: unknown): Promise<void> {
+    const { url } = job.request;
+    const turn = Promise.allSettled([unloadCarrier(job, body), reading.get(url)]);
+    reading.set(url, turn);
+    const [read] = await turn;
+    if (reading.get(url) === turn) reading.delete(url);
+    if (read.status === 'fulfilled') return;
+    const error: unknown = read.reason;
+    // One that is too large is refused. One that the browser cannot read back may still be sent.
+    if (error instanceof StorageError) host.end(job, failure(error));
+    else host.emit?.('error', job, { error });
+    throw error;
+  }
+
+  /** Returns whether the stand-in was still there. `repeated` is the failed request that the job stands for. */
+  function fillIn(draft: Draft, job: Job, repeated: Job | undefined): boolean {
+    const held = entryOf(draft, job.id!);
+    if (!isPending(held)) return false;
+    draft.set(REQUEST + job.id, { ...wholeEntry(job, draft), owner: held!.owner });
+    if (repeated) revive(shelf, draft, repeated.id!, true);
+    return true;
+  }
+
   /** A reload cannot wait for a body to be read, so a stand-in goes first and later writes need not wait either. */
-  async function storeInTwoSteps(filed: Filed, job: Job): Promise<void> {
-    const { id } = filed;
+  async function storeInTwoSteps(filed: Filed, job: Job, body: unknown): Promise<void> {
     const placed = append(job, () => standIn(job));
-    const withdraw = (): void => unwatched(placed.then(() => insist(shelf, (draft) => draft.set(REQUEST + id))));
-    const unloaded = unloadCarrier(job);
+    let isWhole = false;
     unwatched(placed);
     try {
-      await (reading = Promise.allSettled([reading, unloaded]).then(() => {}));
-      await unloaded.catch((error: unknown) => {
-        host.end(job, failure(error));
-        throw error;
-      });
+      await readInTurn(job, body);
       const original = takeover.find(job);
       if (original && takeover.follow(job, original)) {
         detach(shelf, filed);
-        withdraw();
-        return original.keeper!.persisted;
+        return job.keeper!.persisted;
       }
       await placed;
-      const isWhole = await log.transact((draft) => {
-        const held = entryOf(draft, id);
-        if (!isPending(held)) return false;
-        draft.set(REQUEST + id, { ...wholeEntry(job, draft), owner: held!.owner });
-        if (original && entryOf(draft, original.id!)?.reason) revive(shelf, draft, original.id!, true);
-        return true;
-      }, true);
+      isWhole = await log.transact((draft) => fillIn(draft, job, original), true);
       if (!isWhole) throw fault(StorageError, 'it was ended before its body was stored', job).error;
-    } catch (error) {
-      withdraw();
-      throw error;
+    } finally {
+      if (!isWhole) unwatched(placed.then(() => insist(shelf, (draft) => draft.set(REQUEST + job.id))));
     }
   }
 
@@ -97,7 +106,7 @@ export function createIntake(shelf: Shelf): Outbox['keep'] {
     checkStorable(job, body);
     const filed: Filed = { id: idOf(job), job, isLoaded: true };
     const isReady = !job.request.carrier && !takeover.find(job);
-    const persisted = isReady ? append(job, (draft) => wholeEntry(job, draft)) : storeInTwoSteps(filed, job);
+    const persisted = isReady ? append(job, (draft) => wholeEntry(job, draft)) : storeInTwoSteps(filed, job, body);
     job.keeper = createKeeper(shelf, filed, job, persisted);
     shelf.filed.set(filed.id, filed);
     unseen.add(job);

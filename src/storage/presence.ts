@@ -49,10 +49,9 @@ export function createPresence(host: Host, log: Log, signal: AbortSignal, onVaca
     if (!presence.isAway) return;
     wake?.();
     wake = undefined;
-    await log.transact(() => {}).catch(() => {});
+    await log.transact((draft) => hasSpoken && !wake && draft.set(TAB + tab, entryFor(clock.now()))).catch(() => {});
     if (wake) return;
     presence.isAway = false;
-    if (hasSpoken) unwatched(log.transact(presence.renew));
     host.releaseAll('away');
     onVacancy();
   }

@@ -1,11 +1,28 @@
+import type { Host } from '../queue/host.js';
+import type { Job } from '../queue/job.js';
 import { newJob } from '../queue/new-job.js';
 import { toRequest } from '../request/capture.js';
+import { AttemptTimeoutError } from '../request/errors.js';
 import { callHook } from '../send/hooks.js';
 import { capturedFrom, responseFrom } from './codec.js';
 import { currentUser, entryOf, insist, update, type Filed, type Shelf } from './shelf.js';
 
 const FIRST_PAUSE = 1000;
 const LONGEST_PAUSE = 60_000;
+
+/**
+ * A handler that awaits a write behind the one which it hears of waits for itself. To call it again would only make
+ * that write again, so once it has timed out the writes go, and it runs on.
+ */
+async function callHandler(host: Host, job: Job, handler: () => unknown): Promise<void> {
+  const since = host.serial;
+  const isAwaited = ({ serial, caller }: Job): unknown => serial > since && caller && !caller.isDeaf;
+  await callHook(host, job, 'onResult', handler).catch((error: unknown) => {
+    const held = [...(host.holds.get('sequence')?.keys() ?? [])];
+    if (!(error instanceof AttemptTimeoutError && held.some(isAwaited))) throw error;
+    host.emit?.('error', undefined, { error });
+  });
+}
 
 /** Tells the `onResult` handlers of a stored reply, again and again until none of them fails. */
 export async function handleResult(shelf: Shelf, filed: Filed, pause = FIRST_PAUSE): Promise<void> {
@@ -24,7 +41,7 @@ export async function handleResult(shelf: Shelf, filed: Filed, pause = FIRST_PAU
       isHeard = filed.entry?.owner === presence.tab && user === currentUser(host);
       if (!isHeard) break;
       const response = responseFrom(reply!, replyBody);
-      await callHook(host, job, 'onResult', () =>
+      await callHandler(host, job, () =>
         handler({ id, request: toRequest(request), meta: options.meta, response, fetch: host.fetch }),
       );
     }

@@ -5,6 +5,10 @@ import { bodiesOf, idle, list, never, openApp, pause, range, store } from './sto
 const blockedBy = (tab) => tab.evaluate(() => throttler.status().blockedBy);
 const goOnline = (tab) => tab.evaluate(() => dispatchEvent(new Event('online')));
 
+/** Firefox also reports each fetch that fails while the server is down. */
+const uncaughtIn = (tabs) =>
+  tabs.flatMap(({ errors }) => errors).filter(({ message }) => !message.includes('CORS request did not succeed'));
+
 /** Leaves a caller waiting in a paused tab, whose `reply` is the body that the server echoes. */
 const callPaused = (tab) =>
   tab.evaluate(() => {
@@ -28,7 +32,7 @@ inEachBrowser((browser) => {
       await api.up();
       await expect.poll(() => bodiesOf(api.calls)).toEqual(['a']);
       await expect.poll(() => list(first, 'stored')).toEqual([]);
-      expect(first.errors).toEqual([]);
+      expect(uncaughtIn([first])).toEqual([]);
     });
 
     test('three tabs come back online as one closes and another starts, and each write arrives once, in order', async () => {
@@ -50,7 +54,7 @@ inEachBrowser((browser) => {
       await expect.poll(() => list(late, 'stored')).toEqual([]);
       expect(bodiesOf(api.calls.filter(({ path }) => path === '/shared'))).toEqual(range(12).map(String));
       expect(bodiesOf(api.calls)).toHaveLength(24);
-      expect([await list(late, 'failed'), [...tabs, late].flatMap(({ errors }) => errors)]).toEqual([[], []]);
+      expect([await list(late, 'failed'), uncaughtIn([...tabs, late])]).toEqual([[], []]);
     });
 
     test('a tab that has been silent for 90 s loses its write to another, and gives its caller the reply', async () => {

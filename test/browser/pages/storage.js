@@ -48,6 +48,9 @@ function form() {
   const data = new FormData();
   data.append('caption', 'Grüße\r\n"quoted"');
   data.append('photo', new File([everyByte()], 'phöto.png', { type: 'image/png' }));
+  data.append('line\nbreak "name"', new File(['\n'], 'a"b\n.txt'));
+  data.append('lines', 'a\nb\rc');
+  data.append('blob', new Blob(['b']));
   data.append('empty', new File([], 'empty.txt'));
   return data;
 }

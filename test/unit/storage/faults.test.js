@@ -72,6 +72,12 @@ describe('what cannot be stored is refused at the call', () => {
   });
 });
 
+test('a body that is slow to read holds up no write to another place', async () => {
+  const tab = openTab();
+  tab.enqueue(new Request(`${API}/files`, { method: 'POST', body: new ReadableStream(), duplex: 'half' }));
+  expect(await finish(fateOf(tab.send('POST /notes', new Blob(['a']))), 5000)).toBe(200);
+});
+
 test('meta is stored as it was at the call', async () => {
   const tab = openTab();
   tab.pause();

@@ -103,10 +103,18 @@ describe('onResult', () => {
     expect(tab.errors).toMatchObject([{ message: 'cache is busy' }]);
   });
 
+  test('a handler that awaits a write behind its own is not called again, and that write goes once', async () => {
+    const tab = openTab();
+    tab.onResult(({ meta }) => meta === 'create' && tab.send('POST /notes/1/tags', 'follow-up'));
+    tab.queue('POST /notes', 'a', { meta: 'create' });
+    await finish(tab.idle());
+    expect([server.bodies, tab.errors]).toMatchObject([['a', 'follow-up'], [{ name: 'AttemptTimeoutError' }]]);
+  });
+
   test('with handlers in three tabs a reply is heard once', async () => {
     await leaveBehind([['POST /notes', 'a']]);
     const handler = vi.fn();
-    for (const _ of range(3)) openTab().onResult(handler);
+    range(3).forEach(() => openTab().onResult(handler));
     await advance(2000);
     expect(handler).toHaveBeenCalledOnce();
   });
