@@ -7,12 +7,17 @@ import { intervalFor, spacingFor } from './supply.js';
 
 /** A silence of so many usual gaps between arrivals means that nobody is worth waiting for. */
 const LULL = 6;
-/** One of so many ends the burst, as does one in which the limit would have allowed two calls. */
-const BREAK = 20;
+/** One of so many ends the burst. */
+const BREAK = 30;
+/** So does one of this many of the limit's intervals: such traffic needs no batches. */
+const SPARSE = 1.6;
+/** Slots are spread over this many times a burst's likely length, since running out costs more than saving up. */
+const CAUTION = 2.3;
 /** Fewer arrivals say little about what is to come. */
-const FEWEST_ARRIVALS = 4;
+const FEWEST_ARRIVALS = 6;
 /** With no history, a burst is taken to last for so many of the limit's intervals. */
-const FIRST_GUESS = 5;
+const FIRST_GUESS = 9;
+const MOST_CROWDING = 3;
 const LONGEST_HOLD = 5000;
 
 /** It outlives a lane, which is dropped when idle. */
@@ -24,8 +29,8 @@ export interface History {
 export interface Pacer {
   /** A request is about to join the lane. */
   arrive(now: number): void;
-  /** A call of so many requests has left. */
-  depart(size: number, now: number): void;
+  /** A call has left. */
+  depart(now: number): void;
   /** When the next call should go, if it is not full. */
   readyAt(now: number): number;
 }
@@ -38,20 +43,23 @@ export function createPacer(lane: Lane, history: History, savesRequests: boolean
   let departedAt = -Infinity;
   /** The gaps in this burst. Requests that come together are one arrival. */
   let gaps = 0;
-  let lastSize = 0;
+  /** Rises with each arrival that finds others unanswered, and falls with each that does not. */
+  let crowding = 0;
   let shouldHold = false;
 
   const usualGap = (): number => Math.max(1, (arrivedAt - startedAt) / (gaps || 1) || 0);
-  const interval = (now: number): number => Math.max(...budgets.map((budget) => intervalFor(budget, now)));
+  const interval = (): number => Math.max(...budgets.map(intervalFor));
 
   return {
     arrive(now) {
       if (now === arrivedAt && jobs.size) return;
       const silence = now - arrivedAt;
-      const isSparse = silence > 2 * interval(now);
+      const isSparse = silence > SPARSE * interval();
       // A caller that awaits each reply before its next request has nobody to wait for, however fast it goes.
-      const isIdle = lane.members === lane.held && (lastSize < 2 || silence > LULL * usualGap());
-      shouldHold = !isSparse && !isIdle;
+      if (isSparse) crowding = 0;
+      else if (lane.members > lane.held) crowding = Math.min(crowding + 1, MOST_CROWDING);
+      else crowding = silence > LULL * usualGap() ? 0 : Math.max(0, crowding - 1);
+      shouldHold = crowding > 0;
       if (isSparse || (gaps >= FEWEST_ARRIVALS && silence > BREAK * usualGap())) {
         usualLength = history.burst;
         startedAt = now;
@@ -61,8 +69,7 @@ export function createPacer(lane: Lane, history: History, savesRequests: boolean
       }
       arrivedAt = now;
     },
-    depart(size, now) {
-      lastSize = size;
+    depart(now) {
       departedAt = now;
       shouldHold = false;
     },
@@ -70,12 +77,15 @@ export function createPacer(lane: Lane, history: History, savesRequests: boolean
       // A slot that another lane waits for would be gone by the time that we wanted it.
       if (!shouldHold || budgets.some((budget) => budget.lanes.size > (budget === lane.stop ? 1 : 0))) return 0;
       const length = arrivedAt - startedAt;
-      const expected = usualLength ?? FIRST_GUESS * interval(now);
-      const span = Math.max(2 * expected - length, 2 * length) * Math.min(1, gaps / FEWEST_ARRIVALS) ** 2;
+      const expected = usualLength ?? FIRST_GUESS * interval();
+      const confidence = Math.min(1, gaps / FEWEST_ARRIVALS) ** 2;
+      const span = confidence * Math.max(CAUTION * expected - length, CAUTION * length);
       const spacing = Math.max(...budgets.map((budget) => spacingFor(budget, span, savesRequests, now)));
       // After a hold the next arrival is still some way off, which spaces the calls as well.
       const hold = Math.sqrt(Math.max(0, spacing ** 2 - (usualGap() - 1) ** 2));
-      return Math.min(departedAt + Math.min(hold, LONGEST_HOLD), arrivedAt + LULL * usualGap());
+      // A gap that rests on few arrivals may be far too short.
+      const lull = LULL * usualGap() * (1 + FEWEST_ARRIVALS / (gaps + 1));
+      return Math.min(departedAt + Math.min(hold, LONGEST_HOLD), arrivedAt + lull);
     },
   };
 }

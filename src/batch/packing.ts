@@ -1,7 +1,7 @@
 import type { Item } from '../queue/batcher.js';
 import type { Host } from '../queue/host.js';
 import type { Job } from '../queue/job.js';
-import { toRequest } from '../request/capture.js';
+import { isWrite, toRequest } from '../request/capture.js';
 import { splitCredentials } from '../request/credentials.js';
 import { keyHeaderOf } from '../send/judge.js';
 import { groupOf } from './grouping.js';
@@ -23,6 +23,15 @@ export const shareOfCall = ({ maxBytes = DEFAULT_MAX_BYTES }: BatchProtocol, job
 export function requestOf({ job, request }: Item): Request {
   const headers = new Headers(splitCredentials(request.init?.headers, keyHeaderOf(job))[1]);
   return toRequest({ ...request, init: { ...request.init, headers } });
+}
+
+/** Safari cannot read back a form with a file in it. It can still go alone, as what is too large does. */
+async function bytesOf(item: Item): Promise<number> {
+  if (!item.request.carrier || !isWrite(item.request.method)) return textLength(item.request);
+  const body = await requestOf(item)
+    .blob()
+    .catch(() => undefined);
+  return body?.size ?? Infinity;
 }
 
 /** An ordered call ends where its first item drops out. */
@@ -58,7 +67,7 @@ export async function encodeWhatFits(
   const sizes = new Map<Job, number>();
   for (const item of candidates) {
     const { job, request } = item;
-    const bytes = request.carrier ? (await requestOf(item).blob()).size : textLength(request);
+    const bytes = await bytesOf(item);
     sizes.set(job, bytes + request.url.length);
     shares.set(job, Math.max(shares.get(job) ?? 0, bytes / maxBytes));
   }

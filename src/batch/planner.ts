@@ -90,7 +90,7 @@ export function createPlanner(
         if (canChain(head)) gatherChain(call, drawOne);
       }
       lastPriority = head.priority;
-      pacer.depart(call.jobs.length, now);
+      pacer.depart(now);
     },
     async pack(candidates, call) {
       const context = { inOrder: !!call.inOrder };

@@ -35,8 +35,10 @@ export function createUnpack(protocol: BatchProtocol, sizing: Sizing, host: Host
   async function read(items: Item[], response: Response): Promise<BatchOutcome> {
     const { job } = items[0]!;
     const { ok, status, headers } = response;
-    const body = new Blob([await readBody(response.body, MAX_REPLY_BYTES)]);
-    const copy = (): Response => new Response(body.size ? body : null, response);
+    const body = await readBody(response.body, MAX_REPLY_BYTES);
+    const copy = (content: BodyInit = body): Response => new Response(body.byteLength ? content : null, response);
+    // A blob is slower to read, but its copies share their bytes.
+    const copyForEach = (blob = new Blob([body])): Response[] => items.map(() => copy(blob));
     const decoding = (async () => (ok ? protocol.decode(copy(), items.map(requestOf), context) : []))();
     const results = await decoding.catch(() => []);
     if (results !== 'refused' && results.some(isReply)) {
@@ -44,14 +46,14 @@ export function createUnpack(protocol: BatchProtocol, sizing: Sizing, host: Host
     } else if (await wasThrottled(host, job, { value: copy() })) {
       // A server that counts items refuses a batch that is over its limit, however long we wait.
       if (job.refusedAt || !headers.has('retry-after')) sizing.refused(items.length);
-      return items.map(copy);
+      return copyForEach();
     } else if (results === 'refused' || status === 400 || TOO_LARGE.includes(status)) {
       sizing.refused(items.length, TOO_LARGE.includes(status));
       return 'refused';
     } else if (NO_ENDPOINT.includes(status)) {
       sizing.refused(2, true);
       return items.map(() => 'alone');
-    } else if (!ok) return items.map(copy);
+    } else if (!ok) return copyForEach();
     const { length } = await decoding;
     if (length !== items.length) throw new RangeError(`${length} results for ${items.length} requests`);
     return results;

@@ -1,0 +1,48 @@
+import { create, keyResolver, windowedFiniteBatchScheduler } from '@yornaath/batshit';
+import DataLoader from 'dataloader';
+import { createThrottler, idsBatch } from 'sluice-fetch';
+import { waitsOf } from '../support/arrivals.js';
+
+const MAX_SIZE = 100;
+
+/** The peers have no limiter, so their bulk calls go through ours, with batching off. */
+function bulkReader(origin, limit) {
+  const { fetch } = createThrottler({ rules: { [origin]: { limit } } });
+  return async (ids) => (await fetch(`${origin}/items?ids=${ids.join()}`)).json();
+}
+
+const batshit = (windowMs) => (origin, limit) =>
+  create({
+    fetcher: bulkReader(origin, limit),
+    resolver: keyResolver('id'),
+    scheduler: windowedFiniteBatchScheduler({ windowMs, maxBatchSize: MAX_SIZE }),
+  }).fetch;
+
+const contenders = {
+  'sluice-fetch'(origin, limit) {
+    const batch = idsBatch({ endpoint: `${origin}/items` });
+    const { fetch } = createThrottler({ rules: { [origin]: { limit, batch } } });
+    return async (id) => (await fetch(`${origin}/items/${id}`)).json();
+  },
+  'batshit 10 ms': batshit(10),
+  'batshit 100 ms': batshit(100),
+  'batshit 250 ms': batshit(250),
+  DataLoader(origin, limit) {
+    const loader = new DataLoader(bulkReader(origin, limit), { maxBatchSize: MAX_SIZE });
+    return (id) => loader.load(id);
+  },
+};
+
+export const names = Object.keys(contenders);
+
+/** Reads a different record at each time, and gives how long each caller waited for it. */
+export async function measure(name, origin, limit, times) {
+  const read = contenders[name](origin, limit);
+  // Opens the connection, and lets the slot that this takes expire.
+  await read(-1);
+  await new Promise((resolve) => setTimeout(resolve, 1.5 * limit.per));
+  const check = async (id) => {
+    if ((await read(id)).id !== id) throw new Error(`${name} gave the wrong record for ${id}`);
+  };
+  return waitsOf(times, check, () => performance.now());
+}

@@ -1,0 +1,59 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { bursts, mean, merge, stream } from '../support/arrivals.js';
+import { seededRandom } from '../support/random.js';
+import { printTable } from '../support/table.js';
+import { percentile, ratio, verdict } from './measure.js';
+
+const LIMIT = { requests: 10, per: 1000 };
+const LATENCY = 30;
+const OURS = 'sluice-fetch';
+const STAGGER = 130;
+
+const random = seededRandom(1);
+const loads = {
+  idle: stream(random, 1.5, 0, 12_000),
+  steady: stream(random, 60, 0, 10_000),
+  burst: bursts(random, 200, 2000, [200, 60, 400, 120, 600, 300]),
+  mixed: merge(stream(random, 2, 0, 14_000), stream(random, 60, 2000, 3000), bursts(random, 200, 6000, [100, 300, 50])),
+};
+
+function respond({ path }) {
+  const records = path.match(/-?\d+/g).map((id) => ({ id: Number(id) }));
+  return { json: path.includes('?') ? records : records[0] };
+}
+
+export default async function ({ openSite, startApi, quick }) {
+  const site = await openSite({ modules: { page: new URL('batching.page.js', import.meta.url) } });
+  const tab = await site.openTab();
+  const names = (await tab.evaluate(() => modules.page.names)).filter((name) => !quick || name !== 'DataLoader');
+
+  /** The contenders run side by side, each against its own server, so that a slow spell hits them alike. */
+  async function measure(load, name, turn) {
+    const api = await startApi({ limit: LIMIT, delay: LATENCY, respond, http2: true });
+    await sleep(turn * STAGGER);
+    const waits = await tab.evaluate((...args) => modules.page.measure(...args), name, api.origin, LIMIT, loads[load]);
+    const [calls, refused] = [api.calls.length - 1, api.refused.length];
+    return { load, requests: waits.length, name, mean: mean(waits), p95: percentile(waits, 0.95), calls, refused };
+  }
+
+  const rows = [];
+  for (const load of Object.keys(loads)) {
+    rows.push(...(await Promise.all(names.map((name, turn) => measure(load, name, turn)))));
+  }
+  const oursOn = (load) => rows.find((row) => row.load === load && row.name === OURS).mean;
+  printTable(
+    `Milliseconds from call to result, at ${LIMIT.requests} calls a second with replies after ${LATENCY} ms`,
+    rows.map((row) => ({
+      ...row,
+      mean: Math.round(row.mean),
+      p95: Math.round(row.p95),
+      'mean / ours': ratio(row.mean, oursOn(row.load)),
+    })),
+  );
+
+  const peers = rows.filter(({ name }) => name !== OURS);
+  const isNearBest = peers.every((row) => oursOn(row.load) <= 1.1 * row.mean);
+  const losesSomewhere = ({ name }) => peers.some((row) => row.name === name && row.mean >= 3 * oursOn(row.load));
+  console.log(verdict('Within 1.1x of the best window on each load', isNearBest));
+  console.log(verdict('Every window at least 3x slower on some load', peers.every(losesSomewhere)));
+}

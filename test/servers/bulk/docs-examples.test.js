@@ -1,0 +1,94 @@
+// Runs each example of docs/batching.md, with its host replaced by a server on loopback.
+import { readFile } from 'node:fs/promises';
+import * as sluice from 'sluice-fetch';
+import { transformWithOxc } from 'vite';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { startApi } from '../../support/api/server.js';
+import { startFeMockserver } from './fe-mockserver.js';
+import { startJayson } from './json-rpc.js';
+import { startJsonServer } from './json-server.js';
+import { startPouchDb } from './pouchdb.js';
+
+const markdown = await readFile(new URL('../../../docs/batching.md', import.meta.url), 'utf8');
+const examples = markdown
+  .split(/^#+ /m)
+  .flatMap((section) => [...section.matchAll(/```ts\n(.*?)```/gs)].map(([, code]) => [section.split('\n')[0], code]));
+
+const IDS = [1, 2, 3];
+const post = (value) => ({
+  method: 'POST',
+  headers: { 'content-type': 'application/json', accept: 'application/json' },
+  body: JSON.stringify(value),
+});
+
+async function startFilledPouchDb() {
+  const server = await startPouchDb();
+  await fetch(`${server.origin}/notes/_bulk_docs`, post({ docs: IDS.map((id) => ({ _id: `${id}` })) }));
+  return server;
+}
+
+/** For each example: its server, a request that its throttler should batch, and what the reply should hold. */
+const settings = {
+  Batching: [startApi, (id) => [`https://api.example.com/items/${id}`], (id) => ({ path: `/items/${id}` })],
+  odataBatch: [startApi, (id) => [`/odata/Notes(${id})`], (id) => ({ path: `/odata/Notes(${id})` })],
+  graphBatch: [startApi, (id) => [`https://graph.microsoft.com/v1.0/${id}`], (id) => ({ path: `/v1.0/${id}` })],
+  multipartBatch: [
+    () => startFeMockserver(2),
+    (id) => [`/sap/opu/odata/sap/NOTES/Notes(${id})`],
+    (ID) => ({ d: { ID } }),
+  ],
+  jsonRpcBatch: [
+    startJayson,
+    (id) => ['/rpc', post({ jsonrpc: '2.0', id: 1, method: 'add', params: [id, 10] })],
+    (id) => ({ result: id + 10 }),
+  ],
+  idsBatch: [
+    () => startJsonServer({ items: IDS.map((id) => ({ id })) }),
+    (id) => [`/api/items/${id}`],
+    (id) => ({ id }),
+  ],
+  arrayBatch: [startPouchDb, (id) => ['/notes', post({ _id: `${id}` })], (id) => ({ ok: true, id: `${id}` })],
+  defineBatch: [startFilledPouchDb, (id) => [`https://couch.example.com/notes/${id}`], (id) => ({ _id: `${id}` })],
+};
+
+function redirectFetchTo(origin) {
+  const send = fetch;
+  const redirected = vi.fn(async (input, init) => {
+    const request = new Request(input, init);
+    const { pathname, search } = new URL(request.url);
+    const path = pathname.replace('/sap/opu/odata/sap/NOTES', '/odata').replace(/^\/api/, '');
+    const { method, headers } = request;
+    return send(origin + path + search, { method, headers, body: request.body && (await request.arrayBuffer()) });
+  });
+  vi.stubGlobal('fetch', redirected).stubGlobal('location', new URL('https://app.test/'));
+  onTestFinished(() => vi.unstubAllGlobals());
+  return redirected;
+}
+
+async function throttlerOf(example) {
+  const { code } = await transformWithOxc(example, 'example.ts');
+  const body = code.replace(/^import (.+) from .+$/m, 'const $1 = sluice;');
+  const AsyncFunction = throttlerOf.constructor;
+  const run = new AsyncFunction('sluice', 'accessToken', 'console', `${body}\nreturn throttler;`);
+  return run(sluice, () => 'token', { log() {} });
+}
+
+test('each section that should have an example has one', () => {
+  expect(examples.map(([title]) => title)).toEqual(Object.keys(settings));
+});
+
+test.each(examples)(
+  'the example of %s runs, and its throttler makes one call of three requests',
+  async (title, code) => {
+    const [start, requestFor, replyFor] = settings[title];
+    const server = await start();
+    onTestFinished(() => server.close());
+    const network = redirectFetchTo(server.origin);
+    const throttler = await throttlerOf(code);
+
+    network.mockClear();
+    const replies = await Promise.all(IDS.map(async (id) => (await throttler.fetch(...requestFor(id))).json()));
+    expect(replies).toMatchObject(IDS.map(replyFor));
+    expect(network).toHaveBeenCalledOnce();
+  },
+);
