@@ -115,6 +115,19 @@ inEachBrowser((browser) => {
     ]);
   });
 
+  test('a stored write goes alone when match throws', async () => {
+    const api = await startApi();
+    const tab = await browser.openTab();
+    const status = await tab.evaluate(async (origin) => {
+      const batch = sluice.odataBatch({ endpoint: `${origin}/$batch`, match: () => JSON.parse('broken') });
+      const storage = sluice.indexedDbStorage({ name: 'notes' });
+      const { fetch } = sluice.createThrottler({ storage, user: () => null, rules: { '*': { persist: true, batch } } });
+      return (await fetch(`${origin}/notes`, { method: 'POST' })).status;
+    }, api.origin);
+    expect(status).toBe(200);
+    expect(api.calls).toMatchObject([{ path: '/notes' }]);
+  });
+
   test('a bulk reply that never ends is dropped, and its callers are told', async () => {
     const megabyte = Buffer.alloc(2 ** 20, ' ');
     const stream = { isClosed: false };
