@@ -21,6 +21,8 @@ export interface Observation extends Reading {
   isDoubtful?: boolean;
   /** For how long this request has been refused while others get through. */
   singledOutFor?: number;
+  /** How many of its requests got through, if it is a batch whose items count one by one. */
+  accepted?: number;
   retryAfter?: number;
 }
 
@@ -58,10 +60,9 @@ function observeRefusal(state: Feedback & Slots, path: string, observation: Obse
 }
 
 export function observe(state: Feedback & Slots, observation: Observation): void {
-  const { sentAt, refused, requests } = observation;
+  const { sentAt, refused, requests, accepted } = observation;
   observeQuota(state, observation);
-  // A batch whose items count one by one crosses the limit somewhere in its middle.
-  if (refused && requests > 1 && !state.troubleSince) learnFromSuccess(state, sentAt, requests / 2);
+  if (refused && accepted) learnFromSuccess(state, sentAt, accepted);
   if (refused) return observeRefusal(state, refused, observation);
   if (state.troubleSince && sentAt >= state.refusedAt) {
     const paused = Object.entries(state.pausedPaths).filter(([, until]) => until > sentAt + HEAD_START);
