@@ -44,9 +44,11 @@ function testClientsIn(browser) {
           client.post('/photos', { data: modules.page.form(), ...options }),
         ]);
         await Promise.all(throttler.tickets().map(({ persisted }) => persisted));
-        return { outcomes: outcomes.map(({ status }) => status), tries, stored: (await throttler.stored()).length };
+        return { outcomes: outcomes.map(({ status }) => status), tries };
       });
-      expect(seen).toEqual({ outcomes: ['rejected', 'rejected'], tries: 6, stored: 2 });
+      expect(seen).toEqual({ outcomes: ['rejected', 'rejected'], tries: 6 });
+      // A retry holds a place on disk until its body has been read and recognised.
+      await expect.poll(() => tab.evaluate(async () => (await throttler.stored()).length)).toBe(2);
 
       await tab.reload();
       await start();
