@@ -101,6 +101,8 @@ async function asBacklogGrows(tab) {
 
 /** The longest task of the page's main thread, by the clock and by the processor time that it got. */
 async function longestTask(tab, work) {
+  // Collects what the page before has left.
+  await liveHeap(tab);
   await tab.tracing.start({ categories: ['-*', 'toplevel', '__metadata'] });
   await work();
   const { traceEvents } = JSON.parse(new TextDecoder().decode(await tab.tracing.stop()));
@@ -114,21 +116,30 @@ async function longestTask(tab, work) {
 
 async function blocking(tab) {
   const count = 10_000;
-  const rows = [];
-  async function addRow(work, run) {
-    const longest = await longestTask(tab, run);
-    rows.push({ work, ...longest, target: verdict(`under ${LONG_TASK}`, longest.clock < LONG_TASK) });
-  }
-  for (const pace of ['all at once', '100 in each task']) {
+  const whileStoring = (pace) => async () => {
     await startEmpty(tab, ours, count);
-    await addRow(`storing, ${pace}`, async () => {
+    return longestTask(tab, async () => {
       await call(tab, 'store', pace);
       await call(tab, 'queued', count);
     });
-  }
-  await tab.reload();
-  await addRow('starting up and draining', () => call(tab, 'deliver', ours, count, true));
-  printTable('Milliseconds of the longest task, 10,000 writes. "All at once" includes the loop of calls', rows);
+  };
+  const longest = await interleave(
+    {
+      'storing, 100 calls in each task': whileStoring('100 in each task'),
+      "storing, all calls in one task (with the caller's loop)": whileStoring('all at once'),
+      async 'starting up and draining'() {
+        await store(tab, ours, count);
+        return longestTask(tab, () => call(tab, 'deliver', ours, count, true));
+      },
+    },
+    { rounds: 3, warmups: 0 },
+  );
+  const rows = Object.entries(longest).map(([work, times]) => ({
+    work,
+    ...times,
+    target: verdict(`under ${LONG_TASK}`, times.clock < LONG_TASK),
+  }));
+  printTable('Milliseconds of the longest task, 10,000 writes', rows);
 }
 
 export default async function storage({ openSite, quick }) {
