@@ -15,18 +15,21 @@ export function shareReads(host: Host): void {
     if (leader && isWaiting(leader)) {
       leader.isShared = true;
       groups.get(leader)![1].push(job);
+      host.reshuffle(job, () => (job.leader = leader));
       host.hold(job, 'twin');
       if (job.priority > leader.priority) host.reshuffle(leader, () => (leader.priority = job.priority));
     } else {
       leaders.set(key, job);
       groups.set(job, [key, []]);
+      if (!job.leader) return;
+      host.reshuffle(job, () => (job.leader = undefined));
       host.release(job, 'twin');
     }
   }
 
   host.hooks.enter.push(join);
   host.hooks.leave.push((job, outcome) => {
-    const group = groups.get(job);
+    const group = job.options.dedupe && groups.get(job);
     if (!group) return;
     groups.delete(job);
     if (leaders.get(group[0]) === job) leaders.delete(group[0]);

@@ -12,8 +12,10 @@ export interface Clock {
   reach(time: number): void;
   at(time: number, run: () => void): Timer;
   cancel(timer: Timer | undefined): void;
+  cancelAll(): void;
 }
 
+const LONG_SILENCE = 60_000;
 const LONGEST_TIMEOUT = 2 ** 31 - 1;
 
 /** Any number of deadlines on one platform timer. */
@@ -27,14 +29,19 @@ export function createClock(): Clock {
 
   function now(): number {
     const wall = Date.now();
-    offset = Math.max(offset, latest - wall);
-    return (latest = wall + offset);
+    const passed = wall + offset - latest;
+    if (passed < 0) offset -= passed;
+    if (passed > 0) latest += passed;
+    // The platform's timer may have stood still through a sleep.
+    if (passed > LONG_SILENCE && armedFor < Infinity) arm();
+    return latest;
   }
 
   function arm(): void {
+    const time = now();
     clearTimeout(timeout);
     armedFor = timers.first()?.time ?? Infinity;
-    if (armedFor < Infinity) timeout = setTimeout(fire, Math.min(Math.ceil(armedFor - now()), LONGEST_TIMEOUT));
+    if (armedFor < Infinity) timeout = setTimeout(fire, Math.min(Math.ceil(armedFor - time), LONGEST_TIMEOUT));
   }
 
   function fire(): void {
@@ -58,6 +65,10 @@ export function createClock(): Clock {
       timers.add(timer);
       if (time < armedFor) arm();
       return timer;
+    },
+    cancelAll() {
+      for (const timer of timers.toArray()) timers.delete(timer);
+      arm();
     },
     cancel(timer) {
       if (!timer) return;

@@ -35,13 +35,18 @@ export function createDispatcher(host: Host, start: (call: Call) => unknown): Di
   let isScheduled = false;
   let isPicking = false;
   let picked = 0;
-  // Slots of all tabs meet in one ledger.
-  let lastCallId = Math.floor(Math.random() * 2 ** 26) * 2 ** 26;
+  // Slots of all tabs meet in one ledger, so each tab numbers its own from somewhere else.
+  let lastCallId = Math.floor(Math.random() * 2 ** 29);
 
   function schedule(): void {
     if (isScheduled || isPicking) return;
     isScheduled = true;
-    void Promise.resolve().then(() => (host.ledger ? host.ledger.transact(round).then(startAll) : startAll(round())));
+    void Promise.resolve().then(dispatch);
+  }
+
+  function dispatch(): void {
+    if (host.ledger) void host.ledger.transact(round).then(startAll);
+    else startAll(round());
   }
 
   function startAll(calls: Call[]): void {
@@ -76,10 +81,11 @@ export function createDispatcher(host: Host, start: (call: Call) => unknown): Di
     const serverAt = welcomeAt(state, 1, now);
     const busyUntil = freeAt(budget, now);
     if (serverAt > now) {
-      if (!outwaits(host, job, serverAt, budget.progressAt)) line.park(lane, budget, 'server', serverAt);
+      if (!outwaits(host, job, serverAt, budget.progressAt))
+        line.park(lane, budget, 'server', host.ledger?.turnAt(budget, serverAt, now) ?? serverAt);
     } else if (busyUntil) line.park(lane, budget, 'concurrency', busyUntil);
     else {
-      if (!plan.limits.length) return false;
+      if (!plan.limits.length && !host.ledger) return false;
       const limitAt = fitsAt(state, plan.limits, { requests: 1, cost: job.cost }, job.priority);
       const turnAt = host.ledger?.turnAt(budget, limitAt, now) ?? limitAt;
       if (!turnAt) return false;

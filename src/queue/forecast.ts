@@ -1,64 +1,92 @@
 import { welcomeAt } from '../limits/feedback.js';
 import { age, drainsAt } from '../limits/slots.js';
 import type { Host } from './host.js';
-import { isWaiting, type BlockedBy, type Job } from './job.js';
-import type { Lane } from './lanes.js';
-import type { Ranked } from './sorted-list.js';
+import { isWaiting, type BlockedBy, type Hold, type Job } from './job.js';
+import type { Lane, Stop } from './lanes.js';
+import { precedes, type Ranked } from './sorted-list.js';
 
 // Nothing here is kept up to date as jobs move: it is worked out when somebody asks.
 
 export const BACK_OF_THE_LINE: Ranked = { priority: -Infinity, order: 0 };
 
-export function blockedBy(host: Host, job: Job): BlockedBy | null {
+// The one that is likely to last longest comes first.
+const TOLD_HOLDS: Hold[] = ['user', 'offline', 'auth', 'server', 'backoff', 'sequence'];
+
+export function blockedBy(host: Host, asked: Job): BlockedBy | null {
+  const job = asked.leader ?? asked;
   if (!isWaiting(job)) return null;
   if (host.isPaused(job)) return 'paused';
-  if (host.holds.get('user')?.has(job)) return 'auth';
-  for (const hold of ['offline', 'auth', 'server', 'backoff', 'sequence'] as const) {
-    if (host.holds.get(hold)?.has(job)) return hold;
-  }
-  return job.lane.stop.blockedBy ?? null;
+  const hold = TOLD_HOLDS.find((candidate) => host.holds.get(candidate)?.has(job));
+  return hold === 'user' ? 'auth' : ((hold as BlockedBy | undefined) ?? job.lane.stop.blockedBy ?? null);
 }
 
 /** The lanes that wait for the same thing as this one, itself included. */
-const rivalsOf = (lane: Lane): Lane[] =>
-  lane.jobs.size ? lane.stop.lanes.toArray() : [lane, ...lane.stop.lanes.toArray()];
+function rivalsOf(lane: Lane): Lane[] {
+  const rivals = lane.stop.lanes.toArray();
+  return lane.jobs.size ? rivals : [lane, ...rivals];
+}
 
-/** How many queued jobs go before this rank. */
-export const countAhead = (lane: Lane, rank: Ranked): number =>
-  rivalsOf(lane).reduce((sum, rival) => sum + rival.jobs.countBefore(rank), 0);
+const countAhead = (lane: Lane, job: Job): number => lane.jobs.countBefore(job) + lane.held.countBefore(job);
 
-/** Milliseconds until a lane has sent what is ahead of `rank`, and `extra` jobs more. */
-export function timeUntil(lane: Lane, rank: Ranked, extra: number, now: number): number {
+/** How many waiting jobs go before this one. */
+export function positionOf(asked: Job): number {
+  const job = asked.leader ?? asked;
+  return isWaiting(job) ? rivalsOf(job.lane).reduce((sum, rival) => sum + countAhead(rival, job), 0) : 0;
+}
+
+/** When the job's budgets will have let through all that is ahead of it, and itself, if they start at `from`. */
+function turnAt(job: Job, now: number, from: number): number {
+  const { lane } = job;
   const load = { requests: 0, cost: 0 };
   let calls = 0;
   for (const rival of rivalsOf(lane)) {
     const { jobs, batcher, cost } = rival;
-    const count = jobs.countBefore(rank) + (rival === lane ? extra : 0);
+    const count = countAhead(rival, job) + Number(rival === lane);
     load.requests += batcher?.requestsFor(count) ?? count;
-    load.cost += count * (jobs.size ? cost / jobs.size : 1);
+    load.cost += count * (jobs.size ? cost / jobs.size : job.cost);
     calls += batcher?.callsFor(count) ?? count;
   }
-  const waits = lane.budgets.map(({ state, plan, calls: running, duration }) => {
+  const times = lane.budgets.map(({ state, plan, calls: running, duration }) => {
     age(state, plan.limits, now);
-    const from = Math.max(now, state.pausedUntil, state.quota?.remaining === 0 ? welcomeAt(state, 1, now) : 0);
+    const start = Math.max(from, state.pausedUntil, state.quota?.remaining === 0 ? welcomeAt(state, 1, now) : 0);
     const [oldest] = running;
     const turns = Math.ceil((running.size + calls) / plan.concurrency) - 1;
-    const byConcurrency = Math.max(from - duration, oldest?.takenAt ?? from) + turns * duration;
-    const byLimits = drainsAt(state, plan.limits, load, rank.priority, from);
-    return Math.max(byLimits, byConcurrency, from + (load.requests - 1) * state.gap) - now;
+    return Math.max(
+      drainsAt(state, plan.limits, load, job.priority, start),
+      Math.max(start - duration, oldest?.takenAt ?? start) + turns * duration,
+      start + (load.requests - 1) * state.gap,
+    );
   });
-  return Math.max(...waits);
+  return Math.max(...times);
+}
+
+/** How long a write waits for those before it. Each job of its lane that is not held is taken to head one chain. */
+function chainTime(job: Job): number {
+  const { held, members, batcher, listener } = job.lane;
+  const links = (held.countBefore(job) + 1) / Math.max(1, members - held.size);
+  return (batcher?.callsFor(links) ?? links) * listener.duration;
 }
 
 /** Milliseconds until a job is sent. */
-export function etaOf(host: Host, job: Job): number {
+export function etaOf(host: Host, asked: Job): number {
+  const job = asked.leader ?? asked;
+  const reason = blockedBy(host, job);
   if (!isWaiting(job)) return 0;
+  if (reason === 'paused' || reason === 'offline' || reason === 'auth') return Infinity;
   const now = host.clock.now();
-  let wait = timeUntil(job.lane, job, 1, now);
-  for (const [hold, held] of host.holds) {
-    if (!held.has(job)) continue;
-    const time = held.get(job)?.time ?? (/offline|auth|user/.test(hold) ? Infinity : 0);
-    wait = Math.max(wait, time - now);
+  const from = Math.max(now, host.holds.get(reason as Hold)?.get(job)?.time ?? 0);
+  return Math.max(turnAt(job, now, from) - now, reason === 'sequence' ? chainTime(job) : 0);
+}
+
+/** Milliseconds until none of these jobs waits. Only the last at each stop, and each lane's last held one, can tell. */
+export function etaOfAll(host: Host, jobs: Set<Job>): number {
+  const lasts = new Map<Stop | Lane, Job>();
+  const isAmong = (job: Job): boolean => jobs.has(job);
+  for (const lane of host.lanes.all()) {
+    const [queued, held] = [lane.jobs.findLast(isAmong), lane.held.findLast(isAmong)];
+    const rival = lasts.get(lane.stop);
+    if (queued && (!rival || precedes(rival, queued))) lasts.set(lane.stop, queued);
+    if (held) lasts.set(lane, held);
   }
-  return host.isPaused(job) ? Infinity : wait;
+  return [...lasts.values()].reduce((longest, job) => Math.max(longest, etaOf(host, job)), 0);
 }

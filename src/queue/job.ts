@@ -109,6 +109,8 @@ export interface Job extends Ranked {
   isAbandoned?: boolean;
   /** Other callers read copies of its reply, so its own signal must not cut that off. */
   isShared?: boolean;
+  /** The identical job whose call it rides on. */
+  leader?: Job;
   /** It went without waiting for a slot. */
   isForced?: boolean;
 }

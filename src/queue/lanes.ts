@@ -1,9 +1,9 @@
-import { capacityOf, intervalOf, type Load } from '../limits/limit.js';
+import { cycleOf, type Load } from '../limits/limit.js';
 import { age, usageOf } from '../limits/slots.js';
 import { newState, type BudgetState } from '../limits/state.js';
 import { headOf } from '../request/capture.js';
 import { obtain } from '../request/maps.js';
-import type { Batcher } from './batcher.js';
+import type { BatchAdapter, Batcher } from './batcher.js';
 import type { Timer } from './clock.js';
 import type { Host } from './host.js';
 import type { BlockedBy, Job } from './job.js';
@@ -45,7 +45,8 @@ export interface Lane extends Ranked {
   stop: Stop;
   /** Its unfinished jobs, in any phase. */
   members: number;
-  held: number;
+  /** Its jobs that wait outside the queue, but for those that ride on another's call. */
+  readonly held: SortedList<Job>;
   /** The cost of its queued jobs. */
   cost: number;
   batcher?: Batcher;
@@ -69,6 +70,7 @@ export interface Call extends Load {
 
 export interface Lanes {
   budgets: Map<string, Budget>;
+  all(): Lane[];
   laneFor(job: Job): Lane;
   /** Drops what nothing uses any more. It does the work only now and then. */
   tidy(now: number): void;
@@ -77,6 +79,8 @@ export interface Lanes {
 }
 
 const TIDY_EVERY = 10_000;
+
+const newLaneMap = (): Map<string, Lane> => new Map();
 
 const newStop = (): Stop => ({
   priority: 0,
@@ -119,36 +123,42 @@ export function createLanes(host: Host): Lanes {
     return budget;
   }
 
+  function newLane({ route, request }: Job, partitions: string[] | undefined, adapter: BatchAdapter | undefined): Lane {
+    const needed = route.plans.map((plan, index) => budgetFor(plan, request.origin!, partitions?.[index] ?? ''));
+    const lane: Lane = {
+      priority: 0,
+      order: 0,
+      budgets: needed,
+      listener: needed[route.listener]!,
+      jobs: new SortedList(),
+      held: new SortedList(),
+      stop: needed[0]!,
+      members: 0,
+      cost: 0,
+    };
+    return adapter ? Object.assign(lane, { batcher: adapter.plan(lane, host), layby: newStop() }) : lane;
+  }
+
   function laneFor(job: Job): Lane {
     const { route, request } = job;
-    const partitions: string[] = [];
     let key = request.origin!;
-    route.plans.forEach(({ partition }, index) => {
-      if (partition) key += `\n${(partitions[index] = String(partition(headOf(request))))}`;
-    });
-    let batchKey: string | undefined;
-    const adapter = route.adapters.find((candidate) => (batchKey = candidate.keyOf(job)));
-    if (adapter) key += `\n${batchKey}`;
-    return obtain(
-      obtain(lanesByRoute, route.laneKey, () => new Map<string, Lane>()),
-      key,
-      () => {
-        const needed = route.plans.map((plan, index) => budgetFor(plan, request.origin!, partitions[index] ?? ''));
-        const lane: Lane = {
-          priority: 0,
-          order: 0,
-          budgets: needed,
-          listener: needed[route.listener]!,
-          jobs: new SortedList(),
-          stop: needed[0]!,
-          members: 0,
-          held: 0,
-          cost: 0,
-        };
-        if (adapter) Object.assign(lane, { batcher: adapter.plan(lane, host), layby: newStop() });
-        return lane;
-      },
-    );
+    let partitions: string[] | undefined;
+    let adapter: BatchAdapter | undefined;
+    for (let index = 0; index < route.plans.length; index++) {
+      const { partition } = route.plans[index]!;
+      if (partition) key += `\n${((partitions ??= [])[index] = String(partition(headOf(request))))}`;
+    }
+    for (const candidate of route.adapters) {
+      const batchKey = candidate.keyOf(job);
+      if (!batchKey) continue;
+      key += `\n${batchKey}`;
+      adapter = candidate;
+      break;
+    }
+    const lanes = obtain(lanesByRoute, route.laneKey, newLaneMap);
+    let lane = lanes.get(key);
+    if (!lane) lanes.set(key, (lane = newLane(job, partitions, adapter)));
+    return lane;
   }
 
   function tidy(now: number): void {
@@ -167,7 +177,9 @@ export function createLanes(host: Host): Lanes {
     }
   }
 
-  return { budgets, laneFor, tidy, reset: () => lanesByRoute.clear() };
+  const all = (): Lane[] => [...lanesByRoute.values()].flatMap((lanes) => [...lanes.values()]);
+
+  return { budgets, all, laneFor, tidy, reset: () => lanesByRoute.clear() };
 }
 
 const MEMORY = 60_000;
@@ -180,5 +192,5 @@ export const forgottenAt = ({ state, plan }: Budget): number =>
     state.pausedUntil,
     state.quota?.resetAt ?? 0,
     ...Object.values(state.pausedPaths),
-    ...plan.limits.map((limit) => state.takenAt + capacityOf(limit) * intervalOf(limit)),
+    ...plan.limits.map((limit) => state.takenAt + cycleOf(limit)),
   );

@@ -38,11 +38,9 @@ export function createLifecycle(host: Host): Lifecycle {
     if (phase === 'new' || phase === 'ended') return;
     lane.members += sign;
     if (isWaiting(job)) job.route.backlog.waiting += sign;
-    if (phase === 'held') lane.held += sign;
-    else if (phase === 'queued') {
-      if (sign > 0) host.line.add(job);
-      else host.line.delete(job);
-    }
+    const list = phase === 'queued' ? host.line : phase === 'held' && !job.leader ? lane.held : undefined;
+    if (sign > 0) list?.add(job);
+    else list?.delete(job);
   }
 
   function move(job: Job, phase: Phase): void {
@@ -91,16 +89,15 @@ export function createLifecycle(host: Host): Lifecycle {
     else finish(job, outcome);
   }
 
-  /** Runs hooks until one of them holds or ends the job. Users' functions that they call may throw. */
-  function pass(job: Job, gates: ((job: Job) => void)[], isStopped: (job: Job) => boolean): void {
+  /** Whether a job gets past these hooks with no more than so many holds. Users' functions in them may throw. */
+  function passes(job: Job, gates: ((job: Job) => void)[], mostHolds: number): boolean {
     try {
-      for (const gate of gates) if (!isStopped(job)) gate(job);
+      for (let at = 0; !job.outcome && job.holds <= mostHolds; gates[at++]!(job)) if (at === gates.length) return true;
     } catch (error) {
       end(job, failure(error, 'rejected'));
     }
+    return false;
   }
-
-  const hasEnded = (job: Job): boolean => !!job.outcome;
 
   return {
     jobs,
@@ -111,16 +108,9 @@ export function createLifecycle(host: Host): Lifecycle {
     end,
     enter(job) {
       jobs.add(job);
-      pass(job, hooks.announce, hasEnded);
-      pass(job, hooks.enter, hasEnded);
-      if (!job.outcome) wait(job);
+      if (passes(job, hooks.announce, Infinity) && passes(job, hooks.enter, Infinity)) wait(job);
     },
-    admit(job) {
-      const before = job.holds;
-      const isStopped = (): boolean => job.holds > before || hasEnded(job);
-      pass(job, hooks.admit, isStopped);
-      return !isStopped();
-    },
+    admit: (job) => passes(job, hooks.admit, job.holds),
     run: (job) => move(job, 'running'),
     requeue(job) {
       if (job.phase === 'running') wait(job);

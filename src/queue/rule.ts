@@ -58,7 +58,7 @@ export interface Settings {
 export interface Caps {
   /** One limit, or several that all hold. Default: whatever the server turns out to allow. */
   limit?: Limit | Limit[] | false;
-  /** Gives each of its values a budget of its own. Default: one budget for the rule. */
+  /** Gives each of its values a budget of its own, in this rule and in narrower ones. Default: one budget for the rule. */
   partition?: ((request: RequestHead) => string) | false;
   /** Requests awaiting their reply's headers. Where no matching rule sets this or `limit`: 6 for each origin. */
   concurrency?: number | false;

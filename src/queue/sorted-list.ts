@@ -58,8 +58,14 @@ export class SortedList<Item extends Ranked> {
     return count;
   }
 
+  findLast(test: (item: Item) => boolean): Item | undefined {
+    let found: Item | undefined;
+    this.#chunks.findLast((chunk) => (found = chunk.findLast(test)));
+    return found;
+  }
+
   toArray(): Item[] {
-    return this.#chunks.flat();
+    return ([] as Item[]).concat(...this.#chunks);
   }
 
   /** Points `#chunkAt` and `#itemAt` to where `rank` belongs, and returns that chunk. */

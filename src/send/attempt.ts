@@ -1,4 +1,4 @@
-import type { Observation } from '../limits/feedback.js';
+import type { BulkCall } from '../queue/batcher.js';
 import type { Dispatcher } from '../queue/dispatcher.js';
 import type { Host } from '../queue/host.js';
 import { failure, type Job, type Outcome } from '../queue/job.js';
@@ -6,9 +6,8 @@ import type { Call } from '../queue/lanes.js';
 import { inputOf, type Captured } from '../request/capture.js';
 import { createConclude } from './conclude.js';
 import { within } from './hooks.js';
-import { isSafeToRepeat } from './judge.js';
-import { observationOf, wasThrottled } from './observation.js';
-import { load, type Cargo } from './prepare.js';
+import { load } from './prepare.js';
+import { observeBulk, review, type Review } from './review.js';
 
 /** The signal that stops an attempt. Most jobs need only their caller's. */
 function signalFor({ request, controller, keeper, isShared }: Job): AbortSignal | null | undefined {
@@ -27,61 +26,83 @@ function sendAlone(host: Host, job: Job, request: Captured): unknown {
   return attemptTimeout ? within(host, job, attemptTimeout, 'the attempt', reply) : reply;
 }
 
+/** A task, or a wrapped fetch, may also throw or return a plain value. */
+function attempted(work: () => unknown): Promise<unknown> {
+  try {
+    return Promise.resolve(work());
+  } catch (error) {
+    return Promise.reject(error);
+  }
+}
+
 /** Returns what takes a call from its slot to its jobs' verdicts. */
-export function createAttempt(host: Host, dispatcher: Dispatcher): (call: Call) => Promise<void> {
-  const { clock } = host;
+export function createAttempt(host: Host, dispatcher: Dispatcher): (call: Call) => void {
   const conclude = createConclude(host);
 
-  /** Reports a call to its budgets, and gives each job what its attempt came to. */
-  async function review(call: Call, { items, unpack }: Cargo, outcome: Outcome): Promise<void> {
-    const outcomes = unpack ? await unpack(outcome) : [outcome];
-    const excuses: boolean[] = [];
-    let observation: Observation | undefined = unpack && observationOf(call, items[0]!.job, outcome, false);
-    for (let index = 0; index < items.length; index++) {
-      const { job } = items[index]!;
-      const own = outcomes[index];
-      if (!own) continue;
-      const answer = wasThrottled(host, job, own);
-      const isThrottled = typeof answer === 'boolean' ? answer : await answer;
-      const seen = observationOf(call, job, own, isThrottled);
-      if (!unpack || (seen?.refused && (seen.retryAfter ?? 0) >= (observation?.retryAfter ?? 0))) observation = seen;
-      const isOffline = own.isError && job.keeper && !job.outcome && !(await job.keeper.isReachable());
-      if (isOffline) observation = undefined;
-      excuses[index] = own.isError ? (isOffline || isThrottled) && isSafeToRepeat(job) : isThrottled;
+  /** Sends a call, and gives `onOutcome` the reply or the error. */
+  function send(call: Call, jobs: Job[], transmit: () => unknown, onOutcome: (outcome: Outcome) => void): void {
+    call.sentAt = host.clock.now();
+    dispatcher.renew(call);
+    for (const job of jobs) {
+      job.attempts++;
+      host.emit?.('started', job, { batch: jobs.length > 1 ? call.id : undefined });
     }
-    dispatcher.complete(call, observation);
-    items.forEach(({ job }, index) => {
-      const own = outcomes[index];
-      if (own) conclude(job, call, own, excuses[index]!);
-      else job.attempts--;
-    });
-    call.jobs.forEach(host.requeue);
+    function land(outcome: Outcome): void {
+      call.repliedAt = host.clock.now();
+      if (outcome.isError) jobs[0]!.controller?.abort(outcome.error);
+      onOutcome(outcome);
+    }
+    attempted(transmit).then(
+      (value) => land({ value, isFinal: true }),
+      (error: unknown) => land(failure(error)),
+    );
   }
 
-  return async (call) => {
-    const { jobs } = call;
-    const head = jobs[0]!;
-    const isReady = jobs.length === 1 && !host.ledger && !head.route.prepare && !head.outcome;
-    const cargo: Cargo = isReady
-      ? { items: [{ job: head, request: head.request }] }
-      : await load(host, dispatcher, call);
-    const [first] = cargo.items;
-    let outcome: Outcome = {};
-    if (first) {
-      call.sentAt = clock.now();
-      dispatcher.renew(call);
-      for (const { job } of cargo.items) {
-        job.attempts++;
-        host.emit?.('started', job, { batch: cargo.send && call.id });
+  /** Jobs that were left behind, or did not run, wait again. */
+  function requeueRest(call: Call): void {
+    for (const job of call.jobs) host.requeue(job);
+  }
+
+  function sendOne(call: Call, job: Job, request: Captured): void {
+    const transmit = (): unknown => sendAlone(host, job, request);
+    send(call, [job], transmit, (outcome) => {
+      const settle = ({ isExcused, observation }: Review): void => {
+        dispatcher.complete(call, observation);
+        conclude(job, call, outcome, isExcused);
+        requeueRest(call);
+      };
+      const reviewed = review(host, call, job, outcome);
+      if (reviewed instanceof Promise) void reviewed.then(settle);
+      else settle(reviewed);
+    });
+  }
+
+  function sendBulk(call: Call, bulk: BulkCall): void {
+    const jobs = bulk.items.map(({ job }) => job);
+    send(call, jobs, bulk.send, async (outcome) => {
+      const outcomes = await bulk.unpack(outcome);
+      const reviews = await Promise.all(outcomes.map((own, at) => own && review(host, call, jobs[at]!, own)));
+      dispatcher.complete(call, observeBulk(call, outcome, reviews));
+      jobs.forEach((job, at) => {
+        if (outcomes[at]) conclude(job, call, outcomes[at], reviews[at]!.isExcused);
+        else job.attempts--;
+      });
+      requeueRest(call);
+    });
+  }
+
+  return (call) => {
+    const head = call.jobs[0]!;
+    const isReady = call.jobs.length === 1 && !host.ledger && !head.route.prepare && !head.outcome;
+    if (isReady) return sendOne(call, head, head.request);
+    void load(host, dispatcher, call).then((cargo) => {
+      const [first] = cargo.items;
+      if ('send' in cargo) sendBulk(call, cargo);
+      else if (first && !first.job.outcome) sendOne(call, first.job, first.request);
+      else {
+        dispatcher.complete(call, undefined);
+        requeueRest(call);
       }
-      try {
-        outcome.value = await (cargo.send ? cargo.send() : sendAlone(host, first.job, first.request));
-      } catch (error) {
-        outcome = failure(error);
-        first.job.controller?.abort(error);
-      }
-      call.repliedAt = clock.now();
-    }
-    void review(call, cargo, outcome);
+    });
   };
 }

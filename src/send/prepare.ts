@@ -9,7 +9,7 @@ import { callHook } from './hooks.js';
 import { backoff } from './judge.js';
 
 /** What a call carries: a bulk call, one item, or in the end nothing. */
-export type Cargo = Pick<BulkCall, 'items'> & Partial<BulkCall>;
+type Cargo = BulkCall | Pick<BulkCall, 'items'>;
 
 const RENEW_EVERY = 400;
 // A broken hook seldom mends at once, so its pause starts as long as after this many failures.
@@ -56,7 +56,7 @@ export async function load(host: Host, dispatcher: Dispatcher, call: Call): Prom
   // The user can change, or a caller abort, while a call is prepared.
   let items = prepared.filter((item): item is Item => !!item && host.admit(item.job));
   if (call.inOrder) items = items.filter(({ job }, index) => job === call.jobs[index]);
-  const bulk = items.length > 1 ? await call.lane.batcher!.pack(items, call) : undefined;
+  const cargo = items.length > 1 ? await call.lane.batcher!.pack(items, call) : { items };
   clock.cancel(lease);
-  return bulk ?? { items: items.slice(0, 1).filter(({ job }) => !job.outcome) };
+  return cargo;
 }

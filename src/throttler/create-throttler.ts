@@ -5,7 +5,7 @@ import { createClock } from '../queue/clock.js';
 import { createDispatcher } from '../queue/dispatcher.js';
 import type { Host } from '../queue/host.js';
 import { failure, fault, isWaiting, type Job } from '../queue/job.js';
-import { createLanes, usage } from '../queue/lanes.js';
+import { createLanes } from '../queue/lanes.js';
 import { createLifecycle } from '../queue/lifecycle.js';
 import { checkCost, place } from '../queue/new-job.js';
 import { guardPatience } from '../queue/patience.js';
@@ -13,11 +13,12 @@ import { aFunction, anObject, aString, checkOptions, either, oneOf } from '../re
 import { ClosedError } from '../request/errors.js';
 import { createAttempt } from '../send/attempt.js';
 import type { ThrottlerStorage } from '../storage/types.js';
+import { watchBudgets } from './budgets.js';
 import { createCalls } from './calls.js';
 import { createEvents } from './events.js';
 import { createNetwork, type Network } from './install.js';
 import { createPauses } from './pauses.js';
-import { createRouter, parseKey } from './router.js';
+import { createRouter } from './router.js';
 import { followSignals } from './signals.js';
 import { createStatusBoard } from './status.js';
 import { createSubmitter } from './submit.js';
@@ -56,7 +57,7 @@ export function createThrottler(options: ThrottlerOptions = {}): Throttler {
   replaceOlder(host);
   shareReads(host);
   const outbox = storage?.attach(host);
-  const { recount, ...board } = createStatusBoard(host, outbox);
+  const board = createStatusBoard(host, outbox);
   const calls = createCalls(host, createSubmitter(host, dispatcher, user && outbox), (input, init) =>
     network.pass(input, init),
   );
@@ -72,31 +73,19 @@ export function createThrottler(options: ThrottlerOptions = {}): Throttler {
   }
 
   function dismiss(job: Job): void {
-    if (host.isClosed && isWaiting(job)) host.end(job, fault(ClosedError, 'the throttler was closed', job));
+    // A failure that will not be retried after all is its caller's to see.
+    const last = job.keeper ? undefined : job.setback;
+    if (isWaiting(job)) host.end(job, last ?? fault(ClosedError, 'the throttler was closed', job));
   }
 
   return {
     ...calls,
     ...board,
     ...pauses,
+    ...watchBudgets(host),
     on,
     user: host.user,
     install: network.install,
-    usage(url) {
-      const [method, address] = parseKey(url);
-      const { plans } = host.routeFor(address!, method || 'GET');
-      const budgets = [...host.lanes.budgets.values()].filter(
-        ({ plan, origin }) => origin === address!.origin && plans.some(({ name }) => name === plan.name),
-      );
-      return budgets.reduce((most, budget) => Math.max(most, usage(budget, host.clock.now())), 0);
-    },
-    budgets: () =>
-      [...host.lanes.budgets.values()].map((budget) => ({
-        name: budget.plan.name.replace('*', budget.origin),
-        usage: usage(budget, host.clock.now()),
-        running: budget.calls.size,
-        concurrency: budget.plan.concurrency,
-      })),
     tickets() {
       const current = host.user();
       return [...host.jobs].filter((job) => belongsTo(job, current)).map((job) => ticketOf(host, job));
@@ -111,7 +100,6 @@ export function createThrottler(options: ThrottlerOptions = {}): Throttler {
       host.lanes.reset();
       host.jobs.forEach(reroute);
       host.releaseAll('server');
-      recount();
       outbox?.retryNow();
     },
     onResult: (handler) => outbox?.onResult(handler) ?? (() => {}),
@@ -127,6 +115,7 @@ export function createThrottler(options: ThrottlerOptions = {}): Throttler {
       host.jobs.forEach(dismiss);
       const idle = board.idle();
       await (outbox?.close(idle) ?? idle);
+      host.clock.cancelAll();
     },
   };
 }

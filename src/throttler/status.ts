@@ -1,7 +1,6 @@
-import { BACK_OF_THE_LINE, blockedBy, etaOf, timeUntil } from '../queue/forecast.js';
+import { blockedBy, etaOfAll } from '../queue/forecast.js';
 import type { Host } from '../queue/host.js';
 import { isWaiting, type Job, type Phase } from '../queue/job.js';
-import type { Lane } from '../queue/lanes.js';
 import { placeOf, placesOf } from '../request/address.js';
 import { aFunction, check } from '../request/check.js';
 import type { Outbox } from '../storage/types.js';
@@ -13,8 +12,6 @@ import type { Status, Throttler } from './types.js';
 interface Scope {
   jobs: Set<Job>;
   waiting: number;
-  /** How many of its jobs wait in each lane. */
-  lanes: Map<Lane, number>;
   status?: Status;
 }
 
@@ -28,12 +25,10 @@ export function scopeKey(url: string | URL | undefined): string {
 
 const waits = (phase: Phase): number => Number(phase === 'queued' || phase === 'held');
 
-export interface StatusBoard extends Pick<Throttler, 'status' | 'subscribe' | 'idle' | 'eta'> {
-  /** Jobs have changed lanes. */
-  recount(): void;
-}
-
-export function createStatusBoard(host: Host, outbox: Outbox | undefined): StatusBoard {
+export function createStatusBoard(
+  host: Host,
+  outbox: Outbox | undefined,
+): Pick<Throttler, 'status' | 'subscribe' | 'idle' | 'eta'> {
   const scopes = new Map<string, Scope>();
   const listeners = new Set<(status: Status) => void>();
   let isNotifying = false;
@@ -42,11 +37,7 @@ export function createStatusBoard(host: Host, outbox: Outbox | undefined): Statu
   function count(scope: Scope | undefined, job: Job, from: Phase): void {
     // Another user's stored requests wait for that user, however long that is.
     if (!scope || (job.options.persist && job.user !== viewer)) return;
-    const change = waits(job.phase) - waits(from);
-    const inLane = (scope.lanes.get(job.lane) ?? 0) + change;
-    scope.waiting += change;
-    if (inLane) scope.lanes.set(job.lane, inLane);
-    else scope.lanes.delete(job.lane);
+    scope.waiting += waits(job.phase) - waits(from);
     if (job.phase === 'ended') scope.jobs.delete(job);
     else scope.jobs.add(job);
   }
@@ -58,7 +49,7 @@ export function createStatusBoard(host: Host, outbox: Outbox | undefined): Statu
     let scope = scopes.get(place);
     if (!scope) {
       if (scopes.size >= MAX_SCOPES) scopes.delete(scopes.keys().next().value!);
-      scopes.set(place, (scope = { jobs: new Set(), waiting: 0, lanes: new Map() }));
+      scopes.set(place, (scope = { jobs: new Set(), waiting: 0 }));
       for (const job of host.jobs)
         if (!place || `${placeOf(job.request)}/`.startsWith(`${place}/`)) count(scope, job, 'new');
     }
@@ -103,14 +94,16 @@ export function createStatusBoard(host: Host, outbox: Outbox | undefined): Statu
   };
 
   host.hooks.move.push((job, from) => {
-    if (scopes.size) for (const place of ['', ...placesOf(job.request)]) count(scopes.get(place), job, from);
+    const everywhere = scopes.size ? scopes.get('') : undefined;
+    count(everywhere, job, from);
+    if (scopes.size > (everywhere ? 1 : 0))
+      for (const place of placesOf(job.request)) count(scopes.get(place), job, from);
     host.changed();
   });
 
   return {
     status,
     subscribe,
-    recount: () => scopes.clear(),
     async idle(url) {
       const place = scopeKey(url);
       await outbox?.ready;
@@ -124,19 +117,8 @@ export function createStatusBoard(host: Host, outbox: Outbox | undefined): Statu
       });
     },
     eta(url) {
-      const scope = scopeAt(scopeKey(url));
-      const oldest = oldestWaiting(scope);
-      const now = host.clock.now();
-      let eta = oldest ? etaOf(host, oldest) : 0;
-      const seen = new Set();
-      for (const [lane, waiting] of scope.lanes) {
-        // Held jobs mostly wait for each other, so they go one call at a time.
-        const held = Math.min(lane.held, waiting);
-        eta = Math.max(eta, (lane.batcher?.callsFor(held) ?? held) * lane.listener.duration);
-        if (held || !seen.has(lane.stop)) eta = Math.max(eta, timeUntil(lane, BACK_OF_THE_LINE, held, now));
-        seen.add(lane.stop);
-      }
-      return eta;
+      const { jobs, waiting } = scopeAt(scopeKey(url));
+      return waiting && etaOfAll(host, jobs);
     },
   };
 }

@@ -1,4 +1,4 @@
-import { blockedBy, countAhead, etaOf } from '../queue/forecast.js';
+import { blockedBy, etaOf, positionOf } from '../queue/forecast.js';
 import type { Host } from '../queue/host.js';
 import { failure, idOf, isWaiting, type BlockedBy, type Caller, type Job } from '../queue/job.js';
 import { checkCost } from '../queue/new-job.js';
@@ -81,7 +81,7 @@ class JobTicket implements Ticket<unknown> {
   }
 
   position(): number | null {
-    return isWaiting(this.#job) ? countAhead(this.#job.lane, this.#job) : null;
+    return isWaiting(this.#job) ? positionOf(this.#job) : null;
   }
 
   eta(): number {
@@ -94,6 +94,8 @@ class JobTicket implements Ticket<unknown> {
     if (job.outcome || !job.lane) return;
     checkCost({ ...job, priority });
     this.#host.reshuffle(job, () => (job.priority = priority));
+    const { leader } = job;
+    if (leader && leader.priority < priority) this.#host.reshuffle(leader, () => (leader.priority = priority));
     this.#host.ordering.recheck(job);
   }
 
