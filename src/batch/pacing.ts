@@ -57,7 +57,7 @@ export function createPacer(lane: Lane, history: History, savesRequests: boolean
       const isSparse = silence > SPARSE * interval();
       // A caller that awaits each reply before its next request has nobody to wait for, however fast it goes.
       if (isSparse) crowding = 0;
-      else if (lane.members > lane.held) crowding = Math.min(crowding + 1, MOST_CROWDING);
+      else if (lane.members > lane.held.size) crowding = Math.min(crowding + 1, MOST_CROWDING);
       else crowding = silence > LULL * usualGap() ? 0 : Math.max(0, crowding - 1);
       shouldHold = crowding > 0;
       if (isSparse || (gaps >= FEWEST_ARRIVALS && silence > BREAK * usualGap())) {

@@ -38,7 +38,7 @@ export function createPlanner(
 
   /** The jobs that could go with this one, or a few more: not every held one is held for it. */
   const companyOf = (head: Job): number =>
-    jobs.size + (lane.held && canChain(head) && ordering.followersOf(head).length ? lane.held : 0);
+    jobs.size + (lane.held.size && canChain(head) && ordering.followersOf(head).length ? lane.held.size : 0);
 
   /** Draws the writes that wait for nothing but those already in the call. */
   function gatherChain(call: Call, draw: (job: Job) => boolean): void {
