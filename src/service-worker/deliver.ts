@@ -56,16 +56,17 @@ export async function deliver(options: BackgroundOptions, timeLimit: number): Pr
     }
   }
 
-  const throttler = createThrottler({
-    storage,
-    rules,
-    user: () => user,
-    async fetch(input, init) {
-      // The cookies may be another user's by now. After a 401 a stored request waits, and is known not to have run.
-      if (!(await isStillSignedIn())) return new Response(null, { status: 401 });
-      return send(input, { ...init, signal: init?.signal ? AbortSignal.any([init.signal, timeUp]) : timeUp });
-    },
-  });
+  async function sendAsUser(input: RequestInfo | URL, init?: RequestInit): Promise<Response> {
+    if (await isStillSignedIn()) {
+      const own = init?.signal ?? (input as Partial<Request>).signal;
+      return send(input, { ...init, signal: own ? AbortSignal.any([own, timeUp]) : timeUp });
+    }
+    // The cookies may be another user's by now. After a 401 a stored request waits, and is known not to have run.
+    throttler.pause();
+    return new Response(null, { status: 401 });
+  }
+
+  const throttler = createThrottler({ storage, rules, user: () => user, fetch: sendAsUser });
   if (onResult) throttler.onResult(onResult);
   try {
     return await watch(throttler, deadline);

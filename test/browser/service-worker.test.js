@@ -146,9 +146,21 @@ inEachBrowser((browser) => {
     expect(bodiesOf(api.effects)).toEqual(notes);
   });
 
-  test('deliverInBackground says so when it is called in a page', async () => {
+  test('deliverInBackground refuses a page, and names a wrong option', async () => {
     const tab = await (await openApp()).site.openTab();
     await expect(tab.evaluate(() => modules.worker.deliverInBackground({}))).rejects.toThrow('in a service worker');
+
+    const callAsWorker = (options) =>
+      tab.evaluate((options) => {
+        window.clients = {};
+        modules.worker.deliverInBackground({
+          storage: sluice.indexedDbStorage({ name: 'notes' }),
+          user: () => null,
+          ...options,
+        });
+      }, options);
+    await expect(callAsWorker({ user: 'ada' })).rejects.toThrow('user must be a function');
+    await expect(callAsWorker({ timeLimit: 0 })).rejects.toThrow('timeLimit must be');
   });
 
   test('wakeWorker does nothing where there are no service workers', async () => {
@@ -163,7 +175,7 @@ inEachBrowser((browser) => {
 
   if (browser.name !== 'chromium') return;
 
-  test('a sync that leaves requests stays registered, and a later one starts the stopped worker with no page open', async () => {
+  test('a sync that leaves requests fails, and a later one starts the stopped worker with no page open', async () => {
     const { api, session, site, leaveNotes } = await openApp({ hasPrepare: true });
     // DevTools needs some page, so it gets one of another site.
     const devtools = await (await browser.openTab()).createCDPSession();
