@@ -26,7 +26,8 @@ export function createPlot(target: HTMLElement, colors: string[]): Plot {
         {
           ...axis,
           size: 24,
-          space: 80,
+          space: 60,
+          incrs: [1, 2, 5, 10, 20],
           grid: { show: false },
           values: (_plot, ticks) => ticks.map((tick) => `${tick} s`),
         },

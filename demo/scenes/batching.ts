@@ -10,13 +10,13 @@ export const batching: Scene = {
   name: 'Batching',
   title: 'A backlog turns into bulk calls',
   summary:
-    'A lone request goes alone and at once. When many wait, they share a call, and each caller still gets its own response.',
+    'A lone request goes alone and at once. A backlog shares calls, and each caller still gets its own response.',
   serviceName: () => randomName(),
   start({ api, limit, action, say }) {
     // #region
     const batch = odataBatch({
       endpoint: `${api}/$batch`,
-      maxSize: 25,
+      maxSize: 10,
     });
     const throttler = createThrottler({
       rules: { [api]: { limit, batch } },
@@ -32,7 +32,7 @@ export const batching: Scene = {
 
     action(`Load ${BACKLOG} items`, async () => {
       const unbatched = Math.ceil(BACKLOG / settings().limit) - 1;
-      say(`${await burst(BACKLOG, load)} One by one, this limit would make it ${unbatched} s or more.`);
+      say(`${await burst(BACKLOG, load)} One by one: at least ${unbatched} s.`);
     });
     action('Load one', async () => say(await burst(1, load)));
 

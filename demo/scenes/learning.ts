@@ -8,7 +8,7 @@ export const learning: Scene = {
   name: 'Learning',
   title: 'An unknown limit is learned',
   summary:
-    'This server refuses with a bare 429, and the throttler has not been told the limit. It finds a pace, and sends again what was refused.',
+    'No limit is set, and the server sends a bare 429. The throttler finds a pace, and resends what was refused.',
   serviceName: () => `silent-${randomName()}`,
   start({ api, action, say }) {
     // #region

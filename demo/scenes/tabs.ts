@@ -9,8 +9,7 @@ export const tabs: Scene = {
   id: 'tabs',
   name: 'Tabs',
   title: 'A second tab shares the budget',
-  summary:
-    'Open this scene twice and send from both. The tabs take their slots from one ledger, so together they stay under the limit.',
+  summary: 'Open this scene twice and send from both. They draw on one budget, so together they stay under the limit.',
   serviceName: () => `tabs-${settings().visitor}`,
   isShared: true,
   start({ api, limit, action, say, signal }) {

@@ -70,10 +70,9 @@ const createElementClass = (): CustomElementConstructor =>
     }
 
     #restart(): void {
-      const options = { ...this.#options, user: () => this.#options.user?.() ?? null };
       this.#closePanel?.();
       this.#closePanel =
-        this.isConnected && this.#throttler ? openPanel(this.#root, this.#throttler, options) : undefined;
+        this.isConnected && this.#throttler ? openPanel(this.#root, this.#throttler, this.#options) : undefined;
     }
   };
 

@@ -11,7 +11,7 @@ export function formatDuration(milliseconds: number): string {
 
 /** Leaves out the scheme, and the host too if it is the page's. */
 export const shortenUrl = (url: string): string =>
-  url.replace(`${location.origin}/`, '/').replace(/(?<=^|^[A-Z]+ )https?:\/\//, '');
+  url.replace(`${location.origin}/`, '/').replace(/(?<=^|^\w+ )https?:\/\//, '');
 
 export function describeValue(value: unknown): string {
   try {

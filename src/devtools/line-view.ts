@@ -9,13 +9,21 @@ type Cells = [method: HTMLElement, url: HTMLElement, mark: HTMLElement, state: H
 
 export function createLine(): HTMLElement {
   const cell = (name: string): HTMLElement => h('span', { class: name });
-  const name = h('span', { class: 'name' }, cell('method'), cell('url'), cell('mark'));
+  const url = h('span', { class: 'url' }, cell('directory'), cell('leaf'));
+  const name = h('span', { class: 'name' }, cell('method'), url, cell('mark'));
   return h('div', { class: 'line', role: 'option' }, name, cell('state'), cell('track'));
 }
 
 function cellsOf(element: HTMLElement): Cells {
   const [name, state, track] = element.children;
   return [...name!.children, state, track] as Cells;
+}
+
+/** In two parts, so that a narrow column cuts the directory and spares what tells the requests apart. */
+function paintName(url: HTMLElement, text: string): void {
+  const cut = text.split('?')[0]!.slice(0, -1).lastIndexOf('/') + 1;
+  setText(url.firstElementChild!, text.slice(0, cut));
+  setText(url.lastElementChild!, text.slice(cut));
 }
 
 /** Draws the spans from `first` on. */
@@ -42,7 +50,7 @@ function paintRow(element: HTMLElement, row: Row, axis: Axis): void {
   const priority = row.ticket?.priority ?? row.priority;
   setAttributes(element, { 'data-kind': row.batch === undefined ? 'request' : 'member' });
   setText(method, row.method);
-  setText(url, shortenUrl(row.url));
+  paintName(url, shortenUrl(row.url));
   setText(mark, [priority > 0 ? `↑${priority}` : '', markOf(row)].join(' ').trim());
   setText(state, (row.end !== undefined && row.result) || PHASES[row.phase].label);
   setAttributes(url, { title: row.url });
@@ -55,7 +63,7 @@ function paintGroup(element: HTMLElement, { members }: Group, axis: Axis, isFold
   const first = members[0]!;
   setAttributes(element, { 'data-kind': 'group' });
   setText(method, isFolded ? '▸' : '▾');
-  setText(url, `Bulk call of ${members.length}`);
+  paintName(url, `Bulk call of ${members.length}`);
   setText(mark, '');
   setText(state, '');
   setAttributes(url, { title: isFolded ? 'Show its requests' : 'Hide its requests' });

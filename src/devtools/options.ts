@@ -5,8 +5,6 @@ export interface InspectorOptions {
   history?: number;
   /** More names of headers, query parameters and body fields whose values are hidden, in any letter case. */
   mask?: string[];
-  /** The throttler's `user` option. With it, a change of user always empties the inspector. */
-  user?: () => string | null;
 }
 
 export type Checks = Record<string, [expected: string, test: (value: unknown) => boolean]>;
@@ -14,7 +12,6 @@ export type Checks = Record<string, [expected: string, test: (value: unknown) =>
 export const inspectorChecks: Checks = {
   history: ['a whole number from 0 up', (value) => Number.isInteger(value) && (value as number) >= 0],
   mask: ['a list of names', (value) => Array.isArray(value) && value.every((name) => typeof name === 'string')],
-  user: ['a function', (value) => typeof value === 'function'],
 };
 
 function refuse(name: string, expected: string, value: unknown): never {

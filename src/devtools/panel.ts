@@ -72,6 +72,8 @@ export function openPanel(root: ShadowRoot, throttler: Throttler, options: Inspe
     session.complaint = undefined;
     stored.forget();
     failed.forget();
+    // Also what is out of sight, which would otherwise keep its text.
+    for (const view of [...views.requests, gauges]) view.paint();
   }
 
   function setOpen(isOpen: boolean): void {

@@ -21,8 +21,8 @@ export const PHASES: Record<Phase, PhaseLook> = {
   paused: { label: 'paused', meaning: 'The queue is paused', color: '#9aa83a' },
   queued: { label: 'queued', meaning: 'It is about to go, or waits for the disk or a batch', color: '#aab2bf' },
   running: { label: 'in flight', meaning: 'It has been sent', color: '#3478f0' },
-  done: { label: 'done', meaning: 'It ended with a status below 400', color: '#22a06b' },
-  failed: { label: 'failed', meaning: 'It ended with an error, or a status from 400 up', color: '#e5484d' },
+  done: { label: 'done', meaning: 'It has succeeded', color: '#22a06b' },
+  failed: { label: 'failed', meaning: 'It got an error or an error status', color: '#e5484d' },
 };
 
 export const phaseNames = Object.keys(PHASES) as Phase[];

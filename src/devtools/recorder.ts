@@ -30,7 +30,7 @@ export interface Recorder {
 export function createRecorder(
   throttler: Throttler,
   mask: Mask,
-  { history = 1000, user }: InspectorOptions,
+  { history = 1000 }: InspectorOptions,
   onUserChange: () => void,
 ): Recorder {
   const rows = new Set<Row>();
@@ -40,10 +40,13 @@ export function createRecorder(
   let fault: string | undefined;
   let version = 0;
   let lastBatch: number | undefined;
-  let knownUser = user?.();
+  let knownUser = throttler.user();
+  let isChangingUser = false;
 
-  function add(ticket: Ticket<unknown>, waited = 0): Row {
-    const row = newRow(ticket, mask, performance.now() - waited);
+  /** Without `waited`, the request was found some way through its life. */
+  function add(ticket: Ticket<unknown>, waited?: number): Row {
+    const isRunning = waited === undefined && ticket.state === 'running';
+    const row = newRow(ticket, mask, performance.now() - (waited ?? 0), isRunning);
     rows.add(row);
     unfinished.set(ticket, row);
     version++;
@@ -65,26 +68,27 @@ export function createRecorder(
     version++;
   }
 
-  function forgetUser(): void {
+  function startOver(): void {
     clear();
     rows.clear();
     unfinished.clear();
+    for (const ticket of throttler.tickets()) add(ticket);
+    // Events come a microtask late, so those already on their way may be about the previous user's requests.
+    isChangingUser = true;
+    queueMicrotask(() => (isChangingUser = false));
     onUserChange();
   }
 
   function followUser(): void {
     const previous = knownUser;
-    knownUser = user?.();
-    if (knownUser !== previous) forgetUser();
+    knownUser = throttler.user();
+    if (knownUser !== previous) startOver();
   }
 
   function sample(): void {
     followUser();
-    const tickets = throttler.tickets();
-    // `tickets()` leaves out other users' requests, so an unfinished one that is missing gives a sign-out away.
-    if (tickets.reduce((known, ticket) => known + Number(unfinished.has(ticket)), 0) < unfinished.size) forgetUser();
     const now = performance.now();
-    for (const ticket of tickets) {
+    for (const ticket of throttler.tickets()) {
       const row = unfinished.get(ticket) ?? add(ticket);
       if (ticket.state !== 'waiting') continue;
       const phase = ticket.blockedBy ?? 'queued';
@@ -111,11 +115,12 @@ export function createRecorder(
   const stops = [
     throttler.on('queued', ({ ticket, waited }) => {
       followUser();
-      if (!unfinished.has(ticket)) add(ticket, waited);
+      if (!isChangingUser && !unfinished.has(ticket)) add(ticket, waited);
     }),
     follow('started', (row, { batch }, now) => {
+      // A row that was made in mid-attempt has counted this one.
+      if (row.phase !== 'running') row.attempts++;
       enterPhase(row, 'running', now);
-      row.attempts++;
       totals.attempts++;
       // The items of a bulk call start one straight after another.
       if (batch === undefined || batch !== lastBatch) totals.calls++;

@@ -45,9 +45,9 @@ const MAX_SPANS = 40;
 /** The reason for a wait is known only a moment after the wait began. */
 const SETTLING_TIME = 300;
 
-export function newRow(ticket: Ticket<unknown>, mask: Mask, start: number): Row {
+export function newRow(ticket: Ticket<unknown>, mask: Mask, start: number, isRunning: boolean): Row {
   const { request, priority, isStored, isRestored } = ticket;
-  const phase = ticket.state === 'running' ? 'running' : 'queued';
+  const phase = isRunning ? 'running' : 'queued';
   const { method, url } = request;
   return {
     ticket,
@@ -58,8 +58,8 @@ export function newRow(ticket: Ticket<unknown>, mask: Mask, start: number): Row 
     isRestored,
     phase,
     spans: [{ phase, start }],
-    attempts: Number(phase === 'running'),
-    hasLeft: phase === 'running',
+    attempts: Number(isRunning),
+    hasLeft: isRunning,
   };
 }
 

@@ -57,16 +57,25 @@ const controls = `
     border-radius: 50%; background: var(--phase);
   }
   .saving { margin-left: auto; padding-left: 9px; font-weight: 600; color: var(--accent); }
-  .gauges { padding: 7px 12px; max-height: 74px; overflow: auto; border-top: 1px solid var(--line); color: var(--muted); }
+  .gauges {
+    padding: 7px 12px; max-height: 74px; overflow: auto; border-top: 1px solid var(--line); color: var(--muted);
+  }
   .gauge-list { display: flex; flex-wrap: wrap; gap: 2px 28px; min-width: 0; }
   .gauge { display: flex; align-items: center; gap: 10px; min-width: 0; white-space: nowrap; }
-  [role='meter'] { flex: none; width: 80px; height: 6px; border-radius: 3px; background: var(--line); overflow: hidden; }
+  [role='meter'] {
+    flex: none; width: 80px; height: 6px; border-radius: 3px; background: var(--line); overflow: hidden;
+  }
   [role='meter'] i { display: block; height: 100%; background: var(--phase); }
 `;
 
 const waterfall = `
-  .requests { flex: 1; min-height: 0; display: grid; grid-template: 'counts counts' auto 'list details' minmax(0, 1fr) / minmax(0, 1fr) auto; }
-  .waterfall { grid-area: list; position: relative; display: flex; flex-direction: column; container-type: inline-size; }
+  .requests {
+    flex: 1; min-height: 0; display: grid;
+    grid-template: 'counts counts' auto 'list details' minmax(0, 1fr) / minmax(0, 1fr) auto;
+  }
+  .waterfall {
+    grid-area: list; position: relative; display: flex; flex-direction: column; container-type: inline-size;
+  }
   .heading, .line {
     display: grid; grid-template-columns: min(38%, 420px) 92px minmax(0, 1fr); column-gap: 8px;
     align-items: center; height: ${LINE_HEIGHT}px; padding: 0 12px;
@@ -83,8 +92,12 @@ const waterfall = `
   .name, summary { display: flex; align-items: center; gap: 8px; min-width: 0; }
   .method, .url { font: var(--mono); }
   .method { flex: none; color: var(--muted); }
-  .url, .state { overflow: hidden; text-overflow: ellipsis; white-space: nowrap; }
-  .mark { flex: none; padding: 0 5px; border-radius: 4px; font-size: 10.5px; color: var(--accent); background: ${PHASES.running.color}1f; }
+  .name .url { display: flex; }
+  .directory { flex-shrink: 1000; color: var(--muted); }
+  .url, .url *, .state { overflow: hidden; text-overflow: ellipsis; white-space: nowrap; }
+  .mark {
+    flex: none; padding: 0 5px; border-radius: 4px; font-size: 10.5px; color: var(--accent); background: ${PHASES.running.color}1f;
+  }
   [data-kind='member'] .name { height: 100%; margin-left: 3px; padding-left: 11px; border-left: 1px solid var(--line); }
   [data-kind='group'] .url { font: inherit; font-weight: 600; }
   .track {
@@ -104,7 +117,9 @@ const waterfall = `
 `;
 
 const details = `
-  .details { grid-area: details; width: min(360px, 44cqw); padding: 8px 12px; overflow: auto; border-left: 1px solid var(--line); }
+  .details {
+    grid-area: details; width: min(360px, 44cqw); padding: 8px 12px; overflow: auto; border-left: 1px solid var(--line);
+  }
   h2 { margin-top: 10px; font: var(--mono); font-weight: 600; overflow-wrap: anywhere; }
   h3 { margin: 12px 0 3px; font: inherit; font-weight: 600; }
   dl div { display: grid; grid-template-columns: min(34%, 150px) minmax(0, 1fr); gap: 10px; padding: 1px 0; }
@@ -119,7 +134,9 @@ const details = `
   [open] > summary::before { content: '▾'; }
   .note { padding: 24px 12px; }
   @container (width < 600px) {
-    .details { grid-area: 3 / 1 / 4 / 3; width: auto; height: 160px; border-left: 0; border-top: 1px solid var(--line); }
+    .details {
+      grid-area: 3 / 1 / 4 / 3; width: auto; height: 160px; border-left: 0; border-top: 1px solid var(--line);
+    }
     .tabs { flex-basis: 100%; }
     .toolbar input { max-width: none; }
   }
