@@ -1,4 +1,4 @@
-import { isRepeat, learnFromRecovery, learnFromSuccess, probeWait, type Learning } from './learning.js';
+import { learnFromRecovery, learnFromSuccess, probeWait, showsRate, type Learning } from './learning.js';
 import { observeQuota, quotaAllowsAt, type KnownQuota, type Reading } from './quota.js';
 import type { Slots } from './slots.js';
 
@@ -10,7 +10,7 @@ export interface Feedback extends Learning {
   pausedPaths: Record<string, number>;
   refusedPath?: string;
   /** The latest refusal was plainly a rate limit's, and gave no time to wait. */
-  isBlind?: boolean;
+  isBlind: boolean;
 }
 
 /** What one reply means for its budget. */
@@ -68,7 +68,8 @@ export function observe(state: Feedback & Slots, observation: Observation): void
     const paused = Object.entries(state.pausedPaths).filter(([, until]) => until > sentAt + HEAD_START);
     state.pausedPaths = Object.fromEntries(paused);
     // A rate is worth guessing only when nothing else explains the refusals.
-    learnFromRecovery(state, sentAt, !state.quota && !paused.length && (state.isBlind || isRepeat(state, sentAt)));
+    const isExplained = state.quota || paused.length;
+    learnFromRecovery(state, sentAt, !isExplained && showsRate(state, sentAt, state.isBlind, state.counts.length > 0));
   }
   learnFromSuccess(state, sentAt, requests);
 }

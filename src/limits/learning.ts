@@ -33,6 +33,7 @@ const FEWEST_IN_TRIAL = 20;
 const SMALLEST_STEP = 0.005;
 const MOST_MISSES = 4;
 const MARGIN = 1.02;
+const JITTER_SPAN = 1000;
 const REPEAT_WITHIN = 10_000;
 
 /** How long to wait after a refusal that names no time. */
@@ -62,10 +63,16 @@ export function learnFromRecovery(state: Learning, sentAt: number, shouldPace: b
   state.troubleSince = state.accepted = 0;
 }
 
-/** Whether the current refusals follow others so closely that they are no accident. */
-export function isRepeat({ gap, troubleSince, recoveredAt, accepted }: Learning, now: number): boolean {
-  const isBlip = now - troubleSince < 2 * SHORTEST_PROBE && accepted >= FEWEST_IN_TRIAL;
-  return gap > 0 || (troubleSince < recoveredAt + REPEAT_WITHIN && !isBlip);
+/**
+ * Whether the refusals that end `now` show a rate, and are no accident. `isBlind` says that they were plainly a
+ * limiter's, and named no wait. Under a configured limit, jitter is the likelier cause of a short run.
+ */
+export function showsRate(state: Learning, now: number, isBlind: boolean, hasLimit: boolean): boolean {
+  const { gap, troubleSince, recoveredAt, accepted } = state;
+  const lasted = now - troubleSince;
+  if (gap || (isBlind && (!hasLimit || lasted > JITTER_SPAN))) return true;
+  const isBlip = lasted < 2 * SHORTEST_PROBE && accepted >= FEWEST_IN_TRIAL;
+  return !isBlip && troubleSince < recoveredAt + (hasLimit ? JITTER_SPAN : REPEAT_WITHIN);
 }
 
 export function learnFromSuccess(state: Learning, sentAt: number, requests: number): void {

@@ -43,8 +43,8 @@ export function allowanceFor(state: Trips & { troubleSince: number }, limits: Li
   const cap = Math.max(affordable, Math.min(cycle / 20, LONGEST_PAD));
   if (!trips.length) return cap;
   // Where replies are quick and steady, waiting for each costs next to nothing and also covers the rare late one.
-  // The first replies look unsteady for their handshakes alone.
-  const isSteady = trips.length < SAMPLES || padFor(state) <= cap;
+  // The first replies look unsteady for their handshakes alone, and after a refusal any wait is the cheaper loss.
+  const isSteady = strikes || trips.length < SAMPLES || padFor(state) <= 2 * cap;
   if (isSteady && trips.at(-1)! < Math.min(cycle, LONGEST_PAD)) return LONGEST_PAD;
   return Math.min(cap, padFor(state, Math.max(...trips)));
 }

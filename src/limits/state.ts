@@ -19,6 +19,7 @@ export const newState = (): BudgetState => ({
   refusedAt: 0,
   troubleSince: 0,
   pausedPaths: {},
+  isBlind: false,
   recoveredAt: 0,
   accepted: 0,
   marks: [],

@@ -89,3 +89,19 @@ test('a bucket is never emptier than the true one, in whatever order arrivals ar
   });
   fc.assert(property, { seed: 1, numRuns: 500 });
 });
+
+test.each(['hidden', 'retryAfter'])('stalls of a busy device teach no lower rate (%s)', async (dialect) => {
+  const up = (chance) => (chance > 0.85 ? (chance - 0.85) * 3000 : 10 + chance * 50);
+  const api = setUp({ limit: tenPerSecond }, { limiter: sliding(10, 1000), dialect, up });
+  const { refusedShare, lastSentAt } = await drain(api, 600);
+  expect(refusedShare).toBeLessThan(0.005);
+  expect(idealTime(tenPerSecond, 600) / lastSentAt).toBeGreaterThan(0.88);
+});
+
+test('a limit that is set too high is corrected by the refusals', async () => {
+  const api = setUp({ limit: { requests: 20, per: 1000 } }, { limiter: sliding(10, 1000), up: [10, 50] });
+  const { failed, refusedShare, lastSentAt } = await drain(api, 400);
+  expect(failed).toBe(0);
+  expect(refusedShare).toBeLessThan(0.08);
+  expect(lastSentAt).toBeLessThan(1.3 * idealTime(tenPerSecond, 400));
+});

@@ -1,0 +1,159 @@
+// @vitest-environment node
+import { describe, expect, test } from 'vitest';
+import { newState } from '../../../src/limits/state.js';
+import { fixed, sliding } from './limiters.js';
+import { advance, createServer, drain, finish, times, useSimulation } from './simulator.js';
+import { createProfile } from './tabs.js';
+
+useSimulation();
+
+const limit = { requests: 10, per: 1000 };
+const up = [10, 50];
+
+function open(options) {
+  const server = createServer(options);
+  return { server, profile: createProfile(server) };
+}
+
+const countOf = (server, path) => server.calls.filter((call) => call.path === path && !call.isRefused).length;
+
+test.each([
+  ['a window', { limit }, () => ({ limiter: sliding(10, 1000) })],
+  ['a bucket', { limit: { ...limit, burst: 3 } }, () => ({})],
+  ['a quota', {}, () => ({ limiter: fixed(20, 2000), dialect: 'standard' })],
+  ['a learned rate', {}, () => ({ limiter: fixed(20, 2000) })],
+])('three tabs share %s fairly, though one is slower', async (_name, rule, serverOptions) => {
+  const { server, profile } = open({ up, ...serverOptions() });
+  [1, 1, 8].forEach((lag, index) => {
+    const { get } = profile.openTab(rule, { lag });
+    times(400, () => get(`/${index}`));
+  });
+  await advance(40_000);
+  const counts = times(3, (index) => countOf(server, `/${index}`));
+  expect(Math.min(...counts)).toBeGreaterThan(80);
+  expect(counts[0] + counts[1] + counts[2]).toBeGreaterThan(rule.limit ? 380 : 320);
+  if (rule.limit) expect(server.calls.filter(({ isRefused }) => isRefused)).toEqual([]);
+});
+
+test("one tab's cheap requests do not starve another's costly one", async () => {
+  const { profile } = open({ up });
+  const rule = { limit: { cost: 10, per: 1000, burst: 10 } };
+  const busy = profile.openTab(rule);
+  times(500, () => busy.get('/cheap'));
+  await advance(2000);
+  const startedAt = Date.now();
+  await finish(profile.openTab(rule).get('/costly', { cost: 10 }));
+  expect(Date.now() - startedAt).toBeLessThan(1500);
+});
+
+test("an urgent request uses the reserve ahead of another tab's backlog", async () => {
+  const { server, profile } = open();
+  const rule = { limit: { requests: 5, per: 60_000, reserve: 1 } };
+  const busy = profile.openTab(rule);
+  times(10, () => busy.get('/bulk'));
+  await advance(1000);
+  await finish(profile.openTab(rule).get('/urgent', { priority: 1 }));
+  expect(server.calls.at(-1).sentAt).toBeLessThan(1010);
+});
+
+test('tabs that only wait write nothing', async () => {
+  const { profile } = open();
+  for (const { get } of times(3, () => profile.openTab({ limit: { requests: 1, per: 60_000, burst: 1 } })))
+    times(3, () => get('/a'));
+  await advance(2000);
+  const { writes } = profile;
+  await advance(50_000);
+  expect(profile.writes).toBe(writes);
+});
+
+test('a refusal in one tab holds the others', async () => {
+  const { server, profile } = open({
+    respond: ({ sentAt }) => (sentAt < 5 ? { status: 429, headers: { 'retry-after': 3 } } : undefined),
+  });
+  const [first, second] = [profile.openTab({}), profile.openTab({})];
+  void first.get('/a');
+  await advance(100);
+  await drain(second, 50);
+  expect(server.sendTimes()[1]).toBeGreaterThan(3000);
+});
+
+test('reloads at any moment get nothing refused and lose little', async () => {
+  const { server, profile } = open({ up, limiter: sliding(10, 1000) });
+  for (let load = 0; load < 30; load++) {
+    const tab = profile.openTab({ limit });
+    times(60, () => tab.get('/a'));
+    await advance(1000 + Math.floor(Math.random() * 3000));
+    tab.kill();
+  }
+  expect(server.calls.filter(({ isRefused }) => isRefused)).toEqual([]);
+  expect(server.calls.length / (server.calls.at(-1).sentAt / 100)).toBeGreaterThan(0.93);
+});
+
+test('slots that a page left open free themselves', async () => {
+  const { server, profile } = open({ up: 500 });
+  const gone = profile.openTab({ limit });
+  times(20, () => gone.get('/old'));
+  await advance(100);
+  gone.kill();
+  await finish(profile.openTab({ limit }).get('/new'));
+  expect(server.calls.at(-1).sentAt).toBeGreaterThan(1500);
+  expect(server.calls.at(-1).sentAt).toBeLessThan(2100);
+});
+
+test('maxWait: 0 lets through what can go at once', async () => {
+  const { profile } = open();
+  expect((await finish(profile.openTab({ limit }, { lag: 5 }).get('/a', { maxWait: 0 }))).ok).toBe(true);
+});
+
+test('neither a partition nor a refused path reaches the disk', async () => {
+  const { profile } = open({ respond: () => ({ status: 429, headers: { 'retry-after': 3600 } }) });
+  await finish(profile.openTab({ limit, partition: () => 'secret' }).get('/hooks/secret'));
+  await advance(10);
+  const [{ state }] = profile.disk.values();
+  expect(Object.keys(state.pausedPaths)).toHaveLength(1);
+  expect(JSON.stringify([...profile.disk])).not.toContain('secret');
+});
+
+describe('a damaged budget on disk', () => {
+  const junk = [
+    undefined,
+    null,
+    'x',
+    NaN,
+    -1,
+    1e18,
+    Infinity,
+    {},
+    [null],
+    [[1e18, 1e18]],
+    [{ arrivals: [['x']] }],
+    { x: 1e18 },
+    new Map([[1, null]]),
+  ];
+
+  async function expectHarmless(damage) {
+    const { profile } = open({ limiter: sliding(10, 1000) });
+    const before = profile.openTab({ limit });
+    await drain(before, 10);
+    await advance(1500);
+    before.kill();
+    const [[key, entry]] = profile.disk;
+    profile.disk.set(key, damage(structuredClone(entry)));
+    const { failed, refused, elapsed } = await drain(profile.openTab({ limit }), 15);
+    expect({ failed, refused }).toEqual({ failed: 0, refused: 0 });
+    expect(elapsed).toBeLessThan(1200);
+  }
+
+  test.each([...Object.keys(newState()), 'quota', 'refusedPath'])('is harmless in its %s', async (field) => {
+    for (const value of junk)
+      await expectHarmless((entry) => ({ ...entry, state: { ...entry.state, [field]: value } }));
+  });
+
+  test('is harmless as a whole', async () => {
+    for (const value of junk) {
+      await expectHarmless(() => value);
+      await expectHarmless((entry) => ({ ...entry, state: value }));
+      await expectHarmless((entry) => ({ ...entry, turns: value }));
+    }
+  });
+});
