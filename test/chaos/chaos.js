@@ -113,8 +113,8 @@ export async function runChaos({ browserName, site, seed, goal, isLimited, onPro
     for (const [, reason] of outbox.failed) counts[`failed: ${reason}`] = (counts[`failed: ${reason}`] ?? 0) + 1;
     const uncaught = tabs
       .flatMap(({ errors }) => errors.map((error) => `uncaught: ${error.stack ?? error}`))
-      // Firefox reports a dropped connection as the page's error, even when the page handles it.
-      .filter((fault) => !fault.includes('CORS request did not succeed'));
+      // Firefox logs a dropped connection as a CORS error of the page, even when the page handles it.
+      .filter((fault) => !fault.includes('Cross-Origin Request Blocked'));
     return {
       faults: [...audit({ writes, effects: api.effects, ...outbox }), ...uncaught],
       counts: { writes: writes.length, ...api.counts, effects: api.effects.length, ...counts },
