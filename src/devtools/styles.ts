@@ -96,7 +96,8 @@ const waterfall = `
   .directory { flex-shrink: 1000; color: var(--muted); }
   .url, .url *, .state { overflow: hidden; text-overflow: ellipsis; white-space: nowrap; }
   .mark {
-    flex: none; padding: 0 5px; border-radius: 4px; font-size: 10.5px; color: var(--accent); background: ${PHASES.running.color}1f;
+    flex: none; padding: 0 5px; border-radius: 4px; font-size: 10.5px;
+    color: var(--accent); background: ${PHASES.running.color}1f;
   }
   [data-kind='member'] .name { height: 100%; margin-left: 3px; padding-left: 11px; border-left: 1px solid var(--line); }
   [data-kind='group'] .url { font: inherit; font-weight: 600; }

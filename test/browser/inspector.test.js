@@ -1,0 +1,238 @@
+import { expect, test } from 'vitest';
+import { inEachBrowser, serve, startApi } from '../support/index.js';
+
+const entry = new URL('pages/inspector.js', import.meta.url);
+
+/** Drives the inspector in a tab, with the mouse and keyboard. */
+function inspectorIn(tab) {
+  const all = (selector, read) =>
+    tab.evaluate(
+      (selector, read) =>
+        [...document.querySelector('sluice-inspector').shadowRoot.querySelectorAll(selector)]
+          .filter((element) => element.checkVisibility())
+          .map((element) => (read ? element.getAttribute(read) : element.textContent)),
+      selector,
+      read,
+    );
+  async function click(selector, text = '') {
+    const handle = await tab.waitForFunction(
+      (selector, text) =>
+        [...document.querySelector('sluice-inspector').shadowRoot.querySelectorAll(selector)].find(
+          (element) => element.checkVisibility() && !element.disabled && element.textContent.includes(text),
+        ),
+      {},
+      selector,
+      text,
+    );
+    await handle.click();
+  }
+  return {
+    all,
+    click,
+    press: (label) => click('button', label),
+    shows: (selector, read) => expect.poll(() => all(selector, read)),
+    paths: () => expect.poll(async () => (await all('.line .url')).map((url) => url.replace(/^[\d.:]+/, ''))),
+    markup: () => tab.evaluate(() => document.querySelector('sluice-inspector').shadowRoot.innerHTML),
+  };
+}
+
+inEachBrowser((browser) => {
+  async function setUp(settings = {}, apiOptions = {}) {
+    const api = await startApi(apiOptions);
+    const tab = await browser.openTab({ modules: { page: entry } });
+    const start = () => tab.evaluate((...given) => modules.page.start(...given), api.origin, settings);
+    await start();
+    return { api, tab, start, ui: inspectorIn(tab) };
+  }
+
+  test('pause holds requests, promote and abort act on the selected one, and resume lets the rest go', async () => {
+    const { api, tab, ui } = await setUp({ rule: { concurrency: 1 } });
+    await ui.press('Pause');
+    await tab.evaluate(() => ['/a', '/b', '/c'].forEach((path) => send(path)));
+    await ui.shows('.line .state').toEqual(['paused', 'paused', 'paused']);
+
+    await ui.click('.line', '/c');
+    await ui.press('Promote');
+    await ui.shows('.mark').toEqual(['↑1']);
+    await ui.click('.line', '/b');
+    await ui.press('Abort');
+    await ui.shows('.line .state').toEqual(['AbortError', 'paused', 'paused']);
+    expect(api.calls).toEqual([]);
+
+    await ui.press('Resume');
+    await expect.poll(() => tab.evaluate(() => outcomes)).toEqual({ '/a': 200, '/b': 'AbortError', '/c': 200 });
+    expect(api.calls.map(({ path }) => path)).toEqual(['/c', '/a']);
+    await ui.paths().toEqual(['/b', '/c', '/a']);
+    await ui.press('Clear');
+    await ui.paths().toEqual([]);
+    expect(tab.errors).toEqual([]);
+  });
+
+  test('waits have the colour of their reason, budgets have gauges, and a backoff can be cut short', async () => {
+    const rule = { retry: { minDelay: 60_000, maxDelay: 60_000 } };
+    const { api, tab, ui } = await setUp({ rule, rules: { '/scarce': { limit: { requests: 1, per: 60_000 } } } });
+    api.script('/flaky', { status: 500 });
+    await tab.evaluate(() => ['/flaky', '/scarce/1', '/scarce/2'].forEach((path) => send(path)));
+    await expect.poll(async () => (await ui.all('.line .state')).sort()).toEqual(['200', 'backoff', 'rate limit']);
+    expect(await ui.all('.track i', 'data-phase')).toEqual(expect.arrayContaining(['failed', 'backoff', 'limit']));
+    expect(await ui.all('[role=meter][aria-label$=scarce]', 'aria-valuenow')).toEqual(['100']);
+    expect(await ui.all('.chip')).toEqual(expect.arrayContaining(['1 rate limit', '1 backoff', '1 done']));
+    const colors = await tab.$$eval('sluice-inspector >>> .wait:last-child', (bars) =>
+      bars.map((bar) => getComputedStyle(bar).backgroundColor),
+    );
+    expect(colors).toEqual(['rgb(228, 103, 176)', 'rgb(233, 168, 32)']);
+
+    await ui.press('Retry now');
+    await expect.poll(() => tab.evaluate(() => outcomes['/flaky'])).toBe(200);
+    await ui.press('rate limit');
+    await ui.paths().toEqual(['/scarce/2']);
+    await ui.press('rate limit');
+    await ui.click('input');
+    await tab.keyboard.type('get FLAKY');
+    await ui.paths().toEqual(['/flaky']);
+  });
+
+  test('the requests of a bulk call are grouped, and the keyboard folds and selects them', async () => {
+    const { tab, ui } = await setUp({ batch: true });
+    await ui.press('Pause');
+    await tab.evaluate(() => ['/1', '/2', '/3', '/4'].forEach((path) => send(path)));
+    await ui.press('Resume');
+    await ui.paths().toEqual(['Bulk call of 4', '/1', '/2', '/3', '/4']);
+    await ui.shows('.saving').toEqual(['75% of calls saved']);
+
+    await tab.focus('sluice-inspector >>> .list');
+    for (const key of ['End', 'ArrowUp']) await tab.keyboard.press(key);
+    await ui.shows('.details h2').toEqual([expect.stringMatching(/^GET .*\/3$/)]);
+    await tab.keyboard.press('Escape');
+    await ui.shows('.details').toEqual([]);
+    for (const key of ['Home', 'Enter']) await tab.keyboard.press(key);
+    await ui.paths().toEqual(['Bulk call of 4']);
+  });
+
+  test('stored requests are marked after a reload, and can be discarded or, once failed, retried', async () => {
+    const { api, tab, ui, start } = await setUp({ stores: true, isPaused: true });
+    await tab.evaluate(() => Promise.all(['/unwanted', '/bad', '/hopeless'].map((path) => store(path, { n: 1 }))));
+    await ui.shows('.mark').toEqual(['stored', 'stored', 'stored']);
+    await tab.reload();
+    await start();
+    await ui.shows('.mark').toEqual(['restored', 'restored', 'restored']);
+
+    await ui.press('Stored');
+    await ui.shows('li').toHaveLength(3);
+    await ui.press('Discard');
+    await ui.shows('li').toHaveLength(2);
+    api.script('/bad', { status: 422 });
+    api.script('/hopeless', { status: 422, json: { error: 'no title' } });
+    await ui.press('Resume');
+    await ui.press('Failed');
+    await ui.shows('li .state').toEqual(['422 rejected', '422 rejected']);
+    await ui.click('summary', '/hopeless');
+    await ui.shows('dd').toEqual(expect.arrayContaining(['{"n":1}', '{"error":"no title"}']));
+
+    await ui.click('li:has([title$=bad]) button', 'Retry');
+    await ui.shows('li').toHaveLength(1);
+    await ui.press('Discard');
+    await ui.shows('.note').toEqual(['No stored request has failed.']);
+    await expect.poll(() => api.effects.map(({ path }) => path)).toEqual(['/bad']);
+    expect(tab.errors).toEqual([]);
+  });
+
+  test("markup stays text, credentials stay hidden, and the caller's body stays unread", async () => {
+    const markup = '<img src=x id=injected>';
+    const respond = () => ({ body: 'for the caller', headers: { 'x-note': markup, 'x-session': 'SECRET' } });
+    const { tab, ui } = await setUp({ stores: true }, { respond });
+    await tab.evaluate(async (markup) => {
+      const init = {
+        headers: { authorization: 'Basic SECRET', 'x-note': markup },
+        throttle: { meta: { token: 'SECRET' } },
+      };
+      window.response = await throttler.fetch(`${api}/read?api_key=SECRET`, init);
+      throttler.pause();
+      await store('/write', { text: markup, password: 'SECRET' });
+    }, markup);
+    await ui.click('.line', '/read?api_key=•••');
+    await expect.poll(async () => (await ui.all('dd')).filter((text) => text === markup)).toHaveLength(2);
+    await ui.press('Stored');
+    await ui.click('summary');
+    await ui.shows('dd').toContain(JSON.stringify({ text: markup, password: '•••' }));
+
+    expect(await ui.markup()).not.toMatch(/SECRET|<img/);
+    expect(await tab.evaluate(() => response.text())).toBe('for the caller');
+  });
+
+  test("nothing of one user's is left on screen once another has signed in", async () => {
+    const { tab, ui } = await setUp({ stores: true });
+    await tab.evaluate(async () => {
+      await send('/private/read');
+      throttler.pause();
+      await store('/private/write', {});
+    });
+    await ui.click('.line', '/private/read');
+    await ui.shows('.details h2').toHaveLength(1);
+    await ui.press('Stored');
+    await ui.shows('li').toHaveLength(1);
+    await tab.evaluate(() => (window.user = 'second'));
+    await expect.poll(ui.markup).not.toContain('private');
+  });
+
+  test('10,000 requests take a screenful of elements, and the view follows the queue until it is scrolled', async () => {
+    const { tab, ui } = await setUp({ isPaused: true, options: { history: 500 } });
+    await tab.evaluate(() => {
+      for (let id = 0; id < 10_000; id++) throttler.run(`${api}/${id}`, () => id);
+    });
+    await ui.shows('.chip').toContain('10,000 paused');
+    expect((await ui.all('.line')).length).toBeLessThan(25);
+    await tab.$eval('sluice-inspector >>> .list', (list) => (list.scrollTop = list.scrollHeight / 2));
+    await ui.paths().toContain('/5001');
+    await ui.press('Follow the queue');
+    await ui.paths().toContain('/0');
+
+    await ui.press('Resume');
+    await ui.shows('[data-tab=requests]').toEqual(['Requests 500']);
+    await ui.paths().toContain('/9999');
+  });
+
+  test('one line mounts it behind a button, under a strict content security policy', async () => {
+    const site = await browser.openSite();
+    const policy = "default-src 'none'; script-src 'self'; require-trusted-types-for 'script'";
+    const script = `
+      import { createThrottler } from '/library/index.js';
+      import { mountInspector } from '/library/devtools.js';
+      window.violations = [];
+      addEventListener('securitypolicyviolation', (event) => violations.push(event.violatedDirective));
+      window.throttler = createThrottler();
+      window.unmount = mountInspector(throttler);
+      throttler.run('/task', () => {});`;
+    const strict = await serve(async ({ url }, response) => {
+      const headers = { 'content-type': url === '/' ? 'text/html' : 'text/javascript' };
+      response.writeHead(200, { ...headers, 'content-security-policy': `${policy}; img-src data:` });
+      if (url === '/')
+        response.end('<!doctype html><link rel=icon href="data:,"><script type=module src=/app.js></script>');
+      else response.end(url === '/app.js' ? script : await (await fetch(site.origin + url)).text());
+    });
+    const tab = await browser.visit(strict.origin);
+    const shown = (selector) => expect.poll(() => inspectorIn(tab).all(selector));
+    const click = (selector) => tab.click(`sluice-inspector >>> ${selector}`);
+
+    await shown('button').toEqual(['sluice']);
+    await click('.launcher');
+    await shown('.line .url').toEqual(['/task']);
+    expect(await tab.$eval('sluice-inspector >>> .attempt', (bar) => bar.offsetHeight)).toBe(12);
+    await click('.close');
+    await shown('button').toEqual(['sluice']);
+    expect(await tab.evaluate(() => (unmount(), [document.body.children.length, violations]))).toEqual([0, []]);
+    expect(tab.errors).toEqual([]);
+  });
+
+  test('an element that got its throttler before it was defined shows what already waits', async () => {
+    const tab = await browser.openTab({ modules: { page: entry } });
+    await tab.evaluate(() => {
+      const throttler = sluice.createThrottler();
+      throttler.pause();
+      throttler.fetch('/early');
+      document.body.appendChild(document.createElement('sluice-inspector')).throttler = throttler;
+      modules.page.defineInspector();
+    });
+    await inspectorIn(tab).paths().toEqual(['/early']);
+  });
+});
