@@ -1,4 +1,5 @@
 import { learnFromRecovery, learnFromSuccess, probeWait, showsRate, type Learning } from './learning.js';
+import { cycleOf, type Limit } from './limit.js';
 import { observeQuota, quotaAllowsAt, type KnownQuota, type Reading } from './quota.js';
 import type { Slots } from './slots.js';
 
@@ -24,12 +25,15 @@ export interface Observation extends Reading {
   /** How many of its requests got through, if it is a batch whose items count one by one. */
   accepted?: number;
   retryAfter?: number;
+  /** The budget's own, which can hold a probe back too. */
+  limits: Limit[];
 }
 
 // One route's long pause must not hold its whole origin, so after this the others try again.
 export const WHOLE_PAUSE = 5000;
 // Without a time from the server, the refused path waits this much longer than the rest, so that another one probes.
 const HEAD_START = 100;
+const LATEST_PROBE = 2000;
 
 function observeRefusal(state: Feedback & Slots, path: string, observation: Observation): void {
   const { sentAt, repliedAt, retryAfter, quota, singledOutFor, isDoubtful } = observation;
@@ -59,9 +63,18 @@ function observeRefusal(state: Feedback & Slots, path: string, observation: Obse
   state.pausedUntil = Math.max(state.pausedUntil, until);
 }
 
+/** Time in which nobody asked says nothing of how long the server went on refusing. */
+function forgetIfIdle(state: Feedback, { sentAt, limits }: Observation): void {
+  const dueAt = Math.max(state.pausedUntil, state.pausedPaths[state.refusedPath!] ?? 0) + state.gap;
+  if (sentAt < dueAt + LATEST_PROBE + Math.max(0, ...limits.map(cycleOf))) return;
+  state.troubleSince = 0;
+  state.marks = [];
+}
+
 export function observe(state: Feedback & Slots, observation: Observation): void {
   const { sentAt, refused, requests, accepted } = observation;
   observeQuota(state, observation);
+  if (state.troubleSince) forgetIfIdle(state, observation);
   if (refused && accepted) learnFromSuccess(state, sentAt, accepted);
   if (refused) return observeRefusal(state, refused, observation);
   if (state.troubleSince && sentAt >= state.refusedAt) {
@@ -69,7 +82,11 @@ export function observe(state: Feedback & Slots, observation: Observation): void
     state.pausedPaths = Object.fromEntries(paused);
     // A rate is worth guessing only when nothing else explains the refusals.
     const isExplained = state.quota || paused.length;
-    learnFromRecovery(state, sentAt, !isExplained && showsRate(state, sentAt, state.isBlind, state.counts.length > 0));
+    learnFromRecovery(
+      state,
+      sentAt,
+      !isExplained && showsRate(state, sentAt, state.isBlind, observation.limits.length > 0),
+    );
   }
   learnFromSuccess(state, sentAt, requests);
 }

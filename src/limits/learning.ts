@@ -76,9 +76,10 @@ export function showsRate(state: Learning, now: number, isBlind: boolean, hasLim
 }
 
 export function learnFromSuccess(state: Learning, sentAt: number, requests: number): void {
-  const { marks, gap, trial } = state;
-  const mark: Mark = [Math.max(sentAt, marks.at(-1)?.[0] ?? 0), state.accepted];
+  const { marks, gap, trial, accepted } = state;
   state.accepted += requests;
+  if (sentAt <= (marks.at(-1)?.[0] ?? 0)) return;
+  const mark: Mark = [sentAt, accepted];
   while (marks.length > 1 && gapBetween(marks.at(-2)!, marks.at(-1)!) <= gapBetween(marks.at(-1)!, mark)) marks.pop();
   marks.push(mark);
   if (!gap || state.troubleSince || sentAt - trial[0] < Math.max(state.period, FEWEST_IN_TRIAL * gap)) return;

@@ -85,6 +85,7 @@ export function readQuota(headers: Headers, cost: number): Quota | undefined {
     if (/^(beta-)?ratelimit$/.test(name)) quotas.push(...standardQuotas(value));
     else if (/rate-?limit.*-remaining|api-call-limit/.test(name)) quotas.push(vendorQuota(name, value, headers, cost));
   });
+  if (!quotas.length) return undefined;
   const [tightest, ...others] = quotas
     .filter(({ remaining, resetIn }) => remaining >= 0 && remaining < Infinity && believable(resetIn) !== undefined)
     .toSorted((a, b) => a.remaining - b.remaining || b.resetIn - a.resetIn);

@@ -59,7 +59,14 @@ export function observationOf(call: Call, job: Job, outcome: Outcome, isThrottle
   // A bare 503 is how nginx refuses.
   const isRefused = isThrottled || response?.status === 503;
   const quota = response && readQuota(response.headers, call.cost);
-  const observation = { sentAt, repliedAt, requests, quota, backlog: lane.jobs.size };
+  const observation = {
+    sentAt,
+    repliedAt,
+    requests,
+    quota,
+    backlog: lane.jobs.size,
+    limits: lane.listener.plan.limits,
+  };
   if (!isRefused) {
     const isStale = quota && job.request.method === 'GET' && mayBeCached(response.headers, repliedAt - sentAt);
     return outcome.isError || isStale ? undefined : observation;

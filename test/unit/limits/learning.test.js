@@ -117,3 +117,17 @@ test('the last few of a backlog get through refusals without CORS headers', asyn
   const api = setUp({}, { limiter: fixed(4, 3000), up: 20, refusal: 'error' });
   expect((await drain(api, 6)).failed).toBe(0);
 });
+
+test.each([1, 2])('a long pause after a refusal teaches no rate (%i refusals)', async (refusals) => {
+  let left = 0;
+  const api = setUp({}, { respond: () => (left-- > 0 ? { status: 429 } : undefined) });
+  await drain(api, 10);
+  left = refusals;
+  const refused = api.get('/a');
+  await advance(50);
+  api.throttler.pause();
+  await advance(600_000);
+  api.throttler.resume();
+  await finish(refused);
+  expect((await drain(api, 60)).elapsed).toBeLessThan(500);
+});
