@@ -62,7 +62,7 @@ export function createDispatcher(host: Host, start: (call: Call) => unknown): Di
   function freeAt({ calls, plan }: Budget, now: number): number {
     if (calls.size < plan.concurrency) return 0;
     if (!plan.isImplicit) return Infinity;
-    const [oldest] = calls;
+    const oldest = calls.first();
     if (oldest!.takenAt + LONG_POLL > now) return oldest!.takenAt + LONG_POLL;
     calls.delete(oldest!);
     return 0;
@@ -94,13 +94,30 @@ export function createDispatcher(host: Host, start: (call: Call) => unknown): Di
     return true;
   }
 
+  function isBlocked(job: Job, now: number): boolean {
+    for (const budget of job.lane.budgets) if (isRefused(job, budget, now)) return true;
+    return false;
+  }
+
   function fits({ state, plan }: Budget, load: Load, priority: number, now: number): boolean {
     return welcomeAt(state, load.requests, now) <= now && !fitsAt(state, plan.limits, load, priority);
   }
 
   function openCall(job: Job, now: number): Call {
     const { lane, cost } = job;
-    const call = { id: ++lastCallId, lane, jobs: [job], requests: 1, cost, takenAt: now, sentAt: 0, repliedAt: 0 };
+    const id = ++lastCallId;
+    const call = {
+      id,
+      priority: 0,
+      order: id,
+      lane,
+      jobs: [job],
+      requests: 1,
+      cost,
+      takenAt: now,
+      sentAt: 0,
+      repliedAt: 0,
+    };
     for (const budget of lane.budgets) budget.calls.add(call);
     host.run(job);
     return call;
@@ -147,10 +164,9 @@ export function createDispatcher(host: Host, start: (call: Call) => unknown): Di
     isPicking = true;
     for (const change of due) change();
     picked = 0;
-    for (let job; !dispatcher.isStopped && picked < MAX_JOBS_PER_ROUND && (job = line.first());) {
-      const head = job;
+    for (let head; !dispatcher.isStopped && picked < MAX_JOBS_PER_ROUND && (head = line.first());) {
       const { lane } = head;
-      if (!host.admit(head) || lane.budgets.some((budget) => isRefused(head, budget, now))) continue;
+      if (!host.admit(head) || isBlocked(head, now)) continue;
       const readyAt = lane.batcher?.readyAt(now) ?? 0;
       if (readyAt > now) line.park(lane, lane.layby!, 'limit', readyAt);
       else calls.push(take(head, now));

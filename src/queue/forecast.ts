@@ -49,7 +49,7 @@ function turnAt(job: Job, now: number, from: number): number {
   const times = lane.budgets.map(({ state, plan, calls: running, duration }) => {
     age(state, plan.limits, now);
     const start = Math.max(from, state.pausedUntil, state.quota?.remaining === 0 ? welcomeAt(state, 1, now) : 0);
-    const [oldest] = running;
+    const oldest = running.first();
     const turns = Math.ceil((running.size + calls) / plan.concurrency) - 1;
     return Math.max(
       drainsAt(state, plan.limits, load, job.priority, start),

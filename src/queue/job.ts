@@ -88,6 +88,9 @@ export interface Job extends Ranked {
   caller: Caller | undefined;
   controller: AbortController | undefined;
   ticket: object | undefined;
+  /** Its neighbours among the unfinished jobs. */
+  older: Job | undefined;
+  newer: Job | undefined;
   outcome: Outcome | undefined;
   // The rest is rare, and costs no memory until it is set.
   id?: string;

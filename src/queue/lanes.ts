@@ -26,7 +26,7 @@ export interface Budget extends Stop {
   plan: BudgetPlan;
   state: BudgetState;
   /** This throttler's calls that count against `concurrency`, oldest first. */
-  calls: Set<Call>;
+  calls: SortedList<Call>;
   progressAt: number;
   /** The usual length of a call, in milliseconds. */
   duration: number;
@@ -56,8 +56,8 @@ export interface Lane extends Ranked {
   spared?: number;
 }
 
-/** One trip to the server, and the slot that it takes. */
-export interface Call extends Load {
+/** One trip to the server, and the slot that it takes. Calls rank by age. */
+export interface Call extends Load, Ranked {
   readonly id: number;
   readonly lane: Lane;
   readonly jobs: Job[];
@@ -111,7 +111,7 @@ export function createLanes(host: Host): Lanes {
         key,
         plan,
         state: newState(),
-        calls: new Set<Call>(),
+        calls: new SortedList<Call>(),
         progressAt: 0,
         duration: 0,
         taken: 0,

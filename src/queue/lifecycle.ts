@@ -2,10 +2,11 @@ import { obtain } from '../request/maps.js';
 import type { Timer } from './clock.js';
 import type { Host } from './host.js';
 import { discard, failure, isWaiting, type Hold, type Job, type Outcome, type Phase } from './job.js';
+import { Roster } from './roster.js';
 
 export interface Lifecycle {
   /** The unfinished jobs, in the order they entered. */
-  readonly jobs: Set<Job>;
+  readonly jobs: Roster;
   /** The held jobs for each reason, with the timer that ends the hold. */
   readonly holds: Map<Hold, Map<Job, Timer | undefined>>;
   enter(job: Job): void;
@@ -30,7 +31,7 @@ export interface Lifecycle {
 /** Every change of a job's phase goes through here. */
 export function createLifecycle(host: Host): Lifecycle {
   const { clock, hooks } = host;
-  const jobs = new Set<Job>();
+  const jobs = new Roster();
   const holds: Lifecycle['holds'] = new Map();
 
   function tally(job: Job, sign: number): void {
@@ -73,7 +74,10 @@ export function createLifecycle(host: Host): Lifecycle {
   function finish(job: Job, outcome: Outcome): void {
     if (job.phase === 'ended') return;
     answer(job, (job.outcome = outcome));
-    if (jobs.delete(job)) move(job, 'ended');
+    if (jobs.has(job)) {
+      jobs.delete(job);
+      move(job, 'ended');
+    }
     job.phase = 'ended';
     for (const hook of hooks.leave) hook(job, outcome);
   }

@@ -49,6 +49,8 @@ export function newJob(
     caller: undefined,
     controller: undefined,
     ticket: undefined,
+    older: undefined,
+    newer: undefined,
     outcome: undefined,
   };
 }

@@ -88,7 +88,10 @@ export function createThrottler(options: ThrottlerOptions = {}): Throttler {
     install: network.install,
     tickets() {
       const current = host.user();
-      return [...host.jobs].filter((job) => belongsTo(job, current)).map((job) => ticketOf(host, job));
+      return host.jobs
+        .toArray()
+        .filter((job) => belongsTo(job, current))
+        .map((job) => ticketOf(host, job));
     },
     retryNow() {
       host.releaseAll('backoff');
@@ -98,7 +101,7 @@ export function createThrottler(options: ThrottlerOptions = {}): Throttler {
     configure(next) {
       host.routeFor = createRouter(next, canStore);
       host.lanes.reset();
-      host.jobs.forEach(reroute);
+      for (const job of host.jobs) if (host.jobs.has(job)) reroute(job);
       host.releaseAll('server');
       outbox?.retryNow();
     },
@@ -112,7 +115,7 @@ export function createThrottler(options: ThrottlerOptions = {}): Throttler {
     async close() {
       host.isClosed = true;
       host.hooks.move.push((job) => queueMicrotask(() => dismiss(job)));
-      host.jobs.forEach(dismiss);
+      for (const job of host.jobs) dismiss(job);
       const idle = board.idle();
       await (outbox?.close(idle) ?? idle);
       host.clock.cancelAll();
