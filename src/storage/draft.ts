@@ -23,14 +23,21 @@ export interface OpenDraft extends Draft {
 }
 
 const PACK_SIZE = 48_000;
+const CACHED_PACKS = 4;
 const CHANGES_PER_ROW = 125;
 
 export const sizeOf = (body: Body): number => (typeof body === 'string' ? body.length : body.byteLength);
 
-// ledger.ts takes it from here.
-export { unwatched };
+/** A pack never changes, and a backlog reads each one many times in a row. */
+export type PackCache = Map<string, Body[]>;
 
-export function createDraft(tx: Transaction, table: Map<string, unknown>): OpenDraft {
+function remember(cache: PackCache, key: string, bodies: Body[] | undefined): void {
+  if (!Array.isArray(bodies) || bodies.length < 2) return;
+  cache.set(key, bodies);
+  if (cache.size > CACHED_PACKS) cache.delete(cache.keys().next().value!);
+}
+
+export function createDraft(tx: Transaction, table: Map<string, unknown>, cache: PackCache): OpenDraft {
   const store = tx.objectStore('packs');
   const changes: Change[] = [];
   const staged = new Map<string, unknown>();
@@ -58,8 +65,14 @@ export function createDraft(tx: Transaction, table: Map<string, unknown>): OpenD
       return [pack.key, pack.bodies.push(body) - 1];
     },
     async read(ref) {
+      if (!ref) return undefined;
+      const [key, index] = ref;
       // If it is the transaction that has failed, nothing that follows from this is committed.
-      return ref && (await obtain(reads, ref[0], () => tolerant(store.get(ref[0])).catch(() => undefined)))?.[ref[1]];
+      const bodies =
+        cache.get(key) ?? (await obtain(reads, key, () => tolerant(store.get(key)).catch(() => undefined)));
+      cache.delete(key);
+      remember(cache, key, bodies);
+      return bodies?.[index];
     },
   };
 }

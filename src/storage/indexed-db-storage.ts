@@ -28,7 +28,7 @@ function openShelf(name: string, host: Host, signal: AbortSignal): Shelf {
     host,
     log,
     filed,
-    presence: createPresence(host, log, signal, () => void shelf.adopt()),
+    presence: createPresence(name, host, log, signal, () => void shelf.adopt()),
     reachability: createReachability(host, signal),
     takeover: createTakeover(host, (job) => !!filed.get(job.id!)?.entry?.reason),
     handlers: new Set(),

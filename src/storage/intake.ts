@@ -1,4 +1,4 @@
-import { failure, fault, idOf, type Job } from '../queue/job.js';
+import { failure, fault, type Job } from '../queue/job.js';
 import { StorageError } from '../request/errors.js';
 import { bodyOf, checkStorable, entryFor, unloadCarrier } from './codec.js';
 import { revive } from './consequences.js';
@@ -81,20 +81,26 @@ export function createIntake(shelf: Shelf): Outbox['keep'] {
   /** A reload cannot wait for a body to be read, so a stand-in goes first and later writes need not wait either. */
   async function storeInTwoSteps(filed: Filed, job: Job, body: unknown): Promise<void> {
     const placed = append(job, () => standIn(job));
-    let isWhole = false;
+    const withdraw = (): Promise<unknown> =>
+      placed.then(
+        () => insist(shelf, (draft) => draft.set(REQUEST + job.id)),
+        () => {},
+      );
     unwatched(placed);
     try {
       await readInTurn(job, body);
       const original = takeover.find(job);
       if (original && takeover.follow(job, original)) {
         detach(shelf, filed);
+        await withdraw();
         return job.keeper!.persisted;
       }
       await placed;
-      isWhole = await log.transact((draft) => fillIn(draft, job, original), true);
+      const isWhole = await log.transact((draft) => fillIn(draft, job, original), true);
       if (!isWhole) throw fault(StorageError, 'it was ended before its body was stored', job).error;
-    } finally {
-      if (!isWhole) unwatched(placed.then(() => insist(shelf, (draft) => draft.set(REQUEST + job.id))));
+    } catch (error) {
+      void withdraw();
+      throw error;
     }
   }
 
@@ -104,7 +110,7 @@ export function createIntake(shelf: Shelf): Outbox['keep'] {
 
   return (job, body) => {
     checkStorable(job, body);
-    const filed: Filed = { id: idOf(job), job, isLoaded: true };
+    const filed: Filed = { id: (job.id = `${presence.tab}-${job.serial}`), job, isLoaded: true };
     const isReady = !job.request.carrier && !takeover.find(job);
     const persisted = isReady ? append(job, (draft) => wholeEntry(job, draft)) : storeInTwoSteps(filed, job, body);
     job.keeper = createKeeper(shelf, filed, job, persisted);

@@ -2,7 +2,7 @@ import type { Host } from '../queue/host.js';
 import { StorageError } from '../request/errors.js';
 import { compact, isDue } from './compaction.js';
 import { createDatabase, unwatched, type Transaction } from './database.js';
-import { createDraft, rowsOf, type Draft, type OpenDraft } from './draft.js';
+import { createDraft, rowsOf, type Draft, type OpenDraft, type PackCache } from './draft.js';
 import { createReplica, type Replica } from './replica.js';
 
 /**
@@ -36,6 +36,7 @@ export function createLog(name: string, host: Host): Log {
   // On a server there are no tabs to tell, and an open channel would keep the process alive.
   const channel = globalThis.indexedDB ? new BroadcastChannel(name) : undefined;
   const steps: Step[] = [];
+  const packs: PackCache = new Map();
   let running: Promise<void> | undefined;
   let suspension: Promise<void> | undefined;
   let interruption = new AbortController();
@@ -66,7 +67,7 @@ export function createLog(name: string, host: Host): Log {
 
     async function work(tx: Transaction, progress: () => void): Promise<void> {
       await replica.replay(tx, database.connections, progress);
-      draft = createDraft(tx, table);
+      draft = createDraft(tx, table, packs);
       const results: unknown[] = [];
       for (const step of steps) {
         if (step.isDurable && !isDurable) break;
@@ -125,7 +126,7 @@ export function createLog(name: string, host: Host): Log {
     transact,
     async append(step) {
       await database.write(true, (tx) => {
-        const draft = createDraft(tx, table);
+        const draft = createDraft(tx, table, packs);
         step(draft);
         draft.seal();
         void addRows(tx, draft);

@@ -13,6 +13,8 @@ export interface Presence {
   isActive(draft: Draft, tab: string | undefined): boolean;
   /** Resolves once the tabs that had died before this one began are known. */
   surveyed(): Promise<unknown>;
+  /** Without locks, looks for word of a tab that has closed. */
+  readNote(): Promise<unknown>;
   /** The page is frozen or on its way out. */
   isAway: boolean;
   leave(): Promise<void>;
@@ -23,7 +25,13 @@ const SILENT_AFTER = 90_000;
 const FORGOTTEN_AFTER = 7 * 86_400_000;
 
 /** `onVacancy` hears that some tab's requests may be free to adopt. `signal` ends all listening. */
-export function createPresence(host: Host, log: Log, signal: AbortSignal, onVacancy: () => void): Presence {
+export function createPresence(
+  name: string,
+  host: Host,
+  log: Log,
+  signal: AbortSignal,
+  onVacancy: () => void,
+): Presence {
   const tab = randomId();
   const { clock } = host;
   // Absent on plain http, where a crashed tab is known only by its silence. A server has no tabs to watch.
@@ -39,15 +47,28 @@ export function createPresence(host: Host, log: Log, signal: AbortSignal, onVaca
   /** A tab that may come back keeps its entry, so that its callers' replies are kept for it. */
   async function stepAway(mayReturn: boolean): Promise<void> {
     presence.isAway = true;
-    if (mayReturn) wake ??= log.suspend();
     if (hasSpoken)
       await log.append((draft) => draft.set(TAB + tab, mayReturn ? entryFor(0) : undefined)).catch(() => {});
   }
 
+  function fallAsleep(mayReturn: boolean): void {
+    if (wake) return;
+    wake = log.suspend();
+    void stepAway(mayReturn);
+    if (hasSpoken && !mayReturn && !locks) unwatched(leaveNote());
+  }
+
+  // Firefox can drop a closing tab's last write and broadcast, so with no lock to release it leaves its id here.
+  const leaveNote = async (): Promise<void> => localStorage.setItem(name, tab);
+  const readNote = async (): Promise<unknown> => {
+    const gone = !locks && localStorage.getItem(name);
+    return gone && log.table.has(TAB + gone) && bury(gone);
+  };
+
   /** Nothing is sent until this tab has seen what the others did with its requests meanwhile. */
   async function comeBack(): Promise<void> {
-    if (!presence.isAway) return;
-    wake?.();
+    if (!wake) return;
+    wake();
     wake = undefined;
     await log.transact((draft) => hasSpoken && !wake && draft.set(TAB + tab, entryFor(clock.now()))).catch(() => {});
     if (wake) return;
@@ -57,9 +78,9 @@ export function createPresence(host: Host, log: Log, signal: AbortSignal, onVaca
   }
 
   if (locks) unwatched(locks.request(tab, () => new Promise((release) => signal.addEventListener('abort', release))));
-  globalThis.addEventListener?.('pagehide', ({ persisted }) => void stepAway(persisted), { signal });
+  globalThis.addEventListener?.('pagehide', ({ persisted }) => fallAsleep(persisted), { signal });
   globalThis.addEventListener?.('pageshow', comeBack, { signal });
-  globalThis.document?.addEventListener('freeze', () => void (wake || stepAway(true)), { signal });
+  globalThis.document?.addEventListener('freeze', () => fallAsleep(true), { signal });
   globalThis.document?.addEventListener('resume', comeBack, { signal });
 
   log.watch<TabEntry>(TAB, (other, entry) => {
@@ -81,11 +102,14 @@ export function createPresence(host: Host, log: Log, signal: AbortSignal, onVaca
     isActive: (draft, other) =>
       other === tab || (draft.get<TabEntry>(TAB + other)?.seenAt ?? 0) > clock.now() - SILENT_AFTER,
     surveyed: () =>
-      Promise.all(
-        [...watched].map((other) =>
-          locks?.request(other, { mode: 'shared', ifAvailable: true }, (lock) => lock && bury(other)),
-        ),
-      ),
+      locks
+        ? Promise.all(
+            [...watched].map((other) =>
+              locks.request(other, { mode: 'shared', ifAvailable: true }, (lock) => lock && bury(other)),
+            ),
+          )
+        : readNote(),
+    readNote,
     leave: () => stepAway(false),
   };
   return presence;

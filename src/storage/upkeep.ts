@@ -39,6 +39,7 @@ export function keepUp(shelf: Shelf, signal: AbortSignal): void {
   function look(): void {
     timer = undefined;
     schedule();
+    unwatched(presence.readNote());
     if (clock.now() > choresAt + RENEW_EVERY) {
       choresAt = clock.now();
       for (const job of host.jobs) if (job.keeper) expireIfDue(shelf, job);

@@ -37,8 +37,7 @@ test.each([
   expect(await finish(timed(tab, 'POST /notes', body()))).toBe('AbortError');
   expect(await finish(timed(tab, 'POST /notes', body()))).toBe('AbortError');
   const last = fateOf(tab.send('POST /notes', body()));
-  await advance();
-  expect(tab.status().stored).toBe(1);
+  expect(await finish(tab.stored())).toHaveLength(1);
   await deliver(tab);
   expect([await last, server.calls.length, await reasonsOf(tab)]).toEqual([200, 1, []]);
 });
