@@ -11,6 +11,7 @@ export function showNotepad(stage: Stage, throttler: Throttler, save: (text: str
   const input = find<HTMLInputElement>('input', props);
   let saved = 0;
   let latestReading = 0;
+  let shownReading = 0;
 
   const suggest = (): string => (input.value = SUGGESTIONS[saved % SUGGESTIONS.length]!);
   const fill = (selector: string, texts: string[]): void =>
@@ -22,7 +23,8 @@ export function showNotepad(stage: Stage, throttler: Throttler, save: (text: str
     const texts = await Promise.all(
       stored.map(async ({ request }) => ((await request.json()) as { text: string }).text),
     );
-    if (signal.aborted || reading !== latestReading) return;
+    if (signal.aborted || reading < shownReading) return;
+    shownReading = reading;
     fill('#stored-notes', texts);
     if (report) fill('#server-notes', report.notes);
   }

@@ -12,9 +12,8 @@ export const priority: Scene = {
   serviceName: () => randomName(),
   start({ api, limit, action, say }) {
     // #region
-    // A burst of 1 spaces the requests evenly.
     const throttler = createThrottler({
-      rules: { [api]: { limit: { ...limit, burst: 1 } } },
+      rules: { [api]: { limit } },
     });
     // #endregion
 

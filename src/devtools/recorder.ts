@@ -18,7 +18,7 @@ export interface Recorder {
   readonly totals: Readonly<Totals>;
   /** The latest fault of storage or a hook. */
   readonly fault: string | undefined;
-  /** Grows whenever a row comes, goes or changes phase. */
+  /** Grows when the rows have changed, once a sample, so that frames in between need not go through them all. */
   readonly version: number;
   /** Asks each waiting request for its reason, of which no event tells. */
   sample(): void;
@@ -39,6 +39,7 @@ export function createRecorder(
   const totals: Totals = { attempts: 0, calls: 0 };
   let fault: string | undefined;
   let version = 0;
+  let hasChanged = false;
   let lastBatch: number | undefined;
   let knownUser = throttler.user();
   let isChangingUser = false;
@@ -49,7 +50,7 @@ export function createRecorder(
     const row = newRow(ticket, mask, performance.now() - (waited ?? 0), isRunning);
     rows.add(row);
     unfinished.set(ticket, row);
-    version++;
+    hasChanged = true;
     return row;
   }
 
@@ -92,9 +93,11 @@ export function createRecorder(
       const row = unfinished.get(ticket) ?? add(ticket);
       if (ticket.state !== 'waiting') continue;
       const phase = ticket.blockedBy ?? 'queued';
-      if (phase !== row.phase) version++;
+      if (phase !== row.phase) hasChanged = true;
       enterPhase(row, phase, now);
     }
+    if (hasChanged) version++;
+    hasChanged = false;
   }
 
   /** Listens for the requests that have a row, which another user's have not. */
@@ -108,7 +111,7 @@ export function createRecorder(
       if (!row.hasLeft && rows.delete(row)) rows.add(row);
       row.hasLeft = true;
       update(row, event, performance.now());
-      version++;
+      hasChanged = true;
     });
   }
 

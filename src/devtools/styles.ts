@@ -93,7 +93,8 @@ const waterfall = `
   .method, .url { font: var(--mono); }
   .method { flex: none; color: var(--muted); }
   .name .url { display: flex; }
-  .directory { flex-shrink: 1000; color: var(--muted); }
+  .directory { color: var(--muted); }
+  .leaf { flex: none; max-width: 100%; }
   .url, .url *, .state { overflow: hidden; text-overflow: ellipsis; white-space: nowrap; }
   .mark {
     flex: none; padding: 0 5px; border-radius: 4px; font-size: 10.5px;

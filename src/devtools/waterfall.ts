@@ -7,7 +7,7 @@ import type { Session } from './session.js';
 
 export const LINE_HEIGHT = 24;
 /** The share of the view that shows requests still to go, while it follows the queue. */
-const LOOKAHEAD = 0.25;
+const LOOKAHEAD = 0.2;
 
 /** The list of requests. Only the lines in view have elements. */
 export function createWaterfall(session: Session): View {
@@ -26,6 +26,7 @@ export function createWaterfall(session: Session): View {
   let firstUnsent = 0;
   /** Where we last scrolled to, while following the front of the queue. Anywhere else is the reader's doing. */
   let followedTo: number | undefined = 0;
+  let wasResized = false;
   let cursor: ReturnType<typeof keyOf> | undefined;
 
   const indexOf = (key: typeof cursor): number => lines.findIndex((line) => keyOf(line) === key);
@@ -52,7 +53,10 @@ export function createWaterfall(session: Session): View {
 
   function paint(): void {
     const end = Math.max(0, list.scrollHeight - list.clientHeight);
-    if (followedTo !== undefined && Math.abs(list.scrollTop - Math.min(followedTo, end)) > 1) followedTo = undefined;
+    const hasMoved = followedTo !== undefined && Math.abs(list.scrollTop - Math.min(followedTo, end)) > 1;
+    // A list that is hidden or resized can move without the reader's help.
+    if (hasMoved && !wasResized) followedTo = undefined;
+    wasResized = false;
     const version = [recorder.version, folded.size, filter.phase, filter.text].join();
     if (version !== linesVersion) refreshLines();
     linesVersion = version;
@@ -108,6 +112,7 @@ export function createWaterfall(session: Session): View {
     if (typeof cursor === 'number' && !folded.delete(cursor)) folded.add(cursor);
   }
 
+  new ResizeObserver(() => (wasResized = true)).observe(list);
   list.addEventListener('scroll', session.repaint);
   inView.addEventListener('click', ({ target }) => {
     const offset = [...inView.children].findIndex((element) => element.contains(target as Node));

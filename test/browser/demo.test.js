@@ -93,7 +93,8 @@ inEachBrowser((browser) => {
     await press('Load 80 thumbnails');
     await press('Check out');
     await shows('#outcome').toEqual([expect.stringMatching(/^Checkout: 200 in .*ahead of [4-7]\d thumbnails/)]);
-    await shows('sluice-inspector >>> .mark').toContain('↑10');
+    await tab.type('sluice-inspector >>> input', 'checkout');
+    await shows('sluice-inspector >>> .mark').toEqual(['↑10']);
     expect(tab.errors).toEqual([]);
   });
 

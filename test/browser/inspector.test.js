@@ -190,6 +190,13 @@ inEachBrowser((browser) => {
     await ui.press('Resume');
     await ui.shows('[data-tab=requests]').toEqual(['Requests 500']);
     await ui.paths().toContain('/9999');
+    await ui.press('Stored');
+    await ui.shows('.line').toEqual([]);
+    await tab.evaluate(() =>
+      Promise.all(Array.from({ length: 50 }, (_, id) => throttler.run(`${api}/late-${id}`, () => id).result)),
+    );
+    await ui.press('Requests');
+    await ui.paths().toContain('/late-49');
   });
 
   test('one line mounts it behind a button, under a strict content security policy', async () => {
