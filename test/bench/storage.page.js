@@ -11,9 +11,9 @@ const realFetch = fetch;
 self.registration = {};
 
 /** Random letters, since the browser may compress what it stores. */
-function makeBodies(count) {
+function makeBodies(count, bytes = BODY_BYTES) {
   const random = seededRandom(1);
-  const letters = () => Uint8Array.from({ length: BODY_BYTES }, () => 97 + random() * 26);
+  const letters = () => Uint8Array.from({ length: bytes }, () => 97 + random() * 26);
   const decoder = new TextDecoder();
   return Array.from({ length: count }, () => decoder.decode(letters()));
 }
@@ -81,8 +81,8 @@ export async function deleteDatabases() {
 }
 
 /** Opens an empty outbox, and makes the bodies that `store` will write. */
-export async function prepare(name, count) {
-  bodies = makeBodies(count);
+export async function prepare(name, count, bytes) {
+  bodies = makeBodies(count, bytes);
   outbox = outboxes[name]();
   await checkStored(0);
 }

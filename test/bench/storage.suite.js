@@ -19,10 +19,10 @@ const compared = (times, target) => ({
   target: target && verdict(`${target}x`, times[peer] / times[ours] >= target),
 });
 
-async function startEmpty(tab, name, count) {
+async function startEmpty(tab, name, count, bytes = BODY_BYTES) {
   await tab.reload();
   await call(tab, 'deleteDatabases');
-  await call(tab, 'prepare', name, count);
+  await call(tab, 'prepare', name, count, bytes);
 }
 
 /** Microseconds a write. Leaves the backlog to a new page. */
@@ -70,12 +70,30 @@ async function delivering(tab, server) {
   printTable('Microseconds to deliver an independent write: ours six at a time, Workbox one by one', rows);
 }
 
+async function startWithBacklog(tab, count) {
+  const before = await liveHeap(tab);
+  const startUp = await call(tab, 'startUp', count);
+  return { startUp, heap: ((await liveHeap(tab)) - before) / count };
+}
+
+/** If start-up loaded the bodies, the heap would grow with them. */
+async function asBodiesGrow(tab) {
+  const count = 1000;
+  const rows = [];
+  for (const bytes of [BODY_BYTES, 16 * BODY_BYTES]) {
+    await startEmpty(tab, ours, count, bytes);
+    await call(tab, 'store', 'all at once');
+    await tab.reload();
+    rows.push({ body: bytes, heap: (await startWithBacklog(tab, count)).heap });
+  }
+  rows[1].target = verdict('within 1.5x', rows[1].heap <= 1.5 * rows[0].heap);
+  printTable('Bytes a write after start-up, 1,000 stored', rows);
+}
+
 async function asBacklogGrows(tab) {
   async function measure(count) {
     const storing = await store(tab, ours, count);
-    const before = await liveHeap(tab);
-    const startUp = await call(tab, 'startUp', count);
-    const heap = ((await liveHeap(tab)) - before) / count;
+    const { startUp, heap } = await startWithBacklog(tab, count);
     await tab.reload();
     const delivering = ((await call(tab, 'deliver', ours, count, true)) * 1000) / count;
     return {
@@ -152,7 +170,7 @@ export default async function storage({ openSite, quick }) {
       response.writeHead(204).end();
     },
   });
-  for (const measure of [storing, delivering, ...(quick ? [] : [asBacklogGrows, blocking])]) {
+  for (const measure of [storing, delivering, asBodiesGrow, ...(quick ? [] : [asBacklogGrows, blocking])]) {
     const tab = await site.openTab();
     await measure(tab, server);
     await tab.close();
