@@ -36,7 +36,7 @@ export async function runChaos({ browserName, site, seed, goal, isLimited, onPro
   const counts = { stored: 0, notStored: 0, deaths: 0, reload: 0, close: 0, crash: 0, freeze: 0 };
   const writes = [];
   const tabs = [];
-  const largestBurst = Math.ceil(goal.writes / goal.deaths / 2);
+  const largestBurst = Math.ceil((0.6 * goal.writes) / goal.deaths);
   let time = 0;
   let isBroken = false;
 

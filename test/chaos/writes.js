@@ -12,7 +12,12 @@ const kinds = [
   (random) => ({ method: 'POST', path: list(random), isKeyed: true }),
   (random) => ({ method: 'PUT', path: listOrItem(random), isKeyed: true }),
   (random) => ({ method: 'PATCH', path: listOrItem(random), isKeyed: false }),
-  (random) => ({ method: 'POST', path: pick(random, ['/orders', '/payments']), isKeyed: true, sequence: 'checkout' }),
+  (random) => ({
+    method: 'POST',
+    path: pick(random, ['/orders', '/payments']),
+    isKeyed: true,
+    sequence: `cart ${between(random, 1, 4)}`,
+  }),
   () => ({ method: 'POST', path: '/payments', isKeyed: true, sequence: false }),
   () => ({ method: 'POST', path: '/events', isKeyed: false, sequence: false }),
 ];
