@@ -11,15 +11,14 @@ import { showSnippet } from './snippet.js';
 
 const BURST = 50;
 
-function resetLane(lane: HTMLElement): HTMLElement[] {
+function resetLane(lane: HTMLElement): void {
   const cells = Array.from({ length: BURST }, () => create('i'));
   find('.cells', lane).replaceChildren(...cells);
   showFigures(lane, { answered: 0, refused: 0, calls: 0 });
-  return cells;
 }
 
 async function runLane(runner: Runner, lane: HTMLElement, remote: Remote, signal: AbortSignal): Promise<void> {
-  const cells = resetLane(lane);
+  const cells = [...find('.cells', lane).children];
   const load = runner.start(remote, signal);
   let answered = 0;
   const requests = cells.map(async (cell, index) => {
@@ -49,6 +48,7 @@ export function startRace(shouldRunAtOnce: boolean): void {
     const { signal } = (current = new AbortController());
     let isRunning = true;
     section.dataset.state = 'running';
+    for (const { lane } of sides) resetLane(lane);
     const remotes = await Promise.all(sides.map(({ runner }) => openRemote(`${runner.id}-${randomName()}`, signal)));
     if (signal.aborted) return;
 
