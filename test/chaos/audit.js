@@ -1,4 +1,7 @@
-const describe = ({ id, method, path, isKeyed }) => `${isKeyed ? 'keyed' : 'unkeyed'} ${method} ${path} (${id})`;
+function describe({ id, method, path, isKeyed, isBlob, storedAt }) {
+  const traits = [isKeyed ? 'keyed' : 'unkeyed', isBlob ? 'blob' : 'text', storedAt ? 'confirmed' : 'unconfirmed'];
+  return `${method} ${path} (${id}, ${traits.join(', ')})`;
+}
 
 const isWithin = (path, other) => `${path}/`.startsWith(`${other}/`);
 
