@@ -72,7 +72,8 @@ export function createIntake(shelf: Shelf): Outbox['keep'] {
   /** Returns whether the stand-in was still there. `repeated` is the failed request that the job stands for. */
   function fillIn(draft: Draft, job: Job, repeated: Job | undefined): boolean {
     const held = entryOf(draft, job.id!);
-    if (!isPending(held)) return false;
+    // An adopter that has claimed the stand-in has found no body, and is about to record that.
+    if (!isPending(held) || held!.isSending) return false;
     draft.set(REQUEST + job.id, { ...wholeEntry(job, draft), owner: held!.owner });
     if (repeated) revive(shelf, draft, repeated.id!, true);
     return true;

@@ -30,13 +30,16 @@ export function createKeeper(shelf: Shelf, filed: Filed, job: Job, persisted?: P
     });
     if (filed.isLoaded) return true;
     const body = await draft.read(entry.body);
+    if (entry.body && body === undefined) return true;
     job.request = capturedFrom(entry, body);
-    filed.isLoaded = !entry.body || body !== undefined;
+    filed.isLoaded = true;
     return true;
   }
 
   async function claim(): Promise<boolean> {
-    if (!(await log.transact(mark, true))) return false;
+    // A read can fail for a passing reason, and browsers do not all say so, so it gets a second transaction.
+    const isOurs = (await log.transact(mark, true)) && (filed.isLoaded || (await log.transact(mark, true)));
+    if (!isOurs) return false;
     if (!filed.isLoaded)
       host.end(job, fault(StorageError, 'its body cannot be read from the database', job, 'unreadable'));
     return !!filed.isLoaded;

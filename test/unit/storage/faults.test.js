@@ -266,6 +266,14 @@ describe('what cannot be read is set aside, and the rest goes on', () => {
     expect([initials(), await reasonsOf(tab)]).toEqual([['a', 'c'], ['unreadable']]);
   });
 
+  test('but not a pack that fails to be read once', async () => {
+    await leaveBehind(threeWrites);
+    let failures = 0;
+    loseFiles((text) => text.includes('bbbbbbbbb') && !failures++);
+    await finish(openTab().idle());
+    expect(initials()).toEqual(['a', 'b', 'c']);
+  });
+
   test('a pack whose file is lost', async () => {
     await leaveBehind(threeWrites);
     loseFiles((text) => text.includes('bbbbbbbbb'));
