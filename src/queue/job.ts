@@ -108,8 +108,6 @@ export interface Job extends Ranked {
   hasReauthenticated?: boolean;
   /** A larger batch with it in has been refused. */
   maxBatchSize?: number;
-  /** It is stored, and its caller's signal has aborted. */
-  isAbandoned?: boolean;
   /** Other callers read copies of its reply, so its own signal must not cut that off. */
   isShared?: boolean;
   /** The identical job whose call it rides on. */
