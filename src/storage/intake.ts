@@ -6,8 +6,11 @@ import { unwatched } from './database.js';
 import { sizeOf, type Draft } from './draft.js';
 import { PENDING_BODY, REQUEST, type RequestEntry } from './format.js';
 import { createKeeper } from './keeper.js';
-import { detach, entryOf, goUnstored, insist, isPending, type Filed, type Shelf } from './shelf.js';
+import { detach, entryOf, goUnstored, insist, isPending, update, type Filed, type Shelf } from './shelf.js';
 import type { Outbox } from './types.js';
+
+/** What a stand-in came to. One that has failed stays in `failed()`. */
+type Filling = 'stored' | 'failed' | 'lost';
 
 interface Group {
   /** Each job's entry, or the stand-in that keeps its place. */
@@ -69,14 +72,20 @@ export function createIntake(shelf: Shelf): Outbox['keep'] {
     throw error;
   }
 
-  /** Returns whether the stand-in was still there. `repeated` is the failed request that the job stands for. */
-  function fillIn(draft: Draft, job: Job, repeated: Job | undefined): boolean {
+  /** Gives a stand-in its body. `repeated` is the failed request that the job stands for. */
+  function fillIn(draft: Draft, job: Job, repeated: Job | undefined): Filling {
     const held = entryOf(draft, job.id!);
-    // An adopter that has claimed the stand-in has found no body, and is about to record that.
-    if (!isPending(held) || held!.isSending) return false;
+    if (held?.reason) {
+      // Without its body it could not be retried, and without it the rest of its sequence would be.
+      const { init, body, size, options } = wholeEntry(job, draft);
+      update(draft, job.id!, { init, body, size, options });
+      return 'failed';
+    }
+    // Any tab that has ever claimed the stand-in has found no body, and records that when it next owns the entry.
+    if (!isPending(held) || held!.firstSentAt) return 'lost';
     draft.set(REQUEST + job.id, { ...wholeEntry(job, draft), owner: held!.owner });
     if (repeated) revive(shelf, draft, repeated.id!, true);
-    return true;
+    return 'stored';
   }
 
   /** A reload cannot wait for a body to be read, so a stand-in goes first and later writes need not wait either. */
@@ -87,6 +96,7 @@ export function createIntake(shelf: Shelf): Outbox['keep'] {
         () => insist(shelf, (draft) => draft.set(REQUEST + job.id)),
         () => {},
       );
+    let filling: Filling | undefined;
     unwatched(placed);
     try {
       await readInTurn(job, body);
@@ -97,10 +107,10 @@ export function createIntake(shelf: Shelf): Outbox['keep'] {
         return job.keeper!.persisted;
       }
       await placed;
-      const isWhole = await log.transact((draft) => fillIn(draft, job, original), true);
-      if (!isWhole) throw fault(StorageError, 'it was ended before its body was stored', job).error;
+      filling = await log.transact((draft) => fillIn(draft, job, original), true);
+      if (filling !== 'stored') throw fault(StorageError, 'it was ended before its body was stored', job).error;
     } catch (error) {
-      void withdraw();
+      if (filling !== 'failed') void withdraw();
       throw error;
     }
   }
