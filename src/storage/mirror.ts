@@ -20,7 +20,8 @@ export function mirrorRequests(shelf: Shelf): Shelf['follow'] {
   /** All tabs must agree on the order of stored writes, so another tab's is fitted in where the log has it. */
   function foreignSerial(): number {
     const [firstUnseen] = unseen;
-    const after = Math.min(Math.max(log.replayedAt, lastOwnSerial), (firstUnseen?.serial ?? Infinity) - 1);
+    // An unseen call from before the last one seen was deleted meanwhile, and has no place to keep.
+    const after = Math.max(lastOwnSerial, Math.min(log.replayedAt, (firstUnseen?.serial ?? Infinity) - 1));
     return after + ++foreign / (foreign + 1e6);
   }
 
@@ -66,7 +67,7 @@ export function mirrorRequests(shelf: Shelf): Shelf['follow'] {
     // Requests are filed in the order of the log, where another tab's may have come before a call of this one.
     if (!entry || !old) shelf.filed.delete(id);
     if (entry) shelf.filed.set(id, filed);
-    if (job && unseen.delete(job)) lastOwnSerial = job.serial;
+    if (job && unseen.delete(job)) lastOwnSerial = Math.max(lastOwnSerial, job.serial);
     if (job && isStranded) return goUnstored(shelf, filed);
 
     // A stand-in with no job is one that this tab is about to delete.

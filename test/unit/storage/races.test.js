@@ -71,3 +71,21 @@ describe('a body that is slow to read', () => {
     expect([server.bodies, await reasonsOf(caller)]).toEqual([['a'], []]);
   });
 });
+
+test('a tab keeps the stored order when an earlier write of its own went before it ever saw it', async () => {
+  const [first, second] = [openTab(), openTab()];
+  second.pause();
+  await advance();
+  first.queue('POST /notes', 'gone');
+  first.queue('PUT /draft', 'old');
+  whenWritten('gone', () => queueMicrotask(first.freeze));
+  await advance();
+  await finish((await finish(second.stored()))[0].discard());
+  await finish(second.queue('PUT /draft', 'new').persisted);
+  // This compacts the log, and no trace of the discarded write is left.
+  await finish(second.clear({ user: 'bob' }));
+  second.freeze();
+  first.thaw();
+  await advance();
+  expect(server.bodies).toEqual(['old', 'new']);
+});
