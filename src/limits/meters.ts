@@ -2,6 +2,9 @@ import { cycleOf, intervalOf, type Limit } from './limit.js';
 
 /** What one limit has counted. It is plain data, so that tabs can share it. */
 export interface Count {
+  /** Which limit it is for. */
+  per: number;
+  isCost: boolean;
   used: number;
   /** Oldest first. A bucket folds them into one, which is its level at the time of the last. */
   arrivals: [time: number, units: number][];

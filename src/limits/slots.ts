@@ -28,8 +28,21 @@ const EPSILON = 1e-9;
 // A reply that takes longer is a long poll's, or went to a tab that has gone.
 const LONGEST_OVERDUE = 10_000;
 
-function countOf(state: Slots, index: number): Count {
-  return (state.counts[index] ??= { used: 0, arrivals: [] });
+const isCountOf = (count: Count | undefined, { per, cost }: Limit): boolean =>
+  count?.per === per && count.isCost === !!cost;
+
+/** When the limits change, each keeps its own count or starts from that of the longest window. */
+function recount(counts: Count[], limit: Limit): Count {
+  const isCost = !!limit.cost;
+  const [longest] = counts.filter((count) => count.isCost === isCost).toSorted((a, b) => b.per - a.per);
+  const source = counts.find((count) => isCountOf(count, limit)) ?? longest;
+  return { used: 0, arrivals: [], ...structuredClone(source), per: limit.per, isCost };
+}
+
+function countOf(state: Slots, limits: Limit[], index: number): Count {
+  const { counts } = state;
+  if (!isCountOf(counts[index], limits[index]!)) state.counts = limits.map((limit) => recount(counts, limit));
+  return state.counts[index]!;
 }
 
 function removeSlot(state: Slots, id: number): Slot | undefined {
@@ -55,7 +68,7 @@ function closeSlot(state: Slots, limits: Limit[], id: number, arrivedBy: number)
   const slot = removeSlot(state, id);
   if (!slot) return;
   const time = Math.min(arrivedBy, slot.arrivedBy);
-  limits.forEach((limit, index) => addArrival(countOf(state, index), limit, time, unitsOf(limit, slot)));
+  limits.forEach((limit, index) => addArrival(countOf(state, limits, index), limit, time, unitsOf(limit, slot)));
 }
 
 /** Dates a slot by its reply. One that was never sent, so has no `sentAt`, is given back. */
@@ -80,14 +93,14 @@ export function age(state: Slots, limits: Limit[], now: number): void {
     }
   }
   while (state.overdue[0]! + LONGEST_OVERDUE < now) state.overdue.shift();
-  limits.forEach((limit, index) => meterOf(limit).age(countOf(state, index), limit, now));
+  limits.forEach((limit, index) => meterOf(limit).age(countOf(state, limits, index), limit, now));
 }
 
 /** When to look again whether `load` fits every limit; 0 if it does now. The state must be aged. */
 export function fitsAt(state: Slots, limits: Limit[], load: Load, priority: number): number {
   let time = 0;
   limits.forEach((limit, index) => {
-    const count = countOf(state, index);
+    const count = countOf(state, limits, index);
     const excess = count.used + unitsOf(limit, state) + unitsOf(limit, load) - roomOf(limit, priority) - EPSILON;
     if (excess > 0)
       time = Math.max(time, excess > count.used ? state.dueAt : meterOf(limit).freesAt(count, limit, excess));
@@ -98,7 +111,7 @@ export function fitsAt(state: Slots, limits: Limit[], load: Load, priority: numb
 /** A forecast of when the last of `load` can go, where that may be many windows' worth. The state must be aged. */
 export function drainsAt(state: Slots, limits: Limit[], load: Load, priority: number, now: number): number {
   const times = limits.map((limit, index) => {
-    const count = countOf(state, index);
+    const count = countOf(state, limits, index);
     const room = roomOf(limit, priority);
     const cycle = limit.per + padFor(state);
     const units = unitsOf(limit, load);
@@ -115,5 +128,5 @@ export function drainsAt(state: Slots, limits: Limit[], load: Load, priority: nu
 export const usageOf = (state: Slots, limits: Limit[]): number =>
   Math.max(
     0,
-    ...limits.map((limit, index) => (countOf(state, index).used + unitsOf(limit, state)) / capacityOf(limit)),
+    ...limits.map((limit, index) => (countOf(state, limits, index).used + unitsOf(limit, state)) / capacityOf(limit)),
   );

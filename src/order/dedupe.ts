@@ -1,6 +1,17 @@
 import type { Host } from '../queue/host.js';
 import { isWaiting, replyOf, type Job } from '../queue/job.js';
 
+/** Gives a reply's copies one at a time. Each copy nests its source's stream, so the sources take turns. */
+function copier(reply: Response | undefined): () => Response | undefined {
+  const sources = [reply];
+  let next = 0;
+  return () => {
+    const source = sources[next++];
+    sources.push(source, source?.clone());
+    return sources.at(-1);
+  };
+}
+
 /** Lets identical GETs wait for the first of them, and gives each a copy of its reply. */
 export function shareReads(host: Host): void {
   const leaders = new Map<string, Job>();
@@ -8,7 +19,8 @@ export function shareReads(host: Host): void {
 
   function join(job: Job): void {
     const { options, request, user, task, keeper } = job;
-    if (!options.dedupe || request.method !== 'GET' || task || keeper || job.outcome) return;
+    // A read in a sequence must see the writes before it.
+    if (!options.dedupe || options.sequence || request.method !== 'GET' || task || keeper || job.outcome) return;
     const { headers, signal: _own, priority: _lifted, method: _get, ...init } = request.init ?? {};
     const key = JSON.stringify([user, request.url, [...(headers ?? [])], init]);
     const leader = leaders.get(key);
@@ -17,7 +29,7 @@ export function shareReads(host: Host): void {
       groups.get(leader)![1].push(job);
       host.reshuffle(job, () => (job.leader = leader));
       host.hold(job, 'twin');
-      if (job.priority > leader.priority) host.reshuffle(leader, () => (leader.priority = job.priority));
+      if (job.priority > leader.priority) host.setPriority(leader, job.priority);
     } else {
       leaders.set(key, job);
       groups.set(job, [key, []]);
@@ -33,8 +45,9 @@ export function shareReads(host: Host): void {
     if (!group) return;
     groups.delete(job);
     if (leaders.get(group[0]) === job) leaders.delete(group[0]);
+    const copy = copier(replyOf(job, outcome));
     for (const twin of group[1]) {
-      if (outcome.isFinal && !twin.outcome) host.end(twin, { ...outcome, value: replyOf(job, outcome)?.clone() });
+      if (outcome.isFinal && !twin.outcome) host.end(twin, { ...outcome, value: copy() });
       else join(twin);
     }
   });

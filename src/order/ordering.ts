@@ -38,13 +38,12 @@ export function createOrdering(host: Host): Ordering {
   function lift(job: Job): void {
     const { priority } = job;
     for (let write = writes.get(job)?.ahead; write && write.job.priority < priority; write = write.ahead) {
-      const earlier = write.job;
-      host.reshuffle(earlier, () => (earlier.priority = priority));
+      host.setPriority(write.job, priority);
     }
   }
 
   function recheck(job: Job): void {
-    const write = writes.get(job);
+    const write = writes.size && writes.get(job);
     if (!write) return;
     let ahead: Write | undefined;
     for (const key of write.yieldsTo) {
@@ -83,7 +82,7 @@ export function createOrdering(host: Host): Ordering {
   }
 
   function withdraw(job: Job, outcome: Outcome): void {
-    const write = writes.get(job);
+    const write = writes.size && writes.get(job);
     if (!write) return;
     writes.delete(job);
     write.ahead?.followers.delete(write);
@@ -112,6 +111,7 @@ export function createOrdering(host: Host): Ordering {
 
   return {
     recheck,
+    aheadOf: (job) => writes.get(job)?.ahead?.job,
     followersOf: (job) => [...(writes.get(job)?.followers ?? [])].map((write) => write.job),
     followsOnly(job, jobs) {
       const write = writes.get(job)!;

@@ -2,13 +2,18 @@ import type { Host } from '../queue/host.js';
 import { fault, type Job } from '../queue/job.js';
 import { ReplacedError } from '../request/errors.js';
 
+export function endAsReplaced(host: Host, job: Job): void {
+  host.end(job, fault(ReplacedError, 'a newer request replaced it', job));
+}
+
 /** Ends a request that has not gone yet when a newer one has its `replace` key. */
 export function replaceOlder(host: Host): void {
   const newest = new Map<string, Job>();
   /** Jobs that were on their way or in another tab when they were replaced. They make no further attempt. */
   const outdated = new WeakSet<Job>();
   const keyOf = ({ user, options }: Job): string => JSON.stringify([user, options.replace]);
-  const end = (job: Job): void => host.end(job, fault(ReplacedError, 'a newer request replaced it', job));
+  const end = (job: Job): void => endAsReplaced(host, job);
+  host.wouldReplace = (job) => !!job.options.replace && newest.has(keyOf(job));
 
   function replace(older: Job): void {
     if (host.jobs.has(older) && older.phase !== 'running') end(older);
@@ -23,13 +28,13 @@ export function replaceOlder(host: Host): void {
     if (older === newer) return;
     if (!newer.keeper || newer.keeper.isRestored) return replace(older);
     // What is on disk stays there until its replacement is. If that cannot be stored, both go.
-    if (host.jobs.has(older)) host.hold(older, 'twin');
+    if (host.jobs.has(older)) host.hold(older, 'replacement');
     newer.keeper.persisted.then(
       () => {
         replace(older);
-        host.release(older, 'twin');
+        host.release(older, 'replacement');
       },
-      () => host.release(older, 'twin'),
+      () => host.release(older, 'replacement'),
     );
   });
 

@@ -47,7 +47,10 @@ export function createClock(): Clock {
   function fire(): void {
     const time = now();
     try {
-      for (let timer; (timer = timers.first()) && timer.time <= time; timer.run()) timers.delete(timer);
+      for (let timer = timers.first(); timer && timer.time <= time; timer = timers.first()) {
+        timers.delete(timer);
+        timer.run();
+      }
     } finally {
       arm();
     }

@@ -23,8 +23,9 @@ export interface Dispatcher {
 
 const LONG_POLL = 10_000;
 const IDLE_CONNECTION = 30_000;
-// Keeps one round, and the sends that follow it, from blocking the page.
+// These keep a backlog that may all go at once from blocking the page.
 const MAX_JOBS_PER_ROUND = 250;
+const LONGEST_RUN = 15;
 
 /** Picks the jobs that can go, charges their budgets, and hands them to `start`. */
 export function createDispatcher(host: Host, start: (call: Call) => unknown): Dispatcher {
@@ -35,6 +36,8 @@ export function createDispatcher(host: Host, start: (call: Call) => unknown): Di
   let isScheduled = false;
   let isPicking = false;
   let picked = 0;
+  /** When the current run of full rounds began. */
+  let busySince = 0;
   // Slots of all tabs meet in one ledger, so each tab numbers its own from somewhere else.
   let lastCallId = Math.floor(Math.random() * 2 ** 29);
 
@@ -155,6 +158,13 @@ export function createDispatcher(host: Host, start: (call: Call) => unknown): Di
     return call;
   }
 
+  function continueSoon(now: number): void {
+    busySince ||= now;
+    if (now < busySince + LONGEST_RUN) return schedule();
+    busySince = 0;
+    clock.at(now, schedule);
+  }
+
   function round(): Call[] {
     const now = clock.now();
     const calls: Call[] = [];
@@ -172,7 +182,9 @@ export function createDispatcher(host: Host, start: (call: Call) => unknown): Di
       else calls.push(take(head, now));
     }
     isPicking = false;
-    if (picked >= MAX_JOBS_PER_ROUND || reports.length) schedule();
+    if (picked >= MAX_JOBS_PER_ROUND) continueSoon(now);
+    else busySince = 0;
+    if (reports.length) schedule();
     host.lanes.tidy(now);
     host.changed();
     return calls;

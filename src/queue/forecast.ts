@@ -3,11 +3,9 @@ import { age, drainsAt } from '../limits/slots.js';
 import type { Host } from './host.js';
 import { isWaiting, type BlockedBy, type Hold, type Job } from './job.js';
 import type { Lane, Stop } from './lanes.js';
-import { precedes, type Ranked } from './sorted-list.js';
+import { precedes } from './sorted-list.js';
 
 // Nothing here is kept up to date as jobs move: it is worked out when somebody asks.
-
-export const BACK_OF_THE_LINE: Ranked = { priority: -Infinity, order: 0 };
 
 // The one that is likely to last longest comes first.
 const TOLD_HOLDS: Hold[] = ['user', 'offline', 'auth', 'server', 'backoff', 'sequence'];

@@ -36,6 +36,8 @@ export interface Ledger {
 export interface Ordering {
   /** Looks again for writes ahead of this one, and lifts them to its priority. */
   recheck(job: Job): void;
+  /** The write that this one is held for. */
+  aheadOf(job: Job): Job | undefined;
   /** The jobs that are held for this one. */
   followersOf(job: Job): Job[];
   /** Whether every write ahead of this one is among `jobs`. */
@@ -59,6 +61,8 @@ export interface Host extends Lifecycle {
   /** The serial of the latest call. */
   serial: number;
   isPaused(job: Job): boolean;
+  /** Whether a new job would take the place of one that waits. */
+  wouldReplace(job: Job): boolean;
   isClosed: boolean;
   /** True while a hook's synchronous part runs, whose requests must not wait for the hook. */
   isInHook: boolean;

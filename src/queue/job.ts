@@ -18,8 +18,14 @@ export type Phase = 'new' | 'held' | 'queued' | 'running' | 'settling' | 'ended'
 /** Why a request is not being sent. */
 export type BlockedBy = 'limit' | 'concurrency' | 'server' | 'backoff' | 'sequence' | 'offline' | 'auth' | 'paused';
 
-/** Why a job stays outside the queue: also for its user, the disk, a frozen page, or the call of an identical job. */
-export type Hold = Exclude<BlockedBy, 'limit' | 'concurrency'> | 'user' | 'storage' | 'away' | 'twin';
+/** Why a job stays outside the queue. Callers are told of the first kind only. */
+export type Hold =
+  | Exclude<BlockedBy, 'limit' | 'concurrency'>
+  | 'user' // Another user is signed in.
+  | 'storage' // It is not on disk yet, or another tab has it.
+  | 'away' // The page is frozen or closing.
+  | 'twin' // It rides on an identical job's call.
+  | 'replacement'; // What replaces it is being stored.
 
 /** Why a stored request is in `failed()`. */
 export type FailureReason =
@@ -42,7 +48,11 @@ export interface Outcome {
   isFinal?: boolean;
 }
 
-export type Task<Result = unknown> = (context: { signal: AbortSignal }) => Result | PromiseLike<Result>;
+/** Its `fetch` goes straight to the network, on the slot that the task holds. */
+export type Task<Result = unknown> = (context: {
+  signal: AbortSignal;
+  fetch: typeof fetch;
+}) => Result | PromiseLike<Result>;
 
 export interface Caller {
   resolve(value: unknown): void;

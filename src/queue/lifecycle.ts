@@ -20,6 +20,8 @@ export interface Lifecycle {
   releaseAll(hold: Hold): void;
   /** Makes a change to a job's rank or lane, and keeps it in its right place. */
   reshuffle(job: Job, change: () => void): void;
+  /** Also lifts the job whose call it rides on. */
+  setPriority(job: Job, priority: number): void;
   /** Ends a job, unless it is ending already. */
   end(job: Job, outcome: Outcome): void;
   /** Gives the caller its result. The job may go on without it. */
@@ -93,14 +95,28 @@ export function createLifecycle(host: Host): Lifecycle {
     else finish(job, outcome);
   }
 
+  function reshuffle(job: Job, change: () => void): void {
+    tally(job, -1);
+    try {
+      change();
+    } finally {
+      tally(job, 1);
+    }
+  }
+
+  function setPriority(job: Job, priority: number): void {
+    reshuffle(job, () => (job.priority = priority));
+    if (job.leader && job.leader.priority < priority) setPriority(job.leader, priority);
+  }
+
   /** Whether a job gets past these hooks with no more than so many holds. Users' functions in them may throw. */
   function passes(job: Job, gates: ((job: Job) => void)[], mostHolds: number): boolean {
     try {
-      for (let at = 0; !job.outcome && job.holds <= mostHolds; gates[at++]!(job)) if (at === gates.length) return true;
+      for (const gate of gates) if (!job.outcome && job.holds <= mostHolds) gate(job);
     } catch (error) {
       end(job, failure(error, 'rejected'));
     }
-    return false;
+    return !job.outcome && job.holds <= mostHolds;
   }
 
   return {
@@ -128,13 +144,7 @@ export function createLifecycle(host: Host): Lifecycle {
       if (job.phase === 'queued') wait(job);
     },
     releaseAll: (hold) => holds.get(hold)?.forEach((_timer, job) => release(job, hold)),
-    reshuffle(job, change) {
-      tally(job, -1);
-      try {
-        change();
-      } finally {
-        tally(job, 1);
-      }
-    },
+    reshuffle,
+    setPriority,
   };
 }

@@ -3,11 +3,12 @@ import { placeOf } from '../request/address.js';
 import { WaitTimeoutError } from '../request/errors.js';
 import { isWrite } from '../request/capture.js';
 import type { Host } from './host.js';
-import { fault, type Hold, type Job } from './job.js';
+import { fault, isWaiting, type Hold, type Job } from './job.js';
 
 /** How long an unstored job waits, without progress ahead of it, for anything but its own limits. */
 const PATIENCE = 120_000;
 const ROUND = 10;
+const SHARED_CALL = 250;
 
 /** The key of a job's pause in `pausedPaths`. It may reach the disk, and a path can hold a secret. */
 export const pathKeyOf = ({ request }: Job): string => hash(`${request.method} ${placeOf(request)}`);
@@ -49,15 +50,29 @@ export function guardPatience(host: Host): void {
   const { clock, hooks } = host;
   let lastWriteAt = 0;
 
+  function noteProgress({ options, request }: Job): void {
+    if (options.sequence || isWrite(request.method)) lastWriteAt = clock.now();
+  }
+
+  /** Whether it waits for a write that is neither moving up a queue nor bound to give up by itself. */
+  function isStuckInOrder(job: Job): boolean {
+    const { aheadOf } = host.ordering;
+    let ahead = aheadOf(job);
+    while (ahead?.keeper && aheadOf(ahead)) ahead = aheadOf(ahead);
+    if (!ahead || !isWaiting(ahead)) return !!ahead;
+    const isMoving = ahead.phase === 'queued' && ahead.lane.stop.blockedBy !== 'server';
+    return !!ahead.keeper && !isMoving && !host.isPaused(ahead);
+  }
+
   function watch(job: Job, time: number): void {
     if (time === Infinity) return;
     job.watchdog = clock.at(time, () => {
       const now = clock.now();
       // Its round is under way, and a job that can go at once has not waited.
       if (!host.isPaused(job) && host.line.first() === job) return watch(job, now + ROUND);
-      const isExcused =
-        host.isPaused(job) || job.lane.stop.blockedBy === 'limit' || !host.holds.get('sequence')?.has(job);
-      const deadline = deadlineOf(job, isExcused ? now : lastWriteAt);
+      if (job.leader?.phase === 'running') return watch(job, now + SHARED_CALL);
+      if (host.isPaused(job)) job.refusedAt = undefined;
+      const deadline = deadlineOf(job, host.isPaused(job) || !isStuckInOrder(job) ? now : lastWriteAt);
       if (deadline > now) watch(job, deadline);
       else giveUp(host, job);
     });
@@ -71,11 +86,12 @@ export function guardPatience(host: Host): void {
 
   hooks.move.push((job) => {
     clock.cancel(job.watchdog);
+    if (job.phase === 'running' && !job.setback) noteProgress(job);
     const needsWatching = job.phase === 'held' || (job.phase === 'queued' && typeof job.options.maxWait === 'number');
     if (needsWatching) watch(job, deadlineOf(job, clock.now()));
   });
 
   hooks.leave.push((job, { isFinal }) => {
-    if (isFinal && (job.options.sequence || isWrite(job.request.method))) lastWriteAt = clock.now();
+    if (isFinal) noteProgress(job);
   });
 }

@@ -17,5 +17,5 @@ export function spareStarving(host: Host, budget: Budget, taken: Job, now: numbe
   if (!job) return;
   job.lane.spared = job.priority;
   if (job.route.order === 'lifo' || now < job.createdAt + STARVING_AFTER) return;
-  host.reshuffle(job, () => (job.priority = taken.priority));
+  host.setPriority(job, taken.priority);
 }

@@ -3,7 +3,7 @@ import type { Dispatcher } from '../queue/dispatcher.js';
 import type { Host } from '../queue/host.js';
 import { failure, type Job, type Outcome } from '../queue/job.js';
 import type { Call } from '../queue/lanes.js';
-import { inputOf, type Captured } from '../request/capture.js';
+import { inputOf, isWrite, type Captured } from '../request/capture.js';
 import { createConclude } from './conclude.js';
 import { within } from './hooks.js';
 import { load } from './prepare.js';
@@ -18,10 +18,11 @@ function signalFor({ request, controller, keeper, isShared }: Job): AbortSignal 
 function sendAlone(host: Host, job: Job, request: Captured): unknown {
   const { attemptTimeout } = job.options;
   const { init } = request;
-  if (job.ticket || attemptTimeout) job.controller = new AbortController();
+  // A controller costs a microsecond. A read that is ended without one is only left to run out.
+  if (job.ticket || attemptTimeout || isWrite(request.method)) job.controller = new AbortController();
   const signal = signalFor(job);
   const reply = job.task
-    ? job.task({ signal: signal! })
+    ? job.task({ signal: signal!, fetch: host.fetch })
     : host.fetch(inputOf(request), signal === init?.signal ? init : { ...init, signal });
   return attemptTimeout ? within(host, job, attemptTimeout, 'the attempt', reply) : reply;
 }

@@ -12,6 +12,8 @@ export interface Review {
   observation: Observation | undefined;
 }
 
+const NOTHING_TO_LEARN: Review = { isExcused: false, observation: undefined };
+
 function reviewKnowing(call: Call, job: Job, outcome: Outcome, isThrottled: boolean, isOffline?: boolean): Review {
   return {
     isExcused: outcome.isError ? (isOffline || isThrottled) && isSafeToRepeat(job) : isThrottled,
@@ -19,19 +21,29 @@ function reviewKnowing(call: Call, job: Job, outcome: Outcome, isThrottled: bool
   };
 }
 
-/** It is a promise only if a hook or a probe has to be waited for. */
-export function review(host: Host, call: Call, job: Job, outcome: Outcome): Review | Promise<Review> {
+function reviewReply(host: Host, call: Call, job: Job, outcome: Outcome): Review | Promise<Review> {
   const isThrottled = wasThrottled(host, job, outcome);
   const probe = outcome.isError && !job.outcome && job.keeper?.isReachable();
   if (!probe && typeof isThrottled === 'boolean') return reviewKnowing(call, job, outcome, isThrottled);
-  return Promise.all([isThrottled, probe || true]).then(([throttled, isReachable]) =>
-    reviewKnowing(call, job, outcome, throttled, !isReachable),
-  );
+  return Promise.all([isThrottled, probe || true])
+    .then(([throttled, isReachable]) => reviewKnowing(call, job, outcome, throttled, !isReachable))
+    .catch(() => NOTHING_TO_LEARN);
+}
+
+/** It is a promise only if a hook or a probe has to be waited for. It never fails. */
+export function review(host: Host, call: Call, job: Job, outcome: Outcome): Review | Promise<Review> {
+  try {
+    return reviewReply(host, call, job, outcome);
+  } catch {
+    // The wrapped fetch gave a test double, or a reply whose body is used. That is the caller's to see.
+    return NOTHING_TO_LEARN;
+  }
 }
 
 /** What a bulk call means for its budget: the longest refusal of any item, or else what its own reply says. */
 export function observeBulk(call: Call, outcome: Outcome, reviews: (Review | undefined)[]): Observation | undefined {
-  let observation = observationOf(call, call.jobs[0]!, outcome, false);
+  const isReadable = (outcome.value as Partial<Response> | undefined)?.headers;
+  let observation = isReadable && observationOf(call, call.jobs[0]!, outcome, false);
   for (const { observation: own } of reviews.filter((one) => one !== undefined)) {
     if (own?.refused && (own.retryAfter ?? 0) >= (observation?.retryAfter ?? 0)) observation = own;
   }

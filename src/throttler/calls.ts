@@ -28,7 +28,8 @@ export function createCalls(
     try {
       if (task !== undefined) check(task, aFunction, 'run', 'task');
       accepted = accept(input, init, task);
-      if (!accepted) direct = task ? task({ signal: init?.signal ?? AbortSignal.any([]) }) : pass(input, init);
+      if (!accepted)
+        direct = task ? task({ signal: init?.signal ?? AbortSignal.any([]), fetch: host.fetch }) : pass(input, init);
     } catch (error) {
       direct = Promise.reject(error);
     }

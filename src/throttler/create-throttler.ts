@@ -52,6 +52,8 @@ export function createThrottler(options: ThrottlerOptions = {}): Throttler {
   const pauses = createPauses(host, dispatcher);
   const on = createEvents(host);
   if (user) guardUsers(host);
+  // `configure` can shrink a limit under a job that waits or runs.
+  host.hooks.admit.push(checkCost);
   guardPatience(host);
   followSignals(host);
   replaceOlder(host);
@@ -66,7 +68,6 @@ export function createThrottler(options: ThrottlerOptions = {}): Throttler {
   function reroute(job: Job): void {
     try {
       host.reshuffle(job, () => place(host, job, host.routeFor(job.request, job.request.method)));
-      if (isWaiting(job)) checkCost(job);
     } catch (error) {
       host.end(job, failure(error, 'rejected'));
     }

@@ -42,16 +42,23 @@ export function createStatusBoard(
     else scope.jobs.add(job);
   }
 
+  function followViewer(): void {
+    try {
+      const user = host.user();
+      if (user !== viewer) scopes.clear();
+      viewer = user;
+    } catch {
+      // Calls report a broken `user`. Counting must go on, or `idle` and `close` would hang.
+    }
+  }
+
   function scopeAt(place: string): Scope {
-    const user = host.user();
-    if (user !== viewer) scopes.clear();
-    viewer = user;
+    followViewer();
     let scope = scopes.get(place);
     if (!scope) {
       if (scopes.size >= MAX_SCOPES) scopes.delete(scopes.keys().next().value!);
       scopes.set(place, (scope = { jobs: new Set(), waiting: 0 }));
-      for (const job of host.jobs)
-        if (!place || `${placeOf(job.request)}/`.startsWith(`${place}/`)) count(scope, job, 'new');
+      for (const job of host.jobs) if (!place || placesOf(job.request).includes(place)) count(scope, job, 'new');
     }
     return scope;
   }

@@ -1,8 +1,9 @@
+import { endAsReplaced } from '../order/replace.js';
 import type { Dispatcher } from '../queue/dispatcher.js';
-import { BACK_OF_THE_LINE } from '../queue/forecast.js';
 import type { Host } from '../queue/host.js';
-import { fault, type Job, type Task } from '../queue/job.js';
+import { fault, isWaiting, type Job, type Task } from '../queue/job.js';
 import { checkCost, newJob, place } from '../queue/new-job.js';
+import { precedes } from '../queue/sorted-list.js';
 import { addressOf, type Address } from '../request/address.js';
 import { capture, headOf, isRequest, isWrite, readInit, withHeaders } from '../request/capture.js';
 import { isObject, refuse } from '../request/check.js';
@@ -35,11 +36,15 @@ function addressFor(url: string): Address | undefined {
 export function createSubmitter(host: Host, dispatcher: Dispatcher, outbox: Outbox | undefined): Submitter {
   /** Under `'lifo'` a stale request gives way to the new one. */
   function makeRoom(job: Job): void {
-    const { route, lane } = job;
+    const { route } = job;
     const most = route.maxQueued || DEFAULT_MAX_QUEUED;
-    if (route.backlog.waiting < most) return;
-    let stale = route.order === 'lifo' ? lane.jobs.before(BACK_OF_THE_LINE) : undefined;
-    while (stale?.keeper) stale = lane.jobs.before(stale);
+    if (route.backlog.waiting < most || host.wouldReplace(job)) return;
+    const mayGiveWay = (other: Job): boolean => !other.keeper && other.route.backlog === route.backlog;
+    let stale: Job | undefined;
+    for (const { jobs } of route.order === 'lifo' ? host.lanes.all() : []) {
+      const last = jobs.first()?.route.order === 'lifo' ? jobs.findLast(mayGiveWay) : undefined;
+      if (last && (!stale || precedes(stale, last))) stale = last;
+    }
     const full = fault(QueueFullError, `${most} requests are waiting already`, stale ?? job);
     if (!stale) throw full.error;
     host.end(stale, full);
@@ -75,10 +80,20 @@ export function createSubmitter(host: Host, dispatcher: Dispatcher, outbox: Outb
     return job;
   }
 
+  /** The page may be going away, and then nothing that waits is ever sent. It still overtakes no unsent write. */
+  function sendAtOnce(job: Job): void {
+    const { url, method } = job.request;
+    for (let ahead; (ahead = host.ordering.aheadOf(job)) && ahead.phase !== 'running';) {
+      const isOverwritten = method === 'PUT' && ahead.request.method === method && ahead.request.url === url;
+      if (!isOverwritten || ahead.keeper || !isWaiting(ahead)) return;
+      endAsReplaced(host, ahead);
+    }
+    dispatcher.force(job);
+  }
+
   function submit(job: Job): void {
     host.enter(job);
-    // The page may be going away, and then nothing that waits is ever sent.
-    if (job.request.init?.keepalive && !job.keeper && !job.outcome) dispatcher.force(job);
+    if (job.request.init?.keepalive && !job.keeper && !job.outcome) sendAtOnce(job);
   }
 
   return { accept, submit };

@@ -93,9 +93,7 @@ class JobTicket implements Ticket<unknown> {
     check(priority, aNumber, 'setPriority', 'priority');
     if (job.outcome || !job.lane) return;
     checkCost({ ...job, priority });
-    this.#host.reshuffle(job, () => (job.priority = priority));
-    const { leader } = job;
-    if (leader && leader.priority < priority) this.#host.reshuffle(leader, () => (leader.priority = priority));
+    this.#host.setPriority(job, priority);
     this.#host.ordering.recheck(job);
   }
 

@@ -54,7 +54,7 @@ export interface Ticket<Result = Response> {
   readonly result: Promise<Result>;
   /** Resolves once the request is on disk, and rejects if it cannot be. Never an unhandled rejection. */
   readonly persisted: Promise<void>;
-  /** How many queued requests go before it; `null` unless it is waiting. */
+  /** How many waiting requests go before it; `null` unless it is waiting. */
   position(): number | null;
   /** Milliseconds until it is sent; `Infinity` while it is paused, offline or waiting for a sign-in. */
   eta(): number;
