@@ -20,6 +20,8 @@ const RETRY_WINDOW = 60_000;
 
 const targetOf = ({ user, request }: Job): string => JSON.stringify([user, request.url]);
 
+const setsWhole = ({ request }: Job): boolean => request.method === 'PUT' || request.method === 'DELETE';
+
 const contents = new WeakMap<Job, string>();
 
 /** Equal for two calls of one write. A client builds its form anew for each, with a new boundary. */
@@ -40,6 +42,8 @@ export function createTakeover(host: Host, isInFailed: (job: Job) => boolean): T
   const offers = new Map<string, Set<Job>>();
   /** Jobs whose outcome no caller has heard or waits for. */
   const abandoned = new WeakSet<Job>();
+  /** Jobs whose retry has been found, and is yet to follow them. A call after that retry is not in between. */
+  const found = new WeakSet<Job>();
 
   const offer = (job: Job): void => void obtain(offers, targetOf(job), () => new Set<Job>()).add(job);
 
@@ -53,10 +57,23 @@ export function createTakeover(host: Host, isInFailed: (job: Job) => boolean): T
     offer(job);
   }
 
+  /** Whether another value came after this one, and was given up on too. A retry of both leaves the same result. */
+  function isOverwritten(earlier: Job): boolean {
+    if (!setsWhole(earlier)) return false;
+    const offered = [...offers.get(targetOf(earlier))!];
+    const overwrites = (other: Job): boolean =>
+      other.serial > earlier.serial && !other.request.carrier && contentOf(other) !== contentOf(earlier);
+    return offered.every(setsWhole) && offered.some(overwrites);
+  }
+
   function find(job: Job): Job | undefined {
     for (const earlier of (offers.size && offers.get(targetOf(job))) || []) {
       if (earlier.serial >= job.serial || earlier.request.carrier) continue;
-      if (contentOf(earlier) === contentOf(job)) return earlier;
+      if (contentOf(earlier) === contentOf(job) && !isOverwritten(earlier)) {
+        found.add(earlier);
+        return earlier;
+      }
+      if (found.has(earlier)) continue;
       // Once something else has been written there, to write the old value again is a new wish. POSTs only add.
       if (earlier.request.method !== 'POST' || job.request.method !== 'POST') withdraw(earlier);
     }
@@ -110,6 +127,7 @@ export function createTakeover(host: Host, isInFailed: (job: Job) => boolean): T
     find,
     follow(job, original) {
       const isFollowing = canFollow(job, original);
+      found.delete(original);
       // The client may go on retrying one that has failed.
       if (!isFollowing || !original.outcome?.reason) withdraw(original);
       if (!isFollowing) {

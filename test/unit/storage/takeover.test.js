@@ -97,6 +97,18 @@ test.each([[['PUT on', 'PUT off', 'PUT on']], [['POST on', 'DELETE off', 'POST o
   },
 );
 
+test.each([
+  ['going back to the first value is no retry', 'PUT', ['on'], ['on', 'off', 'on']],
+  ['retrying both leaves the second value', 'PUT', ['on', 'off'], ['on', 'off', 'on', 'off']],
+  ['retrying both doubles no PATCH', 'PATCH', ['on', 'off'], ['on', 'off']],
+])('after two writes that waited together have timed out, %s', async (_what, method, later, expected) => {
+  const tab = offlineTab();
+  for (const bodies of [['on', 'off'], later])
+    await finish(Promise.all(bodies.map((body) => timed(tab, `${method} /like`, body))));
+  await deliver(tab);
+  expect(server.effects.map(({ body }) => body)).toEqual(expected);
+});
+
 test('a retry with a replace key is not lost with the request that it replaces', async () => {
   const tab = offlineTab();
   await finish(timed(tab, 'PUT /draft', 'a', { replace: 'draft' }));
