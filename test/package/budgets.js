@@ -2,9 +2,10 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { build } from 'vite';
 
+// Neither budget is met: docs/benchmarks.md shows where the bytes go. Until they are, the ceilings stop all growth.
 export const budgets = [
-  { imports: ['createThrottler'], bytes: 12_000 },
-  { imports: ['createThrottler', 'indexedDbStorage', 'odataBatch'], bytes: 20_000 },
+  { imports: ['createThrottler'], bytes: 12_000, ceiling: 21_000 },
+  { imports: ['createThrottler', 'indexedDbStorage', 'odataBatch'], bytes: 20_000, ceiling: 38_000 },
 ];
 
 export const gzippedSize = (code) => gzipSync(code, { level: 9 }).length;

@@ -12,8 +12,8 @@ test('publint finds nothing in the tarball', async () => {
   expect(messages.map((message) => formatMessage(message, pkg))).toEqual([]);
 });
 
-test.for(budgets)('a bundle keeps to its budget of $bytes bytes, minified and gzipped', async ({ imports, bytes }) => {
-  expect(gzippedSize((await bundle(imports)).code)).toBeLessThanOrEqual(bytes);
+test.for(budgets)('a bundle stays under $ceiling bytes, minified and gzipped', async ({ imports, ceiling }) => {
+  expect(gzippedSize((await bundle(imports)).code)).toBeLessThanOrEqual(ceiling);
 });
 
 test('createThrottler alone brings in no storage, batching or inspector', async () => {

@@ -1,6 +1,7 @@
 // Prints the byte budgets. --src measures the source without a build, and --modules lists what each module costs.
 import { SourceMap } from 'node:module';
 import { parseArgs } from 'node:util';
+import { verdict } from '../bench/measure.js';
 import { projectRoot } from '../support/files.js';
 import { printTable } from '../support/table.js';
 import { budgets, bundleImports, gzippedSize } from './budgets.js';
@@ -29,11 +30,11 @@ function measureModules({ code, map }) {
 
 const { values: flags } = parseArgs({ options: { src: { type: 'boolean' }, modules: { type: 'boolean' } } });
 const rows = [];
-for (const { imports, bytes } of budgets) {
+for (const { imports, bytes, ceiling } of budgets) {
   const chunk = await bundleImports(imports, projectRoot, flags.src ? 'src/index.ts' : 'dist/index.js');
   const gzipped = gzippedSize(chunk.code);
   const minified = Buffer.byteLength(chunk.code);
-  rows.push({ imports: imports.join(', '), minified, gzipped, budget: bytes, left: bytes - gzipped });
+  rows.push({ imports: imports.join(', '), minified, gzipped, ceiling, budget: verdict(bytes, gzipped <= bytes) });
   if (flags.modules) printTable(imports.join(', '), measureModules(chunk));
 }
 printTable('Bytes, with dependencies', rows);
