@@ -52,10 +52,11 @@ export function createPresence(
   }
 
   function fallAsleep(mayReturn: boolean): void {
+    // First, since a closing tab's script can be cut short.
+    if (hasSpoken && !mayReturn && !locks) unwatched(leaveNote());
     if (wake) return;
     wake = log.suspend();
     void stepAway(mayReturn);
-    if (hasSpoken && !mayReturn && !locks) unwatched(leaveNote());
   }
 
   // Firefox can drop a closing tab's last write and broadcast, so with no lock to release it leaves its id here.
