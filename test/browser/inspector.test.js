@@ -24,7 +24,8 @@ function inspectorIn(tab) {
       selector,
       text,
     );
-    await handle.click();
+    // A locator waits for the element to stop moving, where a plain click could land on where it was.
+    await handle.asLocator().click();
   }
   return {
     all,
