@@ -17,7 +17,6 @@ export function defineBatch(protocol: BatchProtocol): BatchAdapter & { protocol:
   checkOptions(protocol, checks, 'defineBatch', ['match', 'encode', 'decode']);
   const id = ++defined;
   const sizing = createSizing(protocol.maxSize ?? DEFAULT_MAX_SIZE);
-  const history = {};
   return {
     protocol,
     keyOf(job) {
@@ -30,6 +29,6 @@ export function defineBatch(protocol: BatchProtocol): BatchAdapter & { protocol:
         throw error;
       }
     },
-    plan: (lane, host) => createPlanner(protocol, sizing, history, lane, host),
+    plan: (lane, host) => createPlanner(protocol, sizing, lane, host),
   };
 }

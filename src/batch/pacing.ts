@@ -2,29 +2,22 @@ import type { Lane } from '../queue/lanes.js';
 import { intervalFor, spacingFor } from './supply.js';
 
 // A burst that spends its slots on the first few requests leaves the rest to wait out the window. Waits are shortest
-// when calls are evenly spaced, so the pacer guesses how long the burst will last and spreads the slots over that.
+// when calls are evenly spaced, so the pacer spreads the slots over the time that the traffic may go on: the longer
+// it has been busy, the longer that is. Times here are in intervals, the time between calls that the lane can keep up.
 // The constants come from simulation: test/unit/batch/pacing.test.js holds them to account.
 
-/** A silence of so many usual gaps between arrivals means that nobody is worth waiting for. */
-const LULL = 6;
-/** One of so many ends the burst. */
-const BREAK = 30;
-/** So does one of this many of the limit's intervals: such traffic needs no batches. */
-const SPARSE = 1.6;
-/** Slots are spread over this many times a burst's likely length, since running out costs more than saving up. */
-const CAUTION = 2.3;
-/** Fewer arrivals say little about what is to come. */
-const FEWEST_ARRIVALS = 6;
-/** With no history, a burst is taken to last for so many of the limit's intervals. */
-const FIRST_GUESS = 9;
+/** Traffic fades from memory over so many intervals. */
+const MEMORY = 5;
+/** Slots are spread over so many intervals, and over this many times the busy time in memory. */
+const SHORTEST_SPAN = 3;
+const CAUTION = 4;
+/** The lane is idle after a silence of so many intervals, or of so many usual gaps with nothing unanswered. */
+const IDLE_INTERVALS = 2;
+const IDLE_GAPS = 10;
+/** Fewer arrivals than this may all have come close together by chance. */
+const FEW_ARRIVALS = 6;
 const MOST_CROWDING = 3;
 const LONGEST_HOLD = 5000;
-
-/** It outlives a lane, which is dropped when idle. */
-export interface History {
-  /** How long bursts have lasted, in milliseconds. */
-  burst?: number;
-}
 
 export interface Pacer {
   /** A request is about to join the lane. */
@@ -35,57 +28,55 @@ export interface Pacer {
   readyAt(now: number): number;
 }
 
-export function createPacer(lane: Lane, history: History, savesRequests: boolean): Pacer {
+export function createPacer(lane: Lane, savesRequests: boolean): Pacer {
   const { budgets, jobs } = lane;
-  let usualLength = history.burst;
-  let startedAt = -Infinity;
   let arrivedAt = -Infinity;
   let departedAt = -Infinity;
-  /** The gaps in this burst. Requests that come together are one arrival. */
+  /** The sum and the number of the gaps between arrivals that did not find the lane idle. Both fade. */
+  let busyTime = 0;
   let gaps = 0;
+  /** The arrivals since the last call. Requests that come together are one. */
+  let arrivals = 0;
   /** Rises with each arrival that finds others unanswered, and falls with each that does not. */
   let crowding = 0;
-  let shouldHold = false;
 
-  const usualGap = (): number => Math.max(1, (arrivedAt - startedAt) / (gaps || 1) || 0);
+  const usualGap = (): number => Math.max(1, busyTime / gaps);
   const interval = (): number => Math.max(...budgets.map(intervalFor));
 
   return {
     arrive(now) {
       if (now === arrivedAt && jobs.size) return;
       const silence = now - arrivedAt;
-      const isSparse = silence > SPARSE * interval();
-      // A caller that awaits each reply before its next request has nobody to wait for, however fast it goes.
-      if (isSparse) crowding = 0;
-      else if (lane.members > lane.held.size) crowding = Math.min(crowding + 1, MOST_CROWDING);
-      else crowding = silence > LULL * usualGap() ? 0 : Math.max(0, crowding - 1);
-      shouldHold = crowding > 0;
-      if (isSparse || (gaps >= FEWEST_ARRIVALS && silence > BREAK * usualGap())) {
-        usualLength = history.burst;
-        startedAt = now;
-        gaps = 0;
-      } else if (++gaps >= FEWEST_ARRIVALS) {
-        history.burst = Math.sqrt((now - startedAt) * (usualLength || now - startedAt));
+      const intervals = silence / interval();
+      const hasCompany = lane.members > lane.held.size;
+      const fading = Math.exp(-intervals / MEMORY);
+      busyTime *= fading;
+      gaps *= fading;
+      if (intervals > IDLE_INTERVALS || (!hasCompany && silence > IDLE_GAPS * usualGap())) crowding = 0;
+      else {
+        busyTime += silence;
+        gaps++;
+        // A caller that awaits each reply before its next request has nobody to wait for, however fast it goes.
+        crowding = hasCompany ? Math.min(crowding + 1, MOST_CROWDING) : Math.max(0, crowding - 1);
       }
+      arrivals++;
       arrivedAt = now;
     },
     depart(now) {
       departedAt = now;
-      shouldHold = false;
+      arrivals = 0;
     },
     readyAt(now) {
       // A slot that another lane waits for would be gone by the time that we wanted it.
-      if (!shouldHold || budgets.some((budget) => budget.lanes.size > (budget === lane.stop ? 1 : 0))) return 0;
-      const length = arrivedAt - startedAt;
-      const expected = usualLength ?? FIRST_GUESS * interval();
-      const confidence = Math.min(1, gaps / FEWEST_ARRIVALS) ** 2;
-      const span = confidence * Math.max(CAUTION * expected - length, CAUTION * length);
+      const isContested = budgets.some((budget) => budget.lanes.size > (budget === lane.stop ? 1 : 0));
+      if (!arrivals || !crowding || isContested) return 0;
+      const span = SHORTEST_SPAN * interval() + CAUTION * busyTime;
       const spacing = Math.max(...budgets.map((budget) => spacingFor(budget, span, savesRequests, now)));
-      // After a hold the next arrival is still some way off, which spaces the calls as well.
-      const hold = Math.sqrt(Math.max(0, spacing ** 2 - (usualGap() - 1) ** 2));
-      // A gap that rests on few arrivals may be far too short.
-      const lull = LULL * usualGap() * (1 + FEWEST_ARRIVALS / (gaps + 1));
-      return Math.min(departedAt + Math.min(hold, LONGEST_HOLD), arrivedAt + lull);
+      // The odds that the traffic goes on fall by a factor of e with each usual gap of silence. The wait for more ends
+      // when they no longer pay for the slot that it would save, which is worth `spacing`.
+      const gap = usualGap();
+      const lull = gap * Math.log1p(spacing / gap) * (1 + FEW_ARRIVALS / arrivals);
+      return Math.min(departedAt + Math.min(spacing, LONGEST_HOLD), arrivedAt + lull);
     },
   };
 }

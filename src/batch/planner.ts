@@ -4,7 +4,7 @@ import type { Job } from '../queue/job.js';
 import type { Call, Lane } from '../queue/lanes.js';
 import { HOOK_TIMEOUT, within } from '../send/hooks.js';
 import { bulkCall } from './bulk-call.js';
-import { createPacer, type History } from './pacing.js';
+import { createPacer } from './pacing.js';
 import { encodeWhatFits, shareOfCall } from './packing.js';
 import type { BatchProtocol } from './protocol.js';
 import type { Sizing } from './sizing.js';
@@ -13,17 +13,11 @@ import { createUnpack } from './unpack.js';
 const noteArrival = (job: Job): void => job.lane.batcher?.arrive(job);
 
 /** Decides, whenever a slot is free, whether a lane's jobs go now and how many go together. */
-export function createPlanner(
-  protocol: BatchProtocol,
-  sizing: Sizing,
-  history: History,
-  lane: Lane,
-  host: Host,
-): Batcher {
+export function createPlanner(protocol: BatchProtocol, sizing: Sizing, lane: Lane, host: Host): Batcher {
   const { threshold = 2, maxDelay = 0, countAs, keepsOrder } = protocol;
   const { jobs } = lane;
   const { clock, hooks, ordering } = host;
-  const pacer = createPacer(lane, history, countAs !== 'each');
+  const pacer = createPacer(lane, countAs !== 'each');
   let lastPriority = 0;
   /** A hold must not be what makes a job run out of `maxWait`. */
   let dueAt = Infinity;

@@ -1,40 +1,34 @@
 import { intervalOf, type Limit } from '../limits/limit.js';
 import { drainsAt } from '../limits/slots.js';
-import { usage, type Budget } from '../queue/lanes.js';
+import type { Budget } from '../queue/lanes.js';
 
 // How scarce a budget's slots are. Limits on cost are left out, since a batch costs what its items do.
 
-const requestLimits = ({ plan }: Budget): Limit[] => plan.limits.filter((limit) => limit.requests);
-
-const turnOf = ({ plan, duration }: Budget): number => duration / plan.concurrency;
-
 /** The time between calls that a budget can keep up. */
-export function intervalFor(budget: Budget): number {
-  const { quota } = budget.state;
+export function intervalFor({ plan, state: { quota }, duration }: Budget): number {
   const byQuota = quota ? (quota.resetAt - quota.readAt) / (quota.remaining + 1) : 0;
-  return Math.max(turnOf(budget), byQuota, ...requestLimits(budget).map(intervalOf));
+  const byLimit = (limit: Limit): number => (limit.requests ? intervalOf(limit) : 0);
+  return Math.max(1, duration / plan.concurrency, byQuota, ...plan.limits.map(byLimit));
 }
 
 /**
- * The shortest even spacing of calls that finds a slot for each over the next `span` milliseconds.
+ * How long until the last of so many more calls has a slot.
  * Where the server counts every item, a batch saves connections and nothing else.
  */
-export function spacingFor(budget: Budget, span: number, savesRequests: boolean, now: number): number {
-  const { plan, state, calls } = budget;
-  const byConcurrency = span && span / (plan.concurrency - calls.size + span / turnOf(budget));
-  if (!savesRequests) return byConcurrency;
+function waitFor({ plan, state, calls, duration }: Budget, count: number, savesRequests: boolean, now: number): number {
   const { quota } = state;
-  const byQuota = quota ? Math.min(span, quota.resetAt - now) / Math.max(1, quota.remaining - calls.size) : 0;
-  const interval = Math.max(0, ...requestLimits(budget).map(intervalOf));
-  // Short bursts can drain a long window between them, so slots also get dearer as they run out.
-  const byUsage = (interval * usage(budget, now)) / 3;
-  // A wait that is small beside the round trip costs little, and saves the slots that a burst's start would take.
-  const byLatency = Math.min(budget.duration / 2, intervalFor(budget) / 4);
-  let spacing = Math.max(byConcurrency, byQuota, byUsage, byLatency);
+  const byConcurrency = ((calls.size + count) / plan.concurrency - 1) * duration;
+  if (!savesRequests) return byConcurrency;
+  const byQuota = quota && calls.size + count > quota.remaining ? quota.resetAt - now : 0;
+  return Math.max(byConcurrency, byQuota, drainsAt(state, plan.limits, { requests: count, cost: 0 }, 0, now) - now);
+}
+
+/** The shortest even spacing of calls that finds a slot for each over the next `span` milliseconds. */
+export function spacingFor(budget: Budget, span: number, savesRequests: boolean, now: number): number {
+  let spacing = 0;
   // The next few slots may be further apart than the average, so look along all that the span will need.
-  for (let requests = 2, wait = 0; interval && wait < span; requests = Math.ceil(requests * 1.2)) {
-    wait = drainsAt(state, plan.limits, { requests, cost: 0 }, 0, now) - now;
-    spacing = Math.max(spacing, Math.min(wait, span) / requests);
+  for (let count = 2; span / count > Math.max(1, spacing); count = Math.ceil(count * 1.2)) {
+    spacing = Math.max(spacing, Math.min(span, waitFor(budget, count, savesRequests, now)) / count);
   }
   return spacing;
 }

@@ -1,6 +1,7 @@
 // @vitest-environment node
 import { createThrottler, defineBatch } from 'sluice-fetch';
 import { describe, expect, test } from 'vitest';
+import { percentile } from '../../bench/measure.js';
 import { bursts, mean, merge, stream, waitsOf } from '../../support/arrivals.js';
 import { seededRandom } from '../../support/random.js';
 import { API, finish, range, resultsOf, setUp, sleep, useFakeClock } from './rig.js';
@@ -65,8 +66,8 @@ function windowed(server, window) {
 const meanWaits = (times, contenders) =>
   finish(Promise.all(contenders.map(async (load) => mean(await waitsOf(times, load, Date.now)))));
 
-describe('the mean wait, as a multiple of that under the window that is best for each load in hindsight', () => {
-  test.each(Object.entries(servers))('under %s is at worst 1.2, or less than any one window has', async (_, server) => {
+describe('the mean wait is at most 1.3 times that of the best window in hindsight, and no one window is safer', () => {
+  test.each(Object.entries(servers))('under %s', async (_, server) => {
     useFakeClock();
     const rows = [];
     for (const times of Object.values(loads)) {
@@ -75,9 +76,19 @@ describe('the mean wait, as a multiple of that under the window that is best for
       rows.push(waits.map((wait) => wait / Math.min(...waits.slice(1))));
     }
     const [ours, ...theirs] = range(WINDOWS.length + 1).map((column) => rows.map((row) => row[column]));
+    for (const [row, load] of Object.keys(loads).entries()) expect(ours[row], load).toBeLessThanOrEqual(1.3);
     // One window may happen to suit every load, and then there is nothing to gain on it.
     for (const ratios of theirs) expect(Math.max(...ours)).toBeLessThan(Math.max(1.2, ...ratios));
   });
+});
+
+test('under bursts, the slowest twentieth wait no longer than with a window that suits the limit', async () => {
+  useFakeClock();
+  const server = { latency: 30, rule: { limit: { requests: 10, per: 1000 } } };
+  const times = bursts(seededRandom(3), 200, 2000, [200, 60, 400, 120, 600, 300]);
+  const tailOf = async (load) => percentile(await waitsOf(times, load, Date.now), 0.95);
+  const [ours, theirs] = await finish(Promise.all([planned(server), windowed(server, 100)].map(tailOf)));
+  expect(ours).toBeLessThanOrEqual(theirs);
 });
 
 describe('while a stream of requests is paced', () => {
@@ -99,6 +110,14 @@ describe('while a stream of requests is paced', () => {
     const start = Date.now();
     await resultsOf([...streamOf(get), sleep(255).then(() => get('/urgent', { priority: 'high' }))]);
     expect(server.calls.find(({ paths }) => paths[0] === '/urgent').time - start).toBe(255);
+  });
+
+  test('a lone request after it goes at once, though slots are scarce', async () => {
+    const { server, get } = setUp({ rule: { limit: { requests: 10, per: 60_000 } } });
+    const start = Date.now();
+    const times = [...range(10).map((id) => id * 5), 300, 600];
+    await resultsOf(times.map((time, id) => sleep(time).then(() => get(`/items/${id}`))));
+    expect(server.calls.slice(-2).map(({ time }) => time - start)).toEqual([300, 600]);
   });
 
   test('the last requests go soon after it stops', async () => {
