@@ -1,4 +1,5 @@
-import { checkOptions, refuse, type Check, type Checks } from '../../request/check.js';
+import { baseUrl } from '../../request/address.js';
+import { aString, checkOptions, refuse, type Check, type Checks } from '../../request/check.js';
 import { batchChecks, type BatchOptions } from '../protocol.js';
 import { orUndefined } from './or-undefined.js';
 
@@ -10,12 +11,11 @@ export interface EndpointOptions extends BatchOptions {
 /** With no page, as in server rendering, a relative URL lands on this reserved host and so matches no request. */
 const NO_PAGE = 'http://invalid';
 
-export const resolveUrl = (url: string): URL =>
-  new URL(url, globalThis.document?.baseURI ?? globalThis.location?.href ?? NO_PAGE);
+export const resolveUrl = (url: string): URL => new URL(url, baseUrl() ?? NO_PAGE);
 
 export const aUrl: Check = [
   'a URL string',
-  (value) => typeof value === 'string' && value !== '' && !!orUndefined(() => resolveUrl(value)),
+  (value) => aString[1](value) && !!orUndefined(() => resolveUrl(value as string)),
 ];
 
 export function checkAdapterOptions(options: EndpointOptions, adapter: string, ownChecks?: Checks): void {

@@ -53,8 +53,7 @@ export function jsonBatchProtocol({ endpoint, match, ...options }: EndpointOptio
       const text = await response.text();
       const { responses } = JSON.parse(text) as { responses: ItemReply[] };
       const sources = jsonMembers(jsonMembers(text).get('responses')!);
-      const replies = responses.map((reply, index) => ({ ...reply, source: sources.get(index)! }));
-      const byId = byUniqueId(replies);
+      const byId = byUniqueId(responses.map((reply, index) => ({ ...reply, source: sources.get(index)! })));
       let dependencyFailed = false;
       return requests.map((request, index) => {
         const outcome = orUndefined(() => readItem(request, byId.get(`${index}`)!));
@@ -82,7 +81,7 @@ async function bodySource(request: Request): Promise<string | undefined> {
 function readItem(request: Request, reply: ItemReply): ItemOutcome {
   const headers = new Headers(reply.headers ?? {});
   let body: BodyInit | undefined;
-  if ((reply.body ?? null) !== null) {
+  if (reply.body != null) {
     if (!headers.has('content-type')) headers.set('content-type', JSON_TYPE);
     if (isJson(headers) || typeof reply.body !== 'string') body = jsonMembers(reply.source).get('body');
     else body = isText(headers) ? reply.body : fromBase64(reply.body);
