@@ -35,9 +35,12 @@ const contenders = {
 
 export const names = Object.keys(contenders);
 
+/** What a read costs with no library at all. It keeps no limit, so only an idle load suits it. */
+const plainFetch = (origin) => async (id) => (await fetch(`${origin}/items/${id}`)).json();
+
 /** Reads a different record at each time, and gives how long each caller waited for it. */
 export async function measure(name, origin, limit, times) {
-  const read = contenders[name](origin, limit);
+  const read = { ...contenders, 'plain fetch': plainFetch }[name](origin, limit);
   // Opens the connection, and lets the slot that this takes expire.
   await read(-1);
   await new Promise((resolve) => setTimeout(resolve, 1.5 * limit.per));

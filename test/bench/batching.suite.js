@@ -2,12 +2,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { bursts, mean, merge, stream } from '../support/arrivals.js';
 import { seededRandom } from '../support/random.js';
 import { printTable } from '../support/table.js';
-import { percentile, ratio, verdict } from './measure.js';
+import { median, percentile, ratio, verdict } from './measure.js';
 
 const LIMIT = { requests: 10, per: 1000 };
 const LATENCY = 30;
 const OURS = 'sluice-fetch';
+const FLOOR = 'plain fetch';
 const STAGGER = 130;
+const IDLE_ROUNDS = 3;
 
 const random = seededRandom(1);
 const loads = {
@@ -36,9 +38,26 @@ export default async function ({ openSite, startApi, quick }) {
     return { load, requests: waits.length, name, mean: mean(waits), p95: percentile(waits, 0.95), calls, refused };
   }
 
+  const round = (load, entrants) => Promise.all(entrants.map((name, turn) => measure(load, name, turn)));
+
+  /**
+   * The idle load has so few requests that one stall of the machine moves its mean, so each contender's median round
+   * counts. One more goes first and is dropped, since the browser is still starting up.
+   */
+  async function measureIdle(entrants) {
+    await round('idle', entrants);
+    const all = [];
+    for (let count = 0; count < (quick ? 1 : IDLE_ROUNDS); count++) all.push(...(await round('idle', entrants)));
+    return entrants.map((name) => {
+      const own = all.filter((row) => row.name === name);
+      const middle = median(own.map((row) => row.mean));
+      return own.find((row) => row.mean === middle);
+    });
+  }
+
   const rows = [];
   for (const load of Object.keys(loads)) {
-    rows.push(...(await Promise.all(names.map((name, turn) => measure(load, name, turn)))));
+    rows.push(...(await (load === 'idle' ? measureIdle([...names, FLOOR]) : round(load, names))));
   }
   const oursOn = (load) => rows.find((row) => row.load === load && row.name === OURS).mean;
   printTable(
@@ -51,7 +70,7 @@ export default async function ({ openSite, startApi, quick }) {
     })),
   );
 
-  const peers = rows.filter(({ name }) => name !== OURS);
+  const peers = rows.filter(({ name }) => name !== OURS && name !== FLOOR);
   const isNearBest = peers.every((row) => oursOn(row.load) <= 1.1 * row.mean);
   const losesSomewhere = ({ name }) => peers.some((row) => row.name === name && row.mean >= 3 * oursOn(row.load));
   console.log(verdict('Within 1.1x of the best window on each load', isNearBest));
