@@ -66,6 +66,22 @@ const spreads = {
   }),
 };
 
+const queues = new Map();
+
+/**
+ * An app keeps one queue for the life of its page, and so does each contender here. When the last one is collected,
+ * V8 throws away the code that it compiled for it, and every round would time the compiler.
+ */
+function queueFor(sender, rules) {
+  const key = sender + JSON.stringify(rules);
+  if (!queues.has(key)) {
+    const network = stubNetwork();
+    queues.set(key, { network, send: senders[sender](network.fetch, rules) });
+  }
+  queues.get(key).network.calls = 0;
+  return queues.get(key);
+}
+
 /** Microseconds a request, from the first call until every promise has settled. Inputs are made beforehand. */
 export async function drain(sender, { count, priorities = 1, abortHalf, asRequests, spread, size }) {
   const { rules, urlOf } = spreads[spread]?.(size) ?? {};
@@ -76,8 +92,7 @@ export async function drain(sender, { count, priorities = 1, abortHalf, asReques
   const signals = controllers.map(({ signal }) => signal);
   // Every second one, but none of the first few, which are already running.
   const toAbort = controllers.filter((_, index) => index >= concurrency && index % 2 === 1);
-  const network = stubNetwork();
-  const send = senders[sender](network.fetch, rules);
+  const { network, send } = queueFor(sender, rules);
 
   const start = performance.now();
   const settled = Promise.allSettled(inputs.map((input, index) => send(input, levels[index], signals[index])));
