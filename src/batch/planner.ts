@@ -98,7 +98,10 @@ export function createPlanner(protocol: BatchProtocol, sizing: Sizing, lane: Lan
       // Those left behind are charged when they go.
       call.requests = requestsFor(items.length);
       call.cost = items.reduce((sum, { job }) => sum + job.cost, 0);
-      return packed ? bulkCall(host, ...packed, createUnpack(protocol, sizing, host, context)) : { items };
+      return {
+        items,
+        bulk: packed ? bulkCall(host, call, ...packed, createUnpack(protocol, sizing, host, context)) : undefined,
+      };
     },
   };
 }

@@ -5,7 +5,7 @@ import { BatchError } from '../request/errors.js';
 import { readBody } from '../request/read-body.js';
 import { within } from '../send/hooks.js';
 import { attemptsAllowed } from '../send/judge.js';
-import { wasThrottled } from '../send/observation.js';
+import { askIfThrottled, looksThrottled } from '../send/refusal.js';
 import { requestOf } from './packing.js';
 import type { BatchContext, BatchOutcome, BatchProtocol, ItemOutcome } from './protocol.js';
 import type { Sizing } from './sizing.js';
@@ -43,7 +43,7 @@ export function createUnpack(protocol: BatchProtocol, sizing: Sizing, host: Host
     const results = await decoding.catch(() => []);
     if (results !== 'refused' && results.some(isReply)) {
       sizing.passed(items.length);
-    } else if (await wasThrottled(host, job, { value: copy() })) {
+    } else if ((await askIfThrottled(host, job, copy())) ?? looksThrottled(response)) {
       // A server that counts items refuses a batch that is over its limit, however long we wait.
       if (job.refusedAt || !headers.has('retry-after')) sizing.refused(items.length);
       return copyForEach();

@@ -65,7 +65,8 @@ function standardQuotas(field: string): Quota[] {
   }
 }
 
-function vendorQuota(name: string, value: string, headers: Headers, cost: number): Quota {
+function vendorQuota(name: string, headers: Headers, cost: number): Quota {
+  const value = headers.get(name)!;
   const sibling = (word: string): string | null => headers.get(name.replace('remaining', word));
   const [used, size] = value.split('/');
   const remaining = size ? numberIn(size) - numberIn(used) : numberIn(value);
@@ -81,10 +82,11 @@ function vendorQuota(name: string, value: string, headers: Headers, cost: number
 /** `cost` is that of the request that was answered. Malformed and absurd values are left out. */
 export function readQuota(headers: Headers, cost: number): Quota | undefined {
   const quotas: Quota[] = [];
-  headers.forEach((value, name) => {
-    if (/^(beta-)?ratelimit$/.test(name)) quotas.push(...standardQuotas(value));
-    else if (/rate-?limit.*-remaining|api-call-limit/.test(name)) quotas.push(vendorQuota(name, value, headers, cost));
-  });
+  // In Chromium `forEach` takes seven times as long, which is more than all the scheduling.
+  for (const name of headers.keys()) {
+    if (/^(beta-)?ratelimit$/.test(name)) quotas.push(...standardQuotas(headers.get(name)!));
+    else if (/rate-?limit.*-remaining|api-call-limit/.test(name)) quotas.push(vendorQuota(name, headers, cost));
+  }
   if (!quotas.length) return undefined;
   const [tightest, ...others] = quotas
     .filter(({ remaining, resetIn }) => remaining >= 0 && remaining < Infinity && believable(resetIn) !== undefined)

@@ -1,3 +1,4 @@
+import type { Observation } from '../limits/feedback.js';
 import type { Captured } from '../request/capture.js';
 import type { Host } from './host.js';
 import type { Job, Outcome } from './job.js';
@@ -9,11 +10,31 @@ export interface Item {
   request: Captured;
 }
 
+/** What one job's attempt means for the job and for its budget. */
+export interface Review {
+  job: Job;
+  outcome: Outcome;
+  /** The attempt does not count: it was throttled, or the network is down. */
+  isExcused?: boolean;
+  observation?: Observation;
+}
+
+/** The reviews of the jobs that ran, and what the whole call means for its budget. */
+export interface BulkReview {
+  reviews: Review[];
+  observation: Observation | undefined;
+}
+
 export interface BulkCall {
-  items: Item[];
   send(): Promise<Response>;
-  /** Gives an outcome for each item, or none for one that did not run. It never rejects. */
-  unpack(outcome: Outcome): Promise<(Outcome | undefined)[]>;
+  /** It never rejects. */
+  review(outcome: Outcome): Promise<BulkReview>;
+}
+
+/** What a call carries: several items in a bulk call, one item, or in the end nothing. */
+export interface Cargo {
+  items: Item[];
+  bulk?: BulkCall;
 }
 
 /** Decides when one lane's jobs go together, and makes one call of them. */
@@ -29,7 +50,7 @@ export interface Batcher {
   /** How many calls so many jobs will make. */
   callsFor(jobs: number): number;
   /** Encodes as many of the items as can go together. Failing that, the first goes alone. It never rejects. */
-  pack(items: Item[], call: Call): Promise<BulkCall | Pick<BulkCall, 'items'>>;
+  pack(items: Item[], call: Call): Promise<Cargo>;
 }
 
 /** Made by `defineBatch` or one of the ready adapters, for a rule's `batch`. */

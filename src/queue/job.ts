@@ -128,7 +128,7 @@ export interface Job extends Ranked {
 
 export const idOf = (job: Job): string => (job.id ??= randomId());
 
-export const isWaiting = ({ phase }: Job): boolean => phase === 'queued' || phase === 'held';
+export const isWaiting = ({ phase }: Pick<Job, 'phase'>): boolean => phase === 'queued' || phase === 'held';
 
 export const failure = (error: unknown, reason?: FailureReason): Outcome => ({ error, isError: true, reason });
 

@@ -7,7 +7,7 @@ export interface Ranked {
 export const precedes = (a: Ranked, b: Ranked): boolean =>
   a.priority > b.priority || (a.priority === b.priority && a.order < b.order);
 
-const MAX_CHUNK = 256;
+const MAX_CHUNK = 128;
 
 /**
  * A B-tree of two levels. Unlike a heap it can tell an item's position, and the usual case of adding at the back

@@ -1,3 +1,5 @@
+import { obtain } from './maps.js';
+
 /** A URL, cut up as rules and ordering see it. */
 export interface Address {
   /** Absolute, though not always in its normal form. */
@@ -14,18 +16,17 @@ const PLAIN_URL = /^(https?:\/\/[\w.:-]+|(?=\/))((?:\/[\w~-][\w~.-]*)*)\/?(?:[?#
 const NEEDED_ESCAPE = /%([89a-f].|2[35f]|3f)/i;
 const MAX_CACHED_ORIGINS = 5000;
 const origins = new Map<string, string>();
+let lastOrigin: string | undefined;
 
 export const baseUrl = (): string | undefined => globalThis.document?.baseURI ?? globalThis.location?.href;
 
 export const isHttp = (url: string | undefined): url is string => /^https?:/.test(url!);
 
 function originOf(url: string): string {
-  let origin = origins.get(url);
-  if (!origin) {
-    if (origins.size > MAX_CACHED_ORIGINS) origins.clear();
-    origins.set(url, (origin = new URL(url).origin));
-  }
-  return origin;
+  // Most calls go where the one before did, and to compare is quicker than to hash.
+  if (url === lastOrigin) return lastOrigin;
+  if (origins.size > MAX_CACHED_ORIGINS) origins.clear();
+  return (lastOrigin = obtain(origins, url, () => new URL(url).origin));
 }
 
 const respell = (escape: string): string =>

@@ -65,7 +65,7 @@ function isPlain(init: RequestInit): boolean {
 function membersOf(request: Request, signal: AbortSignal | null | undefined): NonNullable<Captured['init']> {
   const { method, mode, credentials, cache, redirect, referrer, referrerPolicy, integrity, keepalive } = request;
   const headers = new Headers();
-  request.headers.forEach((value, name) => headers.append(name, value));
+  for (const [name, value] of request.headers) headers.append(name, value);
   return {
     method,
     // Only the browser itself may make a navigation.
@@ -145,7 +145,7 @@ export interface RequestChanges {
 
 export function withHeaders(request: Captured, added: HeadersInit | undefined): Captured {
   const headers = new Headers(request.init?.headers);
-  new Headers(added).forEach((value, name) => headers.set(name, value));
+  for (const [name, value] of new Headers(added)) headers.set(name, value);
   return { ...request, init: { ...request.init, headers } };
 }
 

@@ -1,13 +1,13 @@
-import type { BulkCall } from '../queue/batcher.js';
+import type { BulkReview, Cargo, Item, Review } from '../queue/batcher.js';
 import type { Dispatcher } from '../queue/dispatcher.js';
 import type { Host } from '../queue/host.js';
-import { failure, type Job, type Outcome } from '../queue/job.js';
+import type { Job, Outcome } from '../queue/job.js';
 import type { Call } from '../queue/lanes.js';
-import { inputOf, isWrite, type Captured } from '../request/capture.js';
+import { inputOf, isWrite } from '../request/capture.js';
 import { createConclude } from './conclude.js';
 import { within } from './hooks.js';
 import { load } from './prepare.js';
-import { observeBulk, review, type Review } from './review.js';
+import { review } from './review.js';
 
 /** The signal that stops an attempt. Most jobs need only their caller's. */
 function signalFor({ request, controller, keeper, isShared }: Job): AbortSignal | null | undefined {
@@ -15,7 +15,7 @@ function signalFor({ request, controller, keeper, isShared }: Job): AbortSignal 
   return callers && controller ? AbortSignal.any([callers, controller.signal]) : (controller?.signal ?? callers);
 }
 
-function sendAlone(host: Host, job: Job, request: Captured): unknown {
+function sendAlone(host: Host, { job, request }: Item): unknown {
   const { attemptTimeout } = job.options;
   const { init } = request;
   // A controller costs a microsecond. A read that is ended without one is only left to run out.
@@ -27,83 +27,53 @@ function sendAlone(host: Host, job: Job, request: Captured): unknown {
   return attemptTimeout ? within(host, job, attemptTimeout, 'the attempt', reply) : reply;
 }
 
-/** A task, or a wrapped fetch, may also throw or return a plain value. */
-function attempted(work: () => unknown): Promise<unknown> {
-  try {
-    return Promise.resolve(work());
-  } catch (error) {
-    return Promise.reject(error);
-  }
-}
-
 /** Returns what takes a call from its slot to its jobs' verdicts. */
 export function createAttempt(host: Host, dispatcher: Dispatcher): (call: Call) => void {
   const conclude = createConclude(host);
 
-  /** Sends a call, and gives `onOutcome` the reply or the error. */
-  function send(call: Call, jobs: Job[], transmit: () => unknown, onOutcome: (outcome: Outcome) => void): void {
-    call.sentAt = host.clock.now();
-    dispatcher.renew(call);
-    for (const job of jobs) {
-      job.attempts++;
-      host.emit?.('started', job, { batch: jobs.length > 1 ? call.id : undefined });
-    }
-    function land(outcome: Outcome): void {
-      call.repliedAt = host.clock.now();
-      if (outcome.isError) jobs[0]!.controller?.abort(outcome.error);
-      onOutcome(outcome);
-    }
-    attempted(transmit).then(
-      (value) => land({ value, isFinal: true }),
-      (error: unknown) => land(failure(error)),
-    );
-  }
-
-  /** Jobs that were left behind, or did not run, wait again. */
-  function requeueRest(call: Call): void {
+  function close(call: Call, reviewed?: Review | BulkReview): void {
+    dispatcher.complete(call, reviewed?.observation);
+    if (reviewed && 'job' in reviewed) conclude(call, reviewed);
+    else reviewed?.reviews.forEach((own) => conclude(call, own));
+    // Jobs that were left behind, or did not run, wait again.
     for (const job of call.jobs) host.requeue(job);
   }
 
-  function sendOne(call: Call, job: Job, request: Captured): void {
-    const transmit = (): unknown => sendAlone(host, job, request);
-    send(call, [job], transmit, (outcome) => {
-      const settle = ({ isExcused, observation }: Review): void => {
-        dispatcher.complete(call, observation);
-        conclude(job, call, outcome, isExcused);
-        requeueRest(call);
-      };
-      const reviewed = review(host, call, job, outcome);
-      if (reviewed instanceof Promise) void reviewed.then(settle);
-      else settle(reviewed);
-    });
+  function land(call: Call, { items, bulk }: Cargo, outcome: Outcome): void {
+    const { job } = items[0]!;
+    call.repliedAt = host.clock.now();
+    if (outcome.isError) job.controller?.abort(outcome.error);
+    const reviewed = bulk ? bulk.review(outcome) : review(host, call, job, outcome);
+    if (reviewed instanceof Promise) void reviewed.then((later) => close(call, later));
+    else close(call, reviewed);
   }
 
-  function sendBulk(call: Call, bulk: BulkCall): void {
-    const jobs = bulk.items.map(({ job }) => job);
-    send(call, jobs, bulk.send, async (outcome) => {
-      const outcomes = await bulk.unpack(outcome);
-      const reviews = await Promise.all(outcomes.map((own, at) => own && review(host, call, jobs[at]!, own)));
-      dispatcher.complete(call, observeBulk(call, outcome, reviews));
-      jobs.forEach((job, at) => {
-        if (outcomes[at]) conclude(job, call, outcomes[at], reviews[at]!.isExcused);
-        else job.attempts--;
-      });
-      requeueRest(call);
-    });
+  function send(call: Call, cargo: Cargo): void {
+    const { items, bulk } = cargo;
+    if (!bulk && (!items[0] || items[0].job.outcome)) return close(call);
+    call.sentAt = host.clock.now();
+    dispatcher.renew(call);
+    for (const { job } of items) {
+      job.attempts++;
+      host.emit?.('started', job, { batch: bulk && call.id });
+    }
+    let reply: unknown;
+    // A task, or a wrapped fetch, may also throw or return a plain value.
+    try {
+      reply = bulk ? bulk.send() : sendAlone(host, items[0]!);
+    } catch (error) {
+      reply = Promise.reject(error);
+    }
+    Promise.resolve(reply).then(
+      (value) => land(call, cargo, { value, isFinal: true }),
+      (error: unknown) => land(call, cargo, { error, isError: true, isFinal: true }),
+    );
   }
 
   return (call) => {
-    const head = call.jobs[0]!;
-    const isReady = call.jobs.length === 1 && !host.ledger && !head.route.prepare && !head.outcome;
-    if (isReady) return sendOne(call, head, head.request);
-    void load(host, dispatcher, call).then((cargo) => {
-      const [first] = cargo.items;
-      if ('send' in cargo) sendBulk(call, cargo);
-      else if (first && !first.job.outcome) sendOne(call, first.job, first.request);
-      else {
-        dispatcher.complete(call, undefined);
-        requeueRest(call);
-      }
-    });
+    const job = call.jobs[0]!;
+    if (call.jobs.length > 1 || host.ledger || job.route.prepare) {
+      void load(host, dispatcher, call).then((cargo) => send(call, cargo));
+    } else send(call, { items: [{ job, request: job.request }] });
   };
 }

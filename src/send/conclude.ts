@@ -1,3 +1,4 @@
+import type { Review } from '../queue/batcher.js';
 import type { Host } from '../queue/host.js';
 import { discard, replyOf, type Job, type Outcome } from '../queue/job.js';
 import type { Call } from '../queue/lanes.js';
@@ -5,11 +6,8 @@ import { waitUntil } from '../queue/patience.js';
 import { createAuth } from './auth.js';
 import { attemptsAllowed, backoff, isResendable, isSafeToRepeat, judge } from './judge.js';
 
-/** `isExcused` says that the attempt does not count: it was throttled, or the network is down. */
-export type Conclude = (job: Job, call: Call, outcome: Outcome, isExcused: boolean) => void;
-
-/** Returns what ends a job after an attempt, or sends it back to wait for another. */
-export function createConclude(host: Host): Conclude {
+/** Returns what ends a job after an attempt, or decides what it must wait for before another. */
+export function createConclude(host: Host): (call: Call, review: Review) => void {
   const onUnauthorized = createAuth(host);
 
   function backOff(job: Job, outcome: Outcome): void {
@@ -23,10 +21,10 @@ export function createConclude(host: Host): Conclude {
     } else host.end(job, { ...outcome, reason: isSafe ? 'out-of-attempts' : 'unknown-outcome' });
   }
 
-  return (job, call, outcome, isExcused) => {
+  return (call, { job, outcome, isExcused }) => {
     if (job.outcome) return discard(job, outcome);
-    outcome.isFinal = true;
-    job.ran += call.repliedAt - call.sentAt;
+    // Kept a small integer, or the engine would change the shape of every job and drop its compiled code.
+    job.ran += (call.repliedAt - call.sentAt) | 0;
     const verdict = judge(job, outcome);
     const isTurnedAway = isExcused && isResendable(job);
     if (verdict === 'final' && !isTurnedAway) {
@@ -45,8 +43,6 @@ export function createConclude(host: Host): Conclude {
     else backOff(job, outcome);
     // If this URL alone is broken, others get through meanwhile, and its next error counts.
     if (isTurnedAway && outcome.isError) waitUntil(host, job, 'backoff', call.repliedAt + backoff(job, 1));
-    if (job.outcome) return;
-    host.emit?.('retrying', job, { response: replyOf(job, outcome), error: outcome.error });
-    host.requeue(job);
+    if (!job.outcome) host.emit?.('retrying', job, { response: replyOf(job, outcome), error: outcome.error });
   };
 }

@@ -1,5 +1,5 @@
 import { replyOf, type Job, type Outcome } from '../queue/job.js';
-import { headOf, isStream } from '../request/capture.js';
+import { isStream } from '../request/capture.js';
 
 export type Verdict = 'final' | 'transient' | 'unauthorized';
 
@@ -10,7 +10,9 @@ export const keyHeaderOf = ({ route }: Job): string =>
   typeof route.idempotencyKey === 'string' ? route.idempotencyKey.toLowerCase() : 'idempotency-key';
 
 export const hasKey = (job: Job): boolean =>
-  [...headOf(job.request).headers.keys()].some((name) => name === keyHeaderOf(job) || name.includes('idempoten'));
+  [...(job.request.init?.headers?.keys() ?? [])].some(
+    (name) => name === keyHeaderOf(job) || name.includes('idempoten'),
+  );
 
 export const isResendable = (job: Job): boolean => !job.task && !isStream(job.request.init?.body);
 

@@ -1,4 +1,4 @@
-import type { BulkCall, Item } from '../queue/batcher.js';
+import type { Cargo, Item } from '../queue/batcher.js';
 import type { Timer } from '../queue/clock.js';
 import type { Dispatcher } from '../queue/dispatcher.js';
 import type { Host } from '../queue/host.js';
@@ -7,9 +7,6 @@ import type { Call } from '../queue/lanes.js';
 import { toRequest, withChanges } from '../request/capture.js';
 import { callHook } from './hooks.js';
 import { backoff } from './judge.js';
-
-/** What a call carries: a bulk call, one item, or in the end nothing. */
-type Cargo = BulkCall | Pick<BulkCall, 'items'>;
 
 const RENEW_EVERY = 400;
 // A broken hook seldom mends at once, so its pause starts as long as after this many failures.

@@ -4,20 +4,20 @@ import { replaceOlder } from '../order/replace.js';
 import { createClock } from '../queue/clock.js';
 import { createDispatcher } from '../queue/dispatcher.js';
 import type { Host } from '../queue/host.js';
-import { failure, fault, isWaiting, type Job } from '../queue/job.js';
 import { createLanes } from '../queue/lanes.js';
 import { createLifecycle } from '../queue/lifecycle.js';
-import { checkCost, place } from '../queue/new-job.js';
+import { checkCost } from '../queue/new-job.js';
 import { guardPatience } from '../queue/patience.js';
 import { aFunction, anObject, aString, checkOptions, either, oneOf } from '../request/check.js';
-import { ClosedError } from '../request/errors.js';
 import { createAttempt } from '../send/attempt.js';
 import type { ThrottlerStorage } from '../storage/types.js';
 import { watchBudgets } from './budgets.js';
 import { createCalls } from './calls.js';
+import { dismissWaiting } from './closing.js';
 import { createEvents } from './events.js';
 import { createNetwork, type Network } from './install.js';
 import { createPauses } from './pauses.js';
+import { reconfigure } from './reconfigure.js';
 import { createRouter } from './router.js';
 import { followSignals } from './signals.js';
 import { createStatusBoard } from './status.js';
@@ -65,20 +65,6 @@ export function createThrottler(options: ThrottlerOptions = {}): Throttler {
   );
   const network: Network = createNetwork(calls.fetch, options.fetch);
 
-  function reroute(job: Job): void {
-    try {
-      host.reshuffle(job, () => place(host, job, host.routeFor(job.request, job.request.method)));
-    } catch (error) {
-      host.end(job, failure(error, 'rejected'));
-    }
-  }
-
-  function dismiss(job: Job): void {
-    // A failure that will not be retried after all is its caller's to see.
-    const last = job.keeper ? undefined : job.setback;
-    if (isWaiting(job)) host.end(job, last ?? fault(ClosedError, 'the throttler was closed', job));
-  }
-
   return {
     ...calls,
     ...board,
@@ -100,10 +86,7 @@ export function createThrottler(options: ThrottlerOptions = {}): Throttler {
       outbox?.retryNow();
     },
     configure(next) {
-      host.routeFor = createRouter(next, canStore);
-      host.lanes.reset();
-      for (const job of host.jobs) if (host.jobs.has(job)) reroute(job);
-      host.releaseAll('server');
+      reconfigure(host, createRouter(next, canStore));
       outbox?.retryNow();
     },
     onResult: (handler) => outbox?.onResult(handler) ?? (() => {}),
@@ -115,8 +98,7 @@ export function createThrottler(options: ThrottlerOptions = {}): Throttler {
     },
     async close() {
       host.isClosed = true;
-      host.hooks.move.push((job) => queueMicrotask(() => dismiss(job)));
-      for (const job of host.jobs) dismiss(job);
+      dismissWaiting(host);
       const idle = board.idle();
       await (outbox?.close(idle) ?? idle);
       host.clock.cancelAll();

@@ -11,7 +11,8 @@ export function optionsFor(request: Captured, { defaults }: Route, given: Reques
   const standard = request.init?.priority ?? 'auto';
   if (given == null && !defaults.length && standard === 'auto') return NO_OPTIONS;
   if (given != null) checkOptions(given, requestChecks, 'throttle');
-  const options: Record<string, unknown> = {};
+  // A literal keeps the usual shape alive. Were that collected, the engine would drop the code compiled for it.
+  const options: Record<string, unknown> = { priority: undefined };
   for (const name in given) options[name] = given[name as keyof RequestOptions];
   if (standard !== 'auto') options.priority ??= standard === 'high' ? STANDARD_PRIORITY : -STANDARD_PRIORITY;
   for (const [name, value] of defaults) {

@@ -23,8 +23,6 @@ export function scopeKey(url: string | URL | undefined): string {
   return address ? placeOf(address) : '';
 }
 
-const waits = (phase: Phase): number => Number(phase === 'queued' || phase === 'held');
-
 export function createStatusBoard(
   host: Host,
   outbox: Outbox | undefined,
@@ -37,7 +35,7 @@ export function createStatusBoard(
   function count(scope: Scope | undefined, job: Job, from: Phase): void {
     // Another user's stored requests wait for that user, however long that is.
     if (!scope || (job.options.persist && job.user !== viewer)) return;
-    scope.waiting += waits(job.phase) - waits(from);
+    scope.waiting += Number(isWaiting(job)) - Number(isWaiting({ phase: from }));
     if (job.phase === 'ended') scope.jobs.delete(job);
     else scope.jobs.add(job);
   }
