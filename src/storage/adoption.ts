@@ -1,6 +1,6 @@
 import type { Draft } from './draft.js';
 import { TAB, type RequestEntry } from './format.js';
-import { failDependents } from './consequences.js';
+import { giveUp } from './consequences.js';
 import { expiryOf } from './guards.js';
 import { currentUser, entriesWhere, update, type Shelf } from './shelf.js';
 
@@ -28,17 +28,8 @@ function adoptSome(shelf: Shelf, draft: Draft): boolean {
     presence.renew(draft);
     const wasInFlight = entry.isSending && !entry.endedAt;
     const caller = draft.get(TAB + entry.caller) ? entry.caller : undefined;
-    if (wasInFlight && !entry.isSafeToRepeat) {
-      failDependents(shelf, draft, id);
-      update(draft, id, { caller, owner: undefined, endedAt: now, reason: 'unknown-outcome' });
-    } else {
-      update(draft, id, {
-        caller,
-        owner: presence.tab,
-        isSending: false,
-        isUncertain: entry.isUncertain || wasInFlight,
-      });
-    }
+    update(draft, id, { caller, owner: presence.tab, isSending: false, isUncertain: entry.isUncertain || wasInFlight });
+    if (wasInFlight && !entry.isSafeToRepeat) giveUp(shelf, draft, id, 'unknown-outcome');
     if (++adopted === MOST_AT_ONCE) return true;
   }
   return false;

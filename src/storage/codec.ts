@@ -95,20 +95,22 @@ export function capturedFrom({ url, init }: RequestEntry, body?: Body): Captured
   return { ...addressOf(url), method, init: { ...init, headers: new Headers(init.headers), body }, carrier: undefined };
 }
 
-/** Reads a copy of a reply, and returns what puts it in a draft. */
-export async function copyReply(response: Response, user: string | null): Promise<(draft: Draft) => Reply> {
+/** Reads a copy of a reply, and returns what puts it in a draft. With no draft, its body is left out. */
+export async function copyReply(response: Response, user: string | null): Promise<(draft?: Draft) => Reply> {
   const { status, statusText } = response;
   const headers = [...(response.headers as Iterable<[string, string]>)].filter(([name]) => !isCredential(name));
   const body = await readBody(response.clone().body, MAX_REPLY_BYTES, AbortSignal.timeout(REPLY_TIMEOUT)).catch(
     () => undefined,
   );
-  return (draft) => ({ status, statusText, headers, body: body && draft.pack(body, user) });
+  return (draft) => ({ status, statusText, headers, body: body && draft?.pack(body, user) });
 }
 
 export function responseFrom({ body: _ref, ...init }: Reply, body: Body | undefined): Response {
   // An opaque reply has no status that a `Response` can be built with.
   if (!init.status) return Response.error();
   if ([204, 205, 304].includes(init.status)) return new Response(null, init);
-  const missing = new StorageError('the body of this reply was too long, too slow or cut off, and was not stored');
+  const missing = new StorageError(
+    'the body of this reply was too long, too slow, cut off or without room, and was not stored',
+  );
   return new Response(body ?? new ReadableStream({ start: (stream) => stream.error(missing) }), init);
 }

@@ -6,8 +6,8 @@ const SPARE_CHANGES = 200;
 
 /** `waste` is what the log holds beyond the table. The last body leaves the disk as soon as it is not needed. */
 export function isDue(table: Map<string, unknown>, draft: OpenDraft, waste: number): boolean {
-  const { changes, shouldScrub } = draft;
-  if (shouldScrub || (changes.length && waste > table.size + SPARE_CHANGES)) return true;
+  const { changes } = draft;
+  if (changes.length && waste > table.size + SPARE_CHANGES) return true;
   const hasBody = (entry: unknown): unknown => (entry as RequestEntry | undefined)?.body;
   return (
     table.size < changes.length + SPARE_CHANGES &&

@@ -1,4 +1,4 @@
-import type { Job } from '../queue/job.js';
+import type { FailureReason, Job } from '../queue/job.js';
 import { addressOf, placeOf, type Address } from '../request/address.js';
 import { randomId } from '../request/random.js';
 import type { Draft } from './draft.js';
@@ -13,13 +13,19 @@ export const sharesSequence = (entry: RequestEntry, other: RequestEntry): boolea
 /** Fails what waits behind a request in its sequence. Those that are on their way get outcomes of their own. */
 export function failDependents(shelf: Shelf, draft: Draft, id: string): void {
   const cause = entryOf(draft, id);
-  if (!isPending(cause) || !cause!.options.sequence) return;
+  if (!isPending(cause) || !cause!.options?.sequence) return;
   const ending = { endedAt: shelf.host.clock.now(), reason: 'dependency-failed', owner: undefined } as const;
   let isBehind = false;
   for (const [key, entry] of entriesWhere(shelf, draft, (other) => sharesSequence(cause!, other))) {
     if (isBehind && isPending(entry) && !entry.isSending) update(draft, key, ending);
     isBehind ||= key === id;
   }
+}
+
+/** Puts a request in `failed()`, with those that depend on it. */
+export function giveUp(shelf: Shelf, draft: Draft, id: string, reason: FailureReason): void {
+  failDependents(shelf, draft, id);
+  update(draft, id, { endedAt: shelf.host.clock.now(), reason, owner: undefined });
 }
 
 const overwrites = (method = 'GET'): boolean => /^(PUT|PATCH|DELETE)$/i.test(method);

@@ -75,7 +75,7 @@ export interface Reply {
   status: number;
   statusText: string;
   headers: HeaderList;
-  /** Missing if it was too long, too slow or cut off. */
+  /** Missing if it was too long, too slow or cut off, or the disk had no room for it. */
   body?: BodyRef;
 }
 

@@ -23,19 +23,18 @@ export interface IndexedDbStorageOptions {
 
 function openShelf(name: string, host: Host, signal: AbortSignal): Shelf {
   const log = createLog(name, host);
-  const filed: Shelf['filed'] = new Map();
   const shelf = {
     host,
     log,
-    filed,
+    filed: new Map(),
     presence: createPresence(name, host, log, signal, () => void shelf.adopt()),
     reachability: createReachability(host, signal),
-    takeover: createTakeover(host, (job) => !!filed.get(job.id!)?.entry?.reason),
     handlers: new Set(),
     unseen: new Set(),
     writing: new Set(),
     counts: createCounts(),
   } as Shelf;
+  shelf.takeover = createTakeover(shelf);
   shelf.adopt = createAdoption(shelf);
   shelf.follow = mirrorRequests(shelf);
   guardStored(shelf);

@@ -1,12 +1,12 @@
 import { failure, fault, type Job } from '../queue/job.js';
 import { StorageError } from '../request/errors.js';
 import { bodyOf, checkStorable, entryFor, unloadCarrier } from './codec.js';
-import { revive } from './consequences.js';
 import { unwatched } from './database.js';
 import { sizeOf, type Draft } from './draft.js';
 import { PENDING_BODY, REQUEST, type RequestEntry } from './format.js';
 import { createKeeper } from './keeper.js';
 import { detach, entryOf, goUnstored, insist, isPending, update, type Filed, type Shelf } from './shelf.js';
+import type { Identify, TakeoverStep } from './takeover.js';
 import type { Outbox } from './types.js';
 
 /** What a stand-in came to. One that has failed stays in `failed()`. */
@@ -72,8 +72,8 @@ export function createIntake(shelf: Shelf): Outbox['keep'] {
     throw error;
   }
 
-  /** Gives a stand-in its body. `repeated` is the failed request that the job stands for. */
-  function fillIn(draft: Draft, job: Job, repeated: Job | undefined): Filling {
+  /** Gives a stand-in its body. */
+  function fillIn(draft: Draft, job: Job): Filling {
     const held = entryOf(draft, job.id!);
     if (held?.reason) {
       // Without its body it could not be retried, and without it the rest of its sequence would be.
@@ -84,12 +84,11 @@ export function createIntake(shelf: Shelf): Outbox['keep'] {
     // Any tab that has ever claimed the stand-in has found no body, and records that when it next owns the entry.
     if (!isPending(held) || held!.firstSentAt) return 'lost';
     draft.set(REQUEST + job.id, { ...wholeEntry(job, draft), owner: held!.owner });
-    if (repeated) revive(shelf, draft, repeated.id!, true);
     return 'stored';
   }
 
   /** A reload cannot wait for a body to be read, so a stand-in goes first and later writes need not wait either. */
-  async function storeInTwoSteps(filed: Filed, job: Job, body: unknown): Promise<void> {
+  async function storeInTwoSteps(filed: Filed, job: Job, body: unknown, identify?: Identify): Promise<void> {
     const placed = append(job, () => standIn(job));
     const withdraw = (): Promise<unknown> =>
       placed.then(
@@ -97,19 +96,29 @@ export function createIntake(shelf: Shelf): Outbox['keep'] {
         () => {},
       );
     let filling: Filling | undefined;
+    let takeOver: TakeoverStep | undefined;
+    /** It has proved to be a retry, and has the keeper of its original. */
+    let isRelayed = false;
+
+    function fill(draft: Draft): Filling | undefined {
+      if (!isRelayed && isPending(entryOf(draft, job.id!))) takeOver?.(draft);
+      return isRelayed ? undefined : fillIn(draft, job);
+    }
+
     unwatched(placed);
     try {
       await readInTurn(job, body);
-      const original = takeover.find(job);
-      if (original && takeover.follow(job, original)) {
+      takeOver = identify?.(() => {
+        isRelayed = true;
         detach(shelf, filed);
-        await withdraw();
-        return job.keeper!.persisted;
-      }
+        void withdraw();
+      });
       await placed;
-      filling = await log.transact((draft) => fillIn(draft, job, original), true);
+      filling = await log.transact(fill, true);
       if (filling !== 'stored') throw fault(StorageError, 'it was ended before its body was stored', job).error;
     } catch (error) {
+      if (!isRelayed && !filling) takeOver?.();
+      if (isRelayed) return job.keeper!.persisted;
       if (filling !== 'failed') void withdraw();
       throw error;
     }
@@ -122,8 +131,11 @@ export function createIntake(shelf: Shelf): Outbox['keep'] {
   return (job, body) => {
     checkStorable(job, body);
     const filed: Filed = { id: (job.id = `${presence.tab}-${job.serial}`), job, isLoaded: true };
-    const isReady = !job.request.carrier && !takeover.find(job);
-    const persisted = isReady ? append(job, (draft) => wholeEntry(job, draft)) : storeInTwoSteps(filed, job, body);
+    const identify = takeover.receive(job);
+    const isReady = !job.request.carrier && !identify;
+    const persisted = isReady
+      ? append(job, (draft) => wholeEntry(job, draft))
+      : storeInTwoSteps(filed, job, body, identify);
     job.keeper = createKeeper(shelf, filed, job, persisted);
     shelf.filed.set(filed.id, filed);
     unseen.add(job);

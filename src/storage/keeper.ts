@@ -69,8 +69,8 @@ export function createKeeper(shelf: Shelf, filed: Filed, job: Job, persisted?: P
     abandon(reason) {
       // An outcome that is being written counts on this caller to hear it.
       if (job.outcome) return;
-      host.answer(job, failure(reason));
       takeover.abandon(job);
+      host.answer(job, failure(reason));
     },
     settle: (outcome) => void settle(shelf, filed, job, outcome),
   };

@@ -66,6 +66,7 @@ export function createLedger(host: Host, log: Log, tab: string, mayClaim: () => 
     },
     async transact(round) {
       let calls: Call[] | undefined;
+      let changed: Budget[] | undefined;
       const run = (): Call[] => {
         granted.clear();
         return (calls ??= round());
@@ -75,7 +76,7 @@ export function createLedger(host: Host, log: Log, tab: string, mayClaim: () => 
         .transact((draft) => {
           // Claiming now saves each stored request a transaction of its own.
           for (const call of run()) for (const { keeper } of call.jobs) if (keeper) unwatched(keeper.claim());
-          for (const budget of touched) {
+          for (const budget of (changed ??= [...touched])) {
             const { id, turns } = shared.get(budget)!;
             draft.set(BUDGET + id, {
               state: budget.state,

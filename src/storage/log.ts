@@ -42,6 +42,8 @@ export function createLog(name: string, host: Host): Log {
   let interruption = new AbortController();
   let isClosed = false;
   let isCatchUpDue = false;
+  /** So many steps have failed together, and get a transaction each to show which of them it was. */
+  let suspects = 0;
 
   /** Returns the serial of the last row. */
   function addRows(tx: Transaction, draft: OpenDraft): Promise<number> | undefined {
@@ -57,11 +59,18 @@ export function createLog(name: string, host: Host): Log {
     if (!isClosed) channel?.postMessage(0);
   }
 
+  function take(count: number): Step[] {
+    suspects = Math.max(0, suspects - count);
+    return steps.splice(0, count);
+  }
+
   /** Runs the waiting steps, and those that they ask for, in one transaction. */
   async function runSteps(): Promise<void> {
     const { signal } = interruption;
     const isDurable = steps.some((step) => step.isDurable);
+    const most = suspects ? 1 : Infinity;
     let taken = 0;
+    let isTidying = false;
     let draft!: OpenDraft;
     let last: Promise<number> | number | undefined;
 
@@ -70,13 +79,15 @@ export function createLog(name: string, host: Host): Log {
       draft = createDraft(tx, table, packs);
       const results: unknown[] = [];
       for (const step of steps) {
-        if (step.isDurable && !isDurable) break;
-        taken = results.push(step.run(draft));
+        if (taken === most || (step.isDurable && !isDurable)) break;
+        taken++;
+        results.push(step.run(draft));
       }
       await Promise.allSettled(results);
       draft.seal();
-      const shouldCompact = isDue(table, draft, replica.waste);
-      last = shouldCompact ? await compact(tx, table, draft, clock.now(), progress) : addRows(tx, draft);
+      isTidying = !suspects && isDue(table, draft, replica.waste);
+      last =
+        isTidying || draft.shouldScrub ? await compact(tx, table, draft, clock.now(), progress) : addRows(tx, draft);
     }
 
     try {
@@ -84,10 +95,13 @@ export function createLog(name: string, host: Host): Log {
     } catch (error) {
       // The steps stay in line until the page is back.
       if (signal.aborted) return;
+      // A snapshot that does not fit can wait.
+      if (isTidying) replica.waste = 0;
+      if (taken > 1 || isTidying) return void (suspects = taken);
       host.emit?.('error', undefined, { error });
-      return steps.splice(0).forEach((step) => step.reject(error));
+      return take(taken || steps.length).forEach((step) => step.reject(error));
     }
-    const done = steps.splice(0, taken);
+    const done = take(taken);
     replica.wasDeleted = false;
     if (last) {
       broadcast();

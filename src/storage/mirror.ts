@@ -1,12 +1,16 @@
-import { isWaiting, type Job } from '../queue/job.js';
-import { checkCost, newJob, place } from '../queue/new-job.js';
+import { isWaiting, type FailureReason, type Job } from '../queue/job.js';
+import { newJob, place } from '../queue/new-job.js';
 import { isObject } from '../request/check.js';
 import { StorageError } from '../request/errors.js';
 import { capturedFrom } from './codec.js';
+import { giveUp } from './consequences.js';
 import { followEnded, isOpen } from './endings.js';
 import { REQUEST, type RequestEntry } from './format.js';
+import { expiryOf } from './guards.js';
 import { createKeeper } from './keeper.js';
-import { entryOf, goUnstored, hasPendingBody, insist, isPending, update, type Filed, type Shelf } from './shelf.js';
+import { entryOf, goUnstored, hasPendingBody, insist, isPending, type Filed, type Shelf } from './shelf.js';
+
+const PLACE_AGAIN_AFTER = 5000;
 
 /**
  * Keeps this tab's jobs in step with the stored requests, whichever tab has changed them. Every open entry has a job
@@ -40,6 +44,20 @@ export function mirrorRequests(shelf: Shelf): Shelf['follow'] {
     for (const hook of host.hooks.announce) hook(job);
   }
 
+  /** A rule's `partition` may throw, which is no fault of the request: it keeps its place for a later try. */
+  function enqueue(filed: Filed, job: Job, entry: RequestEntry): void {
+    const now = host.clock.now();
+    try {
+      place(host, job, host.routeFor(job.request, job.request.method));
+    } catch (error) {
+      host.emit?.('error', undefined, { error });
+      if (now > expiryOf(entry)) fail(filed.id, 'expired');
+      else host.clock.at(now + PLACE_AGAIN_AFTER, () => filed.job === job && follow(filed.id, filed.entry));
+      return;
+    }
+    host.enter(Object.assign(job, { attempts: entry.attempts ?? 0, isUncertain: entry.isUncertain }));
+  }
+
   function followPending(filed: Filed, job: Job, entry: RequestEntry): void {
     if (entry.owner !== presence.tab) {
       if (isWaiting(job)) host.hold(job, 'storage');
@@ -50,12 +68,7 @@ export function mirrorRequests(shelf: Shelf): Shelf['follow'] {
     } else if (job.phase !== 'new') {
       job.isUncertain ||= entry.isUncertain;
       if (!hasPendingBody(entry) || job.keeper!.isRestored) host.release(job, 'storage');
-    } else if (!host.isClosed) {
-      Object.assign(job, { attempts: entry.attempts ?? 0, isUncertain: entry.isUncertain });
-      place(host, job, host.routeFor(job.request, job.request.method));
-      checkCost(job);
-      host.enter(job);
-    }
+    } else if (!host.isClosed) enqueue(filed, job, entry);
   }
 
   function sync(id: string, entry: RequestEntry | undefined): void {
@@ -78,13 +91,10 @@ export function mirrorRequests(shelf: Shelf): Shelf['follow'] {
     else if (filed.job) followPending(filed, filed.job, entry!);
   }
 
-  function setAside(id: string, cause: unknown): void {
-    const error = new StorageError(`stored request ${id} cannot be restored, and is set aside`, undefined, cause);
-    host.emit?.('error', undefined, { error });
+  function fail(id: string, reason: FailureReason): void {
     void insist(shelf, (draft) => {
       const entry = shelf.filed.get(id)?.entry && entryOf(draft, id);
-      if (entry && !entry.reason)
-        update(draft, id, { endedAt: host.clock.now(), reason: 'unreadable', owner: undefined });
+      if (entry && !entry.reason) giveUp(shelf, draft, id, reason);
     });
   }
 
@@ -96,7 +106,9 @@ export function mirrorRequests(shelf: Shelf): Shelf['follow'] {
       if (entry !== undefined && !isObject(entry)) throw new TypeError('it is not an object');
       sync(id, entry);
     } catch (cause) {
-      setAside(id, cause);
+      const error = new StorageError(`stored request ${id} cannot be restored, and is set aside`, undefined, cause);
+      host.emit?.('error', undefined, { error });
+      fail(id, 'unreadable');
     }
     host.changed();
   }

@@ -2,11 +2,10 @@ import { hasFailed, replyOf, type Job, type Outcome } from '../queue/job.js';
 import { ClosedError, ReplacedError } from '../request/errors.js';
 import { copyReply } from './codec.js';
 import { failDependents, maySupersede, supersede } from './consequences.js';
-import type { Draft } from './draft.js';
 import { REQUEST, TAB, type RequestEntry } from './format.js';
 import { entryOf, insist, update, type Filed, type Shelf } from './shelf.js';
 
-type Step = (draft: Draft) => void;
+type Step = NonNullable<Filed['record']>;
 
 /** It was put on the job from outside: an abort, a replacement, a ticket's `resolve`. */
 const isImposed = ({ isFinal, reason }: Outcome): boolean => !isFinal && !reason;
@@ -34,7 +33,7 @@ async function verdict(shelf: Shelf, filed: Filed, job: Job, outcome: Outcome): 
   const isWanted = reason || isUnhandled || job.keeper!.isRestored;
   const packReply = response && isWanted ? await copyReply(response, job.user) : undefined;
 
-  return (draft) => {
+  return (draft, isLean) => {
     const entry = filed.entry && entryOf(draft, id);
     if (!entry || !mayRecord(tab, entry, outcome)) return;
     if (isFailure) failDependents(shelf, draft, id);
@@ -43,7 +42,7 @@ async function verdict(shelf: Shelf, filed: Filed, job: Job, outcome: Outcome): 
     update(draft, id, {
       endedAt: host.clock.now(),
       reason,
-      reply: reason || isUnhandled || caller ? packReply?.(draft) : undefined,
+      reply: reason || isUnhandled || caller ? packReply?.(isLean ? undefined : draft) : undefined,
       isUnhandled,
       owner: isUnhandled && handlers.size ? tab : undefined,
       caller,

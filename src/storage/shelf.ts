@@ -22,7 +22,7 @@ export interface Filed {
   isRecorded?: boolean;
   isHandling?: boolean;
   /** Writes the job's outcome, if that is this tab's to write. */
-  record?: (draft: Draft) => void;
+  record?: (draft: Draft, isLean?: boolean) => void;
 }
 
 /** What the parts of the outbox share. */
@@ -31,7 +31,7 @@ export interface Shelf {
   readonly log: Log;
   readonly presence: Presence;
   readonly reachability: Reachability;
-  readonly takeover: Takeover;
+  takeover: Takeover;
   readonly filed: Map<string, Filed>;
   readonly handlers: Set<ResultHandler>;
   /** Calls of this tab that are not back from the log yet, oldest first. */
@@ -86,12 +86,25 @@ export function* entriesWhere(
 
 const RETRY_AFTER = 1000;
 
-/** Runs a step until the disk takes it, or the throttler is closed. Resolves after the first try. */
-export function insist(shelf: Shelf, step: (draft: Draft) => unknown): Promise<unknown> {
+/**
+ * Runs a step until the disk takes it, or the throttler is closed. Resolves after the first try. If the disk is full,
+ * or fails a second time, the step is also tried with `isLean`, and then leaves out what it can do without.
+ */
+export function insist(
+  shelf: Shelf,
+  step: (draft: Draft, isLean?: boolean) => unknown,
+  isRetry?: boolean,
+): Promise<unknown> {
   const { host, log } = shelf;
-  return log.transact(step, true).catch(() => {
-    if (!host.isClosed) host.clock.at(host.clock.now() + RETRY_AFTER, () => void insist(shelf, step));
-  });
+  return log
+    .transact(step, true)
+    .catch((error: Error) => {
+      if (!isRetry && (error.cause as Error | undefined)?.name !== 'QuotaExceededError') throw error;
+      return log.transact((draft) => step(draft, true), true);
+    })
+    .catch(() => {
+      if (!host.isClosed) host.clock.at(host.clock.now() + RETRY_AFTER, () => void insist(shelf, step, true));
+    });
 }
 
 /** Parts a call of this tab from its entry, which is not on disk or is about to be deleted. */

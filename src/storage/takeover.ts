@@ -1,26 +1,36 @@
-import type { Host } from '../queue/host.js';
-import { failure, type Caller, type Job } from '../queue/job.js';
+import { isWaiting, type Job } from '../queue/job.js';
 import { withHeaders } from '../request/capture.js';
-import { obtain } from '../request/maps.js';
 import { isSafeToRepeat, keyHeaderOf } from '../send/judge.js';
 import { bodyOf } from './codec.js';
+import { revive } from './consequences.js';
+import type { Draft } from './draft.js';
+import { REQUEST } from './format.js';
+import { relay } from './relay.js';
+import { entryOf, isPending, type Shelf } from './shelf.js';
+import { createTargets, targetOf } from './targets.js';
+
+/** Runs in the transaction that stores the call, before it is written, or with no draft if that has failed. */
+export type TakeoverStep = (draft?: Draft) => void;
+
+/** Runs once the call's body has been read. It calls `unstore`, then or later, if the call needs no record. */
+export type Identify = (unstore: () => void) => TakeoverStep | undefined;
 
 /** Knows an HTTP client's own retry of a stored write when it sees one, so that the write is not made twice. */
 export interface Takeover {
   /** This job's caller has given up on it, and may call again. */
   abandon(job: Job): void;
-  /** The earlier job that this one repeats. Both must have their bodies out of their carriers. */
-  find(job: Job): Job | undefined;
-  /** Gives `job` the outcome of `original`. If it must be sent after all, gives it the key and returns `false`. */
-  follow(job: Job, original: Job): boolean;
+  /** Hears of each stored call. For one that may be a retry, returns what finds out. */
+  receive(job: Job): Identify | undefined;
 }
 
-/** How long after a job has ended a retry of it may still come. */
-const RETRY_WINDOW = 60_000;
-
-const targetOf = ({ user, request }: Job): string => JSON.stringify([user, request.url]);
-
-const setsWhole = ({ request }: Job): boolean => request.method === 'PUT' || request.method === 'DELETE';
+/** A call that is equal to an earlier one whose caller has given up. */
+interface Repeat {
+  job: Job;
+  original: Job;
+  /** The write to its URL that was called just before it. */
+  before: Job;
+  unstore(): void;
+}
 
 const contents = new WeakMap<Job, string>();
 
@@ -37,111 +47,118 @@ function contentOf(job: Job): string {
   return contents.get(job)!;
 }
 
-/** `isInFailed` tells whether a job that was given up on has been neither retried nor discarded since. */
-export function createTakeover(host: Host, isInFailed: (job: Job) => boolean): Takeover {
-  const offers = new Map<string, Set<Job>>();
+/** Only the bodies of this tab's stored calls are at hand to compare. */
+const isEqual = (other: Job, job: Job): boolean =>
+  other.keeper?.isRestored === false && !other.request.carrier && contentOf(other) === contentOf(job);
+
+function takeKey({ job, original }: Repeat, isUncertain: boolean | undefined): void {
+  if (!original.key || !job.key) return;
+  job.request = withHeaders(job.request, { [keyHeaderOf(job)]: (job.key = original.key) });
+  job.isUncertain = isUncertain;
+}
+
+export function createTakeover(shelf: Shelf): Takeover {
+  const { host, filed } = shelf;
+  const targets = createTargets(host);
   /** Jobs whose outcome no caller has heard or waits for. */
   const abandoned = new WeakSet<Job>();
-  /** Jobs whose retry has been found, and is yet to follow them. A call after that retry is not in between. */
-  const found = new WeakSet<Job>();
-
-  const offer = (job: Job): void => void obtain(offers, targetOf(job), () => new Set<Job>()).add(job);
-
-  function withdraw(job: Job): void {
-    const offered = offers.get(targetOf(job));
-    if (offered?.delete(job) && !offered.size) offers.delete(targetOf(job));
-  }
+  /** Repeats with other writes in between. They prove to be retries if those writes are repeated as well. */
+  const doubts = new WeakMap<Job, Repeat>();
 
   function abandon(job: Job): void {
+    const target = targets.offer(job);
     abandoned.add(job);
-    offer(job);
+    target.isCancelling = true;
+    queueMicrotask(() => (target.isCancelling = false));
   }
 
-  /** Whether another value came after this one, and was given up on too. A retry of both leaves the same result. */
-  function isOverwritten(earlier: Job): boolean {
-    if (!setsWhole(earlier)) return false;
-    const offered = [...offers.get(targetOf(earlier))!];
-    const overwrites = (other: Job): boolean =>
-      other.serial > earlier.serial && !other.request.carrier && contentOf(other) !== contentOf(earlier);
-    return offered.every(setsWhole) && offered.some(overwrites);
-  }
-
-  function find(job: Job): Job | undefined {
-    for (const earlier of (offers.size && offers.get(targetOf(job))) || []) {
-      if (earlier.serial >= job.serial || earlier.request.carrier) continue;
-      if (contentOf(earlier) === contentOf(job) && !isOverwritten(earlier)) {
-        found.add(earlier);
-        return earlier;
-      }
-      if (found.has(earlier)) continue;
-      // Once something else has been written there, to write the old value again is a new wish. POSTs only add.
-      if (earlier.request.method !== 'POST' || job.request.method !== 'POST') withdraw(earlier);
-    }
-    return undefined;
-  }
-
-  function canFollow(job: Job, original: Job): boolean {
+  function canFollow({ job, original }: Repeat): boolean {
     const { outcome, keeper } = original;
     // One that replaces the original cannot wait for it.
     if (!keeper || job.outcome || (job.options.replace && !outcome)) return false;
     if (!outcome?.reason) return !outcome || !!outcome.isFinal;
     // Its caller must hear that it may have run, or that its sequence is stuck, before it is made again.
     const isUnheard = abandoned.has(original) && !isSafeToRepeat(original);
-    return (isUnheard || outcome.reason === 'dependency-failed') && isInFailed(original);
+    return (isUnheard || outcome.reason === 'dependency-failed') && !!filed.get(original.id!)?.entry?.reason;
   }
 
-  /** From here on `job` only passes things along between its caller and the original. */
-  function relay(job: Job, original: Job): void {
-    const caller: Caller = {
-      resolve: (value) => host.end(job, { value }),
-      reject: (error) => host.end(job, failure(error)),
-      get isDeaf(): boolean | undefined {
-        return job.caller?.isDeaf;
-      },
-    };
-    original.caller = caller;
-    job.keeper = {
-      ...original.keeper!,
-      abandon(reason) {
-        original.caller = undefined;
-        abandon(original);
-        host.answer(job, failure(reason));
-        host.end(job, {});
-      },
-      settle(outcome) {
-        if (original.caller === caller) host.end(original, outcome);
-        host.finish(job, outcome);
-      },
+  /** Gives a retry the outcome of its original. One that must be sent after all gets the key and the record. */
+  function follow(repeat: Repeat): TakeoverStep | undefined {
+    const { job, original } = repeat;
+    doubts.delete(job);
+    if (!canFollow(repeat)) {
+      takeKey(repeat, true);
+      return (draft) => draft && revive(shelf, draft, original.id!, true);
+    }
+    // The client may go on retrying one that has failed.
+    if (original.outcome?.reason) targets.offer(original);
+    abandoned.delete(original);
+    repeat.unstore();
+    relay(host, job, original, abandon);
+    // The retry may have timed out in its turn.
+    if (abandoned.has(job)) job.keeper!.abandon(undefined);
+    else if (original.phase === 'ended') host.answer(original, original.outcome!);
+    return undefined;
+  }
+
+  /** Whether only writes of its kind wait between the two. Any other may need what the original makes. */
+  function mayFallBack({ job, original }: Repeat): boolean {
+    const line = new Set([original]);
+    for (const other of line) {
+      if (other === job) return !job.options.sequence;
+      if (other.request.method !== job.request.method || targetOf(other) !== targetOf(job)) break;
+      for (const follower of host.ordering.followersOf(other)) line.add(follower);
+    }
+    return false;
+  }
+
+  /**
+   * With other writes in between, a repeat is either a retry or a wish to go back. An original that still waits gives
+   * up its place to it, which serves both. Otherwise a write that only adds is a retry, and any other is made again.
+   */
+  function contest(repeat: Repeat, onlyAdds: boolean): TakeoverStep {
+    const { job, original, before } = repeat;
+    doubts.set(job, repeat);
+    return (draft) => {
+      const entry = draft && entryOf(draft, original.id!);
+      const isUncertain = original.isUncertain || entry?.isUncertain;
+      const isFree = isPending(entry) && !entry!.isSending && (onlyAdds || !(isUncertain || doubts.has(before)));
+      if (isFree && mayFallBack(repeat)) {
+        doubts.delete(job);
+        takeKey(repeat, isUncertain);
+        draft!.set(REQUEST + original.id);
+      } else if (onlyAdds) follow(repeat)?.(draft);
     };
   }
 
-  host.hooks.leave.push((job, { isFinal, reason }) => {
-    if (reason && job.keeper && !job.keeper.isRestored) offer(job);
-    if (!offers.size || !offers.get(targetOf(job))?.has(job)) return;
-    if (reason || isFinal) host.clock.at(host.clock.now() + RETRY_WINDOW, () => withdraw(job));
-    else withdraw(job);
-  });
+  function identify(repeat: Repeat, onlyAdds: boolean): TakeoverStep | undefined {
+    const { job, original } = repeat;
+    const retries: Repeat[] = [];
+    let { before } = repeat;
+    for (let doubt; !isEqual(before, job) && (doubt = doubts.get(before)); before = doubt.before) {
+      if (!isWaiting(before) || before.setback || !canFollow(doubt)) break;
+      retries.push(doubt);
+    }
+    if (isEqual(before, job)) retries.forEach(follow);
+    // To set the whole value again does no harm, and only a retry of the failed step frees a sequence.
+    else if (!original.outcome?.reason || !original.options.sequence)
+      return /^(PUT|DELETE)$/.test(job.request.method) ? undefined : contest(repeat, onlyAdds);
+    return follow(repeat);
+  }
 
   return {
     abandon,
-    find,
-    follow(job, original) {
-      const isFollowing = canFollow(job, original);
-      found.delete(original);
-      // The client may go on retrying one that has failed.
-      if (!isFollowing || !original.outcome?.reason) withdraw(original);
-      if (!isFollowing) {
-        if (!original.key || !job.key) return false;
-        job.request = withHeaders(job.request, { [keyHeaderOf(job)]: (job.key = original.key) });
-        job.isUncertain = true;
-        return false;
-      }
-      abandoned.delete(original);
-      relay(job, original);
-      // The retry may have timed out in its turn, while its body was read.
-      if (abandoned.has(job)) job.keeper!.abandon(undefined);
-      else if (original.phase === 'ended') host.answer(original, original.outcome!);
-      return true;
+    receive(job) {
+      const { offers, last: before, changedAt } = targets.join(job);
+      if (![...offers].some((other) => job.request.carrier || other.request.carrier || isEqual(other, job)))
+        return undefined;
+      return (unstore) => {
+        const original = [...offers].find((other) => other.serial < job.serial && isEqual(other, job));
+        if (!original) return undefined;
+        offers.delete(original);
+        const onlyAdds = job.request.method === 'POST' && changedAt <= original.serial;
+        return identify({ job, original, before, unstore }, onlyAdds);
+      };
     },
   };
 }

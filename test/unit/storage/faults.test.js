@@ -8,6 +8,7 @@ import {
   API,
   bodiesOf,
   crash,
+  DAY,
   fateOf,
   finish,
   leaveBehind,
@@ -15,6 +16,7 @@ import {
   range,
   reasonsOf,
   server,
+  skip,
   useWorld,
 } from './world.js';
 
@@ -25,7 +27,8 @@ function fillDisk(isRefused = () => true) {
   const { add } = IDBObjectStore.prototype;
   const spy = vi.spyOn(IDBObjectStore.prototype, 'add').mockImplementation(function (...args) {
     const request = add.apply(this, args);
-    if (isRefused(this.name)) request.addEventListener('success', () => this.transaction._abort('QuotaExceededError'));
+    if (isRefused(this.name, ...args))
+      request.addEventListener('success', () => this.transaction._abort('QuotaExceededError'));
     return request;
   });
   return () => spy.mockRestore();
@@ -136,6 +139,43 @@ describe('a full disk', () => {
     expect(await finish(fateOf(tab.send('POST /notes', 'a')))).toBe(200);
     makeRoom();
     await finish(tab.idle());
+    expect([server.bodies, tab.status().stored]).toEqual([['a'], 0]);
+  });
+
+  test('records an outcome without the reply that does not fit, and later writes go', async () => {
+    const tab = openTab();
+    const heard = [];
+    tab.onResult(async ({ response }) => heard.push([response.status, await response.text().catch(() => 'no body')]));
+    server.respond = ({ body }) => new Response(body.repeat(10), { status: 201 });
+    fillDisk((_store, value) => textOf(value).includes('a'.repeat(10)));
+    const first = tab.send('POST /notes', 'a');
+    tab.queue('POST /notes', 'b');
+    tab.queue('POST /tags', 'c');
+    await finish(tab.idle(), 900);
+    expect(await (await first).text()).toBe('a'.repeat(10));
+    expect(heard.toSorted()).toEqual([
+      [201, 'bbbbbbbbbb'],
+      [201, 'cccccccccc'],
+      [201, 'no body'],
+    ]);
+    expect([server.calls.length, tab.status().stored]).toEqual([3, 0]);
+  });
+
+  test('refuses only the body that does not fit, of those that are written together', async () => {
+    const tab = openTab();
+    tab.pause();
+    fillDisk((_store, value) => textOf(value).includes('too large'));
+    const tickets = ['small', 'too large', 'tiny'].map((body, n) => tab.queue(`PUT /notes/${n}`, new Blob([body])));
+    const fates = await finish(Promise.all(tickets.map(({ persisted }) => fateOf(persisted))));
+    expect(fates).toEqual([undefined, 'StorageError', undefined]);
+  });
+
+  test('goes on delivering when a snapshot of the log does not fit', async () => {
+    await leaveBehind([['POST /notes', 'a']]);
+    fillDisk((_store, row) => row.isSnapshot);
+    const tab = openTab();
+    tab.onResult(() => {});
+    await finish(tab.idle(), 900);
     expect([server.bodies, tab.status().stored]).toEqual([['a'], 0]);
   });
 
@@ -304,6 +344,44 @@ describe('what cannot be read is set aside, and the rest goes on', () => {
       ['a', 'b', 'c'],
       [{ message: expect.stringContaining('set aside') }],
     ]);
+  });
+});
+
+describe('a sound request that the rules of this page cannot take', () => {
+  test('fails as rejected if it costs more than their limit, and can be retried under another', async () => {
+    await leaveBehind([
+      ['POST /notes', 'a', { cost: 5 }],
+      ['POST /notes', 'b'],
+    ]);
+    const tab = openTab({ limit: { cost: 2, per: 1000 } });
+    await finish(tab.idle());
+    expect([server.bodies, await reasonsOf(tab)]).toEqual([['b'], ['rejected']]);
+    tab.configure({ [API]: {} });
+    await finish((await finish(tab.failed()))[0].retry());
+    await advance();
+    expect(server.bodies).toEqual(['b', 'a']);
+  });
+
+  test('keeps its place while partition throws, and then goes', async () => {
+    await leaveBehind([
+      ['POST /notes', 'a'],
+      ['POST /notes', 'b'],
+    ]);
+    let account;
+    const tab = openTab({ partition: () => account.id });
+    await advance();
+    expect([tab.status(), tab.errors[0]]).toMatchObject([{ stored: 2, failed: 0 }, { name: 'TypeError' }]);
+    account = { id: 1 };
+    await advance(6000);
+    expect(server.bodies).toEqual(['a', 'b']);
+  });
+
+  test('expires if partition never stops throwing', async () => {
+    await leaveBehind([['POST /notes', 'a']]);
+    const tab = openTab({ partition: () => JSON.parse('') });
+    await advance();
+    await skip(8 * DAY);
+    expect([await reasonsOf(tab), await bodiesOf(tab.failed())]).toEqual([['expired'], ['a']]);
   });
 });
 
