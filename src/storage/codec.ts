@@ -1,7 +1,7 @@
 import type { Job } from '../queue/job.js';
 import { addressOf } from '../request/address.js';
 import { headOf, isStream, REQUEST_MEMBERS, toRequest, type Captured } from '../request/capture.js';
-import { isCredential, splitCredentials } from '../request/credentials.js';
+import { splitCredentials } from '../request/credentials.js';
 import { StorageError } from '../request/errors.js';
 import { readBody } from '../request/read-body.js';
 import { isSafeToRepeat, keyHeaderOf } from '../send/judge.js';
@@ -12,6 +12,8 @@ import type { Body, Reply, RequestEntry } from './format.js';
 const MAX_BODY_BYTES = 32 * 2 ** 20;
 const MAX_REPLY_BYTES = 8 * 2 ** 20;
 const REPLY_TIMEOUT = 10_000;
+const KEPT_MEMBERS = [...REQUEST_MEMBERS, 'priority'] as const;
+const BODILESS_STATUSES = [204, 205, 304];
 // Narrower than for headers: a query's `key` or `pageToken` is seldom a secret.
 const QUERY_CREDENTIAL =
   /[?&#]((access|auth|id|refresh|api|client|private|session)[-_]?(token|key|secret)|token|jwt|password|secret|sig|[\w-]*signature)=/i;
@@ -31,13 +33,14 @@ function leastSizeOf(body: unknown): number {
   return (body as Blob | undefined)?.size ?? (body as ArrayBuffer | undefined)?.byteLength ?? 0;
 }
 
-/** Throws for a request that cannot be stored. `given` is the body as the caller passed it. */
-export function checkStorable(job: Job, given: unknown): void {
-  const { url, init } = job.request;
-  const [[header]] = splitCredentials(init?.headers, keyHeaderOf(job));
+/** All of a new job but its body. Throws if it cannot be stored; `given` is the body as the caller passed it. */
+export function entryFor(job: Job, tab: string, given?: unknown): RequestEntry {
+  const { request, options, user, key, createdAt, isUncertain } = job;
+  const { url, init = {} } = request;
+  const [[header], headers] = splitCredentials(init.headers, keyHeaderOf(job));
   const inQuery = QUERY_CREDENTIAL.exec(url)?.[1];
-  if (isStream(init?.body)) refuseToStore(job, 'its body is a stream, which can be read only once');
-  checkSize(job, leastSizeOf(given ?? init?.body));
+  if (isStream(init.body)) refuseToStore(job, 'its body is a stream, which can be read only once');
+  checkSize(job, leastSizeOf(given ?? init.body));
   if (inQuery) refuseToStore(job, `its URL holds the credential "${inQuery}"; let the rule's prepare add that`);
   if (header && !job.route.prepare) {
     refuseToStore(
@@ -46,30 +49,24 @@ export function checkStorable(job: Job, given: unknown): void {
     );
   }
   try {
-    if (job.options.meta !== undefined) job.options.meta = structuredClone(job.options.meta);
+    if (options.meta !== undefined) options.meta = structuredClone(options.meta);
   } catch (error) {
     refuseToStore(job, 'its meta cannot be cloned', error);
   }
-}
 
-/** All of a new job but its body. */
-export function entryFor(job: Job, tab: string): RequestEntry {
-  const { request, user, key, createdAt, isUncertain } = job;
-  const { url, init = {} } = request;
-  const kept: RequestEntry['init'] = { headers: splitCredentials(init.headers, keyHeaderOf(job))[1] };
-  for (const name of [...REQUEST_MEMBERS, 'priority'] as const)
-    if (name in init) Object.assign(kept, { [name]: init[name] });
+  const kept: RequestEntry['init'] & Record<string, unknown> = { headers };
+  for (const name of KEPT_MEMBERS) if (name in init) kept[name] = init[name] as never;
   if (kept.referrer && QUERY_CREDENTIAL.test(kept.referrer)) kept.referrer = kept.referrer.split(/[?#]/)[0];
   return {
     url,
     init: kept,
     size: 0,
-    options: { ...job.options },
+    options: { ...options },
     user,
     createdAt,
     key,
     isUncertain,
-    isSafeToRepeat: isSafeToRepeat(job),
+    isSafeToRepeat: !!key || isSafeToRepeat(job),
     needsPrepare: !!job.route.prepare,
     owner: tab,
     caller: tab,
@@ -98,17 +95,20 @@ export function capturedFrom({ url, init }: RequestEntry, body?: Body): Captured
 /** Reads a copy of a reply, and returns what puts it in a draft. With no draft, its body is left out. */
 export async function copyReply(response: Response, user: string | null): Promise<(draft?: Draft) => Reply> {
   const { status, statusText } = response;
-  const headers = [...(response.headers as Iterable<[string, string]>)].filter(([name]) => !isCredential(name));
-  const body = await readBody(response.clone().body, MAX_REPLY_BYTES, AbortSignal.timeout(REPLY_TIMEOUT)).catch(
-    () => undefined,
-  );
+  const [, headers] = splitCredentials(response.headers);
+  let body: ArrayBuffer | undefined;
+  if (!BODILESS_STATUSES.includes(status)) {
+    body = await readBody(response.clone().body, MAX_REPLY_BYTES, AbortSignal.timeout(REPLY_TIMEOUT)).catch(
+      () => undefined,
+    );
+  }
   return (draft) => ({ status, statusText, headers, body: body && draft?.pack(body, user) });
 }
 
 export function responseFrom({ body: _ref, ...init }: Reply, body: Body | undefined): Response {
   // An opaque reply has no status that a `Response` can be built with.
   if (!init.status) return Response.error();
-  if ([204, 205, 304].includes(init.status)) return new Response(null, init);
+  if (BODILESS_STATUSES.includes(init.status)) return new Response(null, init);
   const missing = new StorageError(
     'the body of this reply was too long, too slow, cut off or without room, and was not stored',
   );

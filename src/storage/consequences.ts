@@ -48,12 +48,10 @@ export function supersede(shelf: Shelf, draft: Draft, { request, user, createdAt
   for (const [id] of entriesWhere(shelf, draft, isOutdated)) update(draft, id, { reason: 'superseded' });
 }
 
-/** The server would answer the old key with the old refusal. */
-function withNewKey(entry: RequestEntry): RequestEntry {
-  const key = entry.key!.replace(/[\da-f-]+/, randomId());
+export function withKey(entry: RequestEntry, key: string | undefined): RequestEntry {
   const headers = entry.init.headers.map(([name, value]): [string, string] => [
     name,
-    value === entry.key ? key : value,
+    value === entry.key ? key! : value,
   ]);
   return { ...entry, key, init: { ...entry.init, headers } };
 }
@@ -62,8 +60,9 @@ function withNewKey(entry: RequestEntry): RequestEntry {
 function renewed(entry: RequestEntry, createdAt: number): RequestEntry {
   const { reason, reply, firstSentAt, revivals = 0 } = entry;
   const wasRefused = reason === 'rejected' && reply;
+  // The server would answer the old key with the old refusal.
   const { url, init, body, size, options, user, key, isSafeToRepeat, needsPrepare } =
-    wasRefused && entry.key ? withNewKey(entry) : entry;
+    wasRefused && entry.key ? withKey(entry, entry.key.replace(/[\da-f-]+/, randomId())) : entry;
   const request = { url, init, body, size, options, user, key, isSafeToRepeat, needsPrepare };
   return { ...request, createdAt, revivals: revivals + 1, isUncertain: !wasRefused && !!firstSentAt };
 }

@@ -1,11 +1,12 @@
 import { failure, fault, type Job } from '../queue/job.js';
 import { StorageError } from '../request/errors.js';
-import { bodyOf, checkStorable, entryFor, unloadCarrier } from './codec.js';
+import { bodyOf, entryFor, unloadCarrier } from './codec.js';
+import { withKey } from './consequences.js';
 import { unwatched } from './database.js';
 import { sizeOf, type Draft } from './draft.js';
 import { PENDING_BODY, REQUEST, type RequestEntry } from './format.js';
 import { createKeeper } from './keeper.js';
-import { detach, entryOf, goUnstored, insist, isPending, update, type Filed, type Shelf } from './shelf.js';
+import { detach, entryOf, goUnstored, insist, isPending, type Filed, type Shelf } from './shelf.js';
 import type { Identify, TakeoverStep } from './takeover.js';
 import type { Outbox } from './types.js';
 
@@ -14,7 +15,7 @@ type Filling = 'stored' | 'failed' | 'lost';
 
 interface Group {
   /** Each job's entry, or the stand-in that keeps its place. */
-  arrivals: Map<Job, (draft: Draft) => RequestEntry>;
+  arrivals: Map<Job, RequestEntry>;
   committed: Promise<void>;
 }
 
@@ -25,15 +26,12 @@ export function createIntake(shelf: Shelf): Outbox['keep'] {
   /** The bodies for one URL are taken up in call order, so that a retry finds that of the call which it repeats. */
   const reading = new Map<string, Promise<unknown>>();
 
-  function wholeEntry(job: Job, draft: Draft): RequestEntry {
-    const entry = entryFor(job, presence.tab);
+  function withBody(draft: Draft, job: Job, entry: RequestEntry): RequestEntry {
     const body = bodyOf(job);
-    return body === undefined ? entry : Object.assign(entry, { body: draft.pack(body, job.user), size: sizeOf(body) });
-  }
-
-  /** It must not replace a request that is safely on disk. */
-  function standIn(job: Job): RequestEntry {
-    return { ...entryFor(job, presence.tab), options: { ...job.options, replace: false }, body: PENDING_BODY };
+    if (body === undefined) return entry;
+    entry.body = draft.pack(body, job.user);
+    entry.size = sizeOf(body);
+    return entry;
   }
 
   async function commit(arrivals: Group['arrivals']): Promise<void> {
@@ -42,19 +40,20 @@ export function createIntake(shelf: Shelf): Outbox['keep'] {
     try {
       await log.append((draft) => {
         presence.renew(draft, true);
-        arrivals.forEach((entryIn, job) => draft.set(REQUEST + job.id, entryIn(draft)));
+        arrivals.forEach((entry, job) => draft.set(REQUEST + job.id, entry.body ? entry : withBody(draft, job, entry)));
       });
     } catch (error) {
       host.emit?.('error', undefined, { error });
       throw error;
     }
+    if (!jobs.some((job) => unseen.has(job))) return;
     // The replay brings them back. One that it does not was deleted before this tab ever saw it.
     void insist(shelf, () => jobs.forEach((job) => unseen.has(job) && shelf.follow(job.id!, undefined)));
   }
 
-  function append(job: Job, entryIn: (draft: Draft) => RequestEntry): Promise<void> {
+  function append(job: Job, entry: RequestEntry): Promise<void> {
     group ??= { arrivals: new Map(), committed: Promise.resolve().then(() => commit(group!.arrivals)) };
-    group.arrivals.set(job, entryIn);
+    group.arrivals.set(job, entry);
     return group.committed;
   }
 
@@ -73,23 +72,27 @@ export function createIntake(shelf: Shelf): Outbox['keep'] {
   }
 
   /** Gives a stand-in its body. */
-  function fillIn(draft: Draft, job: Job): Filling {
-    const held = entryOf(draft, job.id!);
-    if (held?.reason) {
-      // Without its body it could not be retried, and without it the rest of its sequence would be.
-      const { init, body, size, options } = wholeEntry(job, draft);
-      update(draft, job.id!, { init, body, size, options });
-      return 'failed';
-    }
+  function fillIn(draft: Draft, { id }: Filed, job: Job, entry: RequestEntry): Filling {
+    const held = entryOf(draft, id);
     // Any tab that has ever claimed the stand-in has found no body, and records that when it next owns the entry.
-    if (!isPending(held) || held!.firstSentAt) return 'lost';
-    draft.set(REQUEST + job.id, { ...wholeEntry(job, draft), owner: held!.owner });
-    return 'stored';
+    if (!held?.reason && (!isPending(held) || held!.firstSentAt)) return 'lost';
+    // A retry may have taken over a key. One that has failed needs its body too, to be retried.
+    const { key, isUncertain } = job;
+    const filled = { ...withKey(held!, key), options: entry.options, isUncertain, body: undefined };
+    draft.set(REQUEST + id, withBody(draft, job, filled));
+    return held!.reason ? 'failed' : 'stored';
   }
 
   /** A reload cannot wait for a body to be read, so a stand-in goes first and later writes need not wait either. */
-  async function storeInTwoSteps(filed: Filed, job: Job, body: unknown, identify?: Identify): Promise<void> {
-    const placed = append(job, () => standIn(job));
+  async function storeInTwoSteps(
+    filed: Filed,
+    job: Job,
+    entry: RequestEntry,
+    body: unknown,
+    identify?: Identify,
+  ): Promise<void> {
+    // It must not replace a request that is safely on disk.
+    const placed = append(job, { ...entry, options: { ...entry.options, replace: false }, body: PENDING_BODY });
     const withdraw = (): Promise<unknown> =>
       placed.then(
         () => insist(shelf, (draft) => draft.set(REQUEST + job.id)),
@@ -102,7 +105,7 @@ export function createIntake(shelf: Shelf): Outbox['keep'] {
 
     function fill(draft: Draft): Filling | undefined {
       if (!isRelayed && isPending(entryOf(draft, job.id!))) takeOver?.(draft);
-      return isRelayed ? undefined : fillIn(draft, job);
+      return isRelayed ? undefined : fillIn(draft, filed, job, entry);
     }
 
     unwatched(placed);
@@ -129,13 +132,11 @@ export function createIntake(shelf: Shelf): Outbox['keep'] {
   });
 
   return (job, body) => {
-    checkStorable(job, body);
+    const entry = entryFor(job, presence.tab, body);
     const filed: Filed = { id: (job.id = `${presence.tab}-${job.serial}`), job, isLoaded: true };
     const identify = takeover.receive(job);
     const isReady = !job.request.carrier && !identify;
-    const persisted = isReady
-      ? append(job, (draft) => wholeEntry(job, draft))
-      : storeInTwoSteps(filed, job, body, identify);
+    const persisted = isReady ? append(job, entry) : storeInTwoSteps(filed, job, entry, body, identify);
     job.keeper = createKeeper(shelf, filed, job, persisted);
     shelf.filed.set(filed.id, filed);
     unseen.add(job);

@@ -12,7 +12,10 @@ import { createReplica, type Replica } from './replica.js';
 export interface Log extends Pick<Replica, 'table' | 'watch' | 'replayedAt' | 'wasDeleted'> {
   /** Steps that are asked for together share one transaction. A step may await nothing but `draft.read`. */
   transact<Result>(step: (draft: Draft) => Result | Promise<Result>, isDurable?: boolean): Promise<Result>;
-  /** Writes without reading first, which is what survives an immediate reload. The next transaction sees it. */
+  /**
+   * Writes without reading first, which is what survives an immediate reload. The next transaction sees it, if
+   * the table has not taken it in by itself.
+   */
   append(step: (draft: Draft) => void): Promise<void>;
   /** Puts transactions off until the returned function is called: one that is frozen half way blocks every tab. */
   suspend(): () => void;
@@ -139,15 +142,20 @@ export function createLog(name: string, host: Host): Log {
   return Object.assign(replica, {
     transact,
     async append(step) {
+      let draft!: OpenDraft;
+      let last!: Promise<number>;
       await database.write(true, (tx) => {
-        const draft = createDraft(tx, table, packs);
+        draft = createDraft(tx, table, packs);
         step(draft);
         draft.seal();
-        void addRows(tx, draft);
+        last = addRows(tx, draft)!;
         // A page on its way out does not live to see the commit.
         broadcast();
       });
       broadcast();
+      // With no other row in between, there is nothing to read back.
+      const serial = await last;
+      if (replica.isNext(serial, database.connections)) replica.advance(draft.changes, serial);
     },
     suspend() {
       let wake!: () => void;

@@ -13,6 +13,8 @@ export interface Replica {
   replay(tx: Transaction, connection: number, progress: () => void): Promise<void>;
   /** Takes in this tab's own committed changes, whose last row has this serial. */
   advance(changes: Change[], serial: number): void;
+  /** Whether this row, on this connection, is the first that the table lacks. */
+  isNext(serial: number, connection: number): boolean;
   /** What the log holds beyond the table, in changes or thousands of bytes. */
   waste: number;
   /** The host's serial when the last complete replay began. */
@@ -96,12 +98,14 @@ export function createReplica(host: Host): Replica {
       // Each read lets the page breathe, also between one lot of watchers' work and the next.
       for (let isBehind = true; isBehind || untold.size; progress()) {
         const rows = await rowsAfter(tx, cursor);
-        for (const row of rows) replayRow(tx, row);
+        // This tab may have taken in a row of its own while the read waited.
+        for (const row of rows) if (row.serial! > cursor) replayRow(tx, row);
         isBehind = rows.length === ROWS_PER_READ;
         if (!isBehind) tell(CHANGES_PER_BREATH);
       }
       replica.replayedAt = serial;
     },
+    isNext: (serial, connection) => serial === cursor + 1 && connection === knownConnection,
     advance(changes, serial) {
       cursor = serial;
       apply(changes);

@@ -367,11 +367,11 @@ describe('a sound request that the rules of this page cannot take', () => {
       ['POST /notes', 'a'],
       ['POST /notes', 'b'],
     ]);
-    let account;
-    const tab = openTab({ partition: () => account.id });
+    const app = {};
+    const tab = openTab({ partition: () => app.account.id });
     await advance();
     expect([tab.status(), tab.errors[0]]).toMatchObject([{ stored: 2, failed: 0 }, { name: 'TypeError' }]);
-    account = { id: 1 };
+    app.account = { id: 1 };
     await advance(6000);
     expect(server.bodies).toEqual(['a', 'b']);
   });

@@ -82,7 +82,7 @@ test.each(['offline', 'failing', 'slow'].flatMap((network) => ['POST', 'PATCH'].
     networks[network]();
     const tab = openTab({ idempotencyKey: network === 'failing' });
     const writes = ['a', 'b', 'c'].map((body) => `${method} ${body}`);
-    for (const _round of range(2)) {
+    for (let round = 0; round < 2; round++) {
       const aborts = [];
       for (const write of writes) {
         aborts.push(call(tab, write));
