@@ -16,6 +16,15 @@ interface Entry {
   expiresAt: number;
 }
 
+const QUICK_CALL = 20;
+
+/**
+ * A backlog on so quick a server spends its time in transactions, so replies are worth gathering into one. Each
+ * outcome shares its transaction with the next claim, so waiting for it leaves no more requests in doubt.
+ */
+const isAboutToLand = ({ jobs, lane, repliedAt }: Call): unknown =>
+  !repliedAt && jobs[0]!.keeper && lane.stop.blockedBy === 'concurrency' && lane.listener.duration < QUICK_CALL;
+
 /** Runs the dispatcher's rounds inside transactions, on budgets that all tabs share. */
 export function createLedger(host: Host, log: Log, tab: string, mayClaim: () => boolean): Ledger {
   const budgets = new Map<string, Budget>();
@@ -23,6 +32,7 @@ export function createLedger(host: Host, log: Log, tab: string, mayClaim: () => 
   const touched = new Set<Budget>();
   /** A tab that has the turn keeps it for the whole round. */
   const granted = new Set<Budget>();
+  let latest: Call[] = [];
 
   function load(id: string, entry: Entry | undefined): void {
     const budget = budgets.get(id);
@@ -34,6 +44,7 @@ export function createLedger(host: Host, log: Log, tab: string, mayClaim: () => 
   }
 
   log.watch(BUDGET, load);
+  log.expectsMore = () => latest.some(isAboutToLand);
 
   return {
     join(budget) {
@@ -69,7 +80,7 @@ export function createLedger(host: Host, log: Log, tab: string, mayClaim: () => 
       let changed: Budget[] | undefined;
       const run = (): Call[] => {
         granted.clear();
-        return (calls ??= round());
+        return (calls ??= latest = round());
       };
       // If the disk fails, the limits still hold within this tab.
       await log

@@ -1,3 +1,4 @@
+import type { Timer } from '../queue/clock.js';
 import type { Host } from '../queue/host.js';
 import { StorageError } from '../request/errors.js';
 import { compact, isDue } from './compaction.js';
@@ -19,6 +20,8 @@ export interface Log extends Pick<Replica, 'table' | 'watch' | 'replayedAt' | 'w
   append(step: (draft: Draft) => void): Promise<void>;
   /** Puts transactions off until the returned function is called: one that is frozen half way blocks every tab. */
   suspend(): () => void;
+  /** While this holds, more steps are about to come, and a transaction waits a moment for them. */
+  expectsMore?(): boolean;
   close(): Promise<void>;
 }
 
@@ -30,6 +33,7 @@ interface Step {
 }
 
 const IDLE_CATCH_UP = 100;
+const LONGEST_LINGER = 5;
 
 export function createLog(name: string, host: Host): Log {
   const { clock } = host;
@@ -43,6 +47,7 @@ export function createLog(name: string, host: Host): Log {
   let running: Promise<void> | undefined;
   let suspension: Promise<void> | undefined;
   let interruption = new AbortController();
+  let goAhead: (() => void) | undefined;
   let isClosed = false;
   let isCatchUpDue = false;
   /** So many steps have failed together, and get a transaction each to show which of them it was. */
@@ -114,8 +119,17 @@ export function createLog(name: string, host: Host): Log {
     for (const step of done) step.resolve();
   }
 
+  async function linger(): Promise<void> {
+    let timer: Timer | undefined;
+    await new Promise<void>((resolve) => (timer = clock.at(clock.now() + LONGEST_LINGER, (goAhead = resolve))));
+    clock.cancel(timer);
+  }
+
   async function drain(): Promise<void> {
-    while (steps.length) await (suspension ?? runSteps());
+    while (steps.length) {
+      if (log.expectsMore?.()) await linger();
+      await (suspension ?? runSteps());
+    }
     running = undefined;
   }
 
@@ -124,6 +138,7 @@ export function createLog(name: string, host: Host): Log {
       if (isClosed) throw new StorageError('the throttler is closed');
       let result: ReturnType<typeof step>;
       steps.push({ run: (draft) => (result = step(draft)), isDurable, resolve: () => resolve(result), reject });
+      if (!log.expectsMore?.()) goAhead?.();
       running ??= drain();
     });
 
@@ -139,7 +154,7 @@ export function createLog(name: string, host: Host): Log {
     isCatchUpDue = true;
   });
 
-  return Object.assign(replica, {
+  const log: Log = Object.assign(replica, {
     transact,
     async append(step) {
       let draft!: OpenDraft;
@@ -174,4 +189,5 @@ export function createLog(name: string, host: Host): Log {
       database.close();
     },
   } satisfies Omit<Log, keyof Replica>);
+  return log;
 }

@@ -3,6 +3,7 @@ import { Queue } from 'workbox-background-sync';
 import { seededRandom } from '../support/random.js';
 
 const BODY_BYTES = 1024;
+const BODIES_PER_PACK = 46;
 const url = `${location.origin}/writes`;
 const headers = { 'content-type': 'text/plain' };
 const realFetch = fetch;
@@ -40,6 +41,12 @@ const outboxes = {
     };
   },
   'with onResult': () => outboxes['sluice-fetch'](() => {}),
+  // The same calls with no storage.
+  unstored() {
+    const throttler = createThrottler({ rules: { [location.origin]: { sequence: false } } });
+    throttler.pause();
+    return { store: (body) => throttler.enqueue(url, { method: 'POST', headers, body }), count: () => 0 };
+  },
   Workbox() {
     const queue = new Queue('bench', { onSync() {} });
     return {
@@ -121,6 +128,19 @@ export async function deliver(name, count, isStubbed) {
   check('calls', calls, count);
   await checkStored(0);
   return elapsed;
+}
+
+/** Hands the bodies alone to IndexedDB in one task, packed as ours are. */
+export async function addBodies() {
+  const opening = indexedDB.open('bodies');
+  opening.onupgradeneeded = () => opening.result.createObjectStore('packs', { autoIncrement: true });
+  await new Promise((resolve) => (opening.onsuccess = resolve));
+  const tx = opening.result.transaction('packs', 'readwrite', { durability: 'strict' });
+  for (let at = 0; at < bodies.length; at += BODIES_PER_PACK) {
+    tx.objectStore('packs').add(bodies.slice(at, at + BODIES_PER_PACK));
+  }
+  tx.commit();
+  await new Promise((resolve) => (tx.oncomplete = resolve));
 }
 
 /** What the network alone takes for so many writes, six at a time. */

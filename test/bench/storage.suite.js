@@ -141,10 +141,16 @@ async function blocking(tab) {
       await call(tab, 'queued', count);
     });
   };
+  async function floor(...work) {
+    await startEmpty(tab, 'unstored', count);
+    return longestTask(tab, () => call(tab, ...work));
+  }
   const longest = await interleave(
     {
       'storing, 100 calls in each task': whileStoring('100 in each task'),
       "storing, all calls in one task (with the caller's loop)": whileStoring('all at once'),
+      'floor: the same calls in one task, unstored': () => floor('store', 'all at once'),
+      'floor: adding the bodies to IndexedDB, with no library': () => floor('addBodies'),
       async 'starting up and draining'() {
         await store(tab, ours, count);
         return longestTask(tab, () => call(tab, 'deliver', ours, count, true));
@@ -155,7 +161,7 @@ async function blocking(tab) {
   const rows = Object.entries(longest).map(([work, times]) => ({
     work,
     ...times,
-    target: verdict(`under ${LONG_TASK}`, times.clock < LONG_TASK),
+    target: work.startsWith('floor') ? undefined : verdict(`under ${LONG_TASK}`, times.clock < LONG_TASK),
   }));
   printTable('Milliseconds of the longest task, 10,000 writes', rows);
 }

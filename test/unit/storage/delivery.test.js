@@ -22,6 +22,33 @@ import {
 
 useWorld();
 
+test('a stored write that follows the last row seen takes one transaction', async () => {
+  const tab = openTab();
+  tab.pause();
+  tab.queue('POST /notes', 'first');
+  await advance();
+  const transactions = vi.spyOn(IDBDatabase.prototype, 'transaction');
+  for (const body of 'abc') await finish(tab.queue('POST /notes', body).persisted);
+  expect([transactions.mock.calls.length, tab.status().stored]).toEqual([3, 4]);
+});
+
+test('quick replies to a backlog share transactions, and no write is claimed before it has a slot', async () => {
+  await leaveBehind(
+    range(60).map((n) => [`POST /notes/${n}`, 'a']),
+    { rule: { idempotencyKey: false } },
+  );
+  let sent = 0;
+  const fetch = () => (++sent > 48 ? never() : sleep(sent % 6).then(() => new Response(null, { status: 204 })));
+  const transactions = vi.spyOn(IDBDatabase.prototype, 'transaction');
+  openTab({}, { fetch });
+  await advance();
+  expect(transactions.mock.calls.length).toBeLessThan(18);
+  await crash();
+  const next = openTab();
+  await finish(next.idle());
+  expect([(await reasonsOf(next)).length, server.calls.length]).toEqual([6, 6]);
+});
+
 test('a write is on disk before it is sent, and off it once it is answered', async () => {
   const tab = openTab();
   let onDisk;
