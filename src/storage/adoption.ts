@@ -1,8 +1,8 @@
 import type { Draft } from './draft.js';
-import { TAB, type RequestEntry } from './format.js';
+import type { RequestEntry } from './format.js';
 import { giveUp } from './consequences.js';
 import { expiryOf } from './guards.js';
-import { currentUser, entriesWhere, update, type Shelf } from './shelf.js';
+import { callerOf, currentUser, entriesWhere, update, type Shelf } from './shelf.js';
 
 // Keeps one transaction, and the jobs that it makes, from blocking the page.
 const MOST_AT_ONCE = 500;
@@ -27,7 +27,7 @@ function adoptSome(shelf: Shelf, draft: Draft): boolean {
   for (const [id, entry] of entriesWhere(shelf, draft, isAdoptable)) {
     presence.renew(draft);
     const wasInFlight = entry.isSending && !entry.endedAt;
-    const caller = draft.get(TAB + entry.caller) ? entry.caller : undefined;
+    const caller = callerOf(draft, entry);
     update(draft, id, { caller, owner: presence.tab, isSending: false, isUncertain: entry.isUncertain || wasInFlight });
     if (wasInFlight && !entry.isSafeToRepeat) giveUp(shelf, draft, id, 'unknown-outcome');
     if (++adopted === MOST_AT_ONCE) return true;

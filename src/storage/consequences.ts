@@ -28,6 +28,12 @@ export function giveUp(shelf: Shelf, draft: Draft, id: string, reason: FailureRe
   update(draft, id, { endedAt: shelf.host.clock.now(), reason, owner: undefined });
 }
 
+/** Deletes a request, and fails those that depend on it. */
+export function discard(shelf: Shelf, draft: Draft, id: string): void {
+  failDependents(shelf, draft, id);
+  draft.set(REQUEST + id);
+}
+
 const overwrites = (method = 'GET'): boolean => /^(PUT|PATCH|DELETE)$/i.test(method);
 
 const resourceOf = (address: Address): string => placeOf(address) + new URL(address.url).search;

@@ -22,8 +22,11 @@ const QUICK_CALL = 20;
  * A backlog on so quick a server spends its time in transactions, so replies are worth gathering into one. Each
  * outcome shares its transaction with the next claim, so waiting for it leaves no more requests in doubt.
  */
-const isAboutToLand = ({ jobs, lane, repliedAt }: Call): unknown =>
-  !repliedAt && jobs[0]!.keeper && lane.stop.blockedBy === 'concurrency' && lane.listener.duration < QUICK_CALL;
+const isAboutToLand = ({ lane, repliedAt }: Call): unknown =>
+  !repliedAt &&
+  lane.jobs.first()?.keeper &&
+  lane.stop.blockedBy === 'concurrency' &&
+  lane.listener.duration < QUICK_CALL;
 
 /** Runs the dispatcher's rounds inside transactions, on budgets that all tabs share. */
 export function createLedger(host: Host, log: Log, tab: string, mayClaim: () => boolean): Ledger {

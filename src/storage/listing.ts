@@ -1,22 +1,17 @@
 import { toRequest } from '../request/capture.js';
 import { capturedFrom, responseFrom } from './codec.js';
-import { failDependents, revive } from './consequences.js';
+import { discard, revive } from './consequences.js';
 import type { Draft } from './draft.js';
 import { REQUEST, type Body, type RequestEntry } from './format.js';
-import { entriesWhere, isPending, written, type Shelf } from './shelf.js';
+import { bodiesOf, entriesWhere, isPending, written, type Shelf } from './shelf.js';
 import type { FailedRequest, Outbox } from './types.js';
 
 export function createListing(shelf: Shelf): Pick<Outbox, 'stored' | 'failed' | 'clear'> {
   const { host, log } = shelf;
 
-  function discard(draft: Draft, id: string): void {
-    failDependents(shelf, draft, id);
-    draft.set(REQUEST + id);
-  }
-
   async function describe(draft: Draft, id: string, entry: RequestEntry): Promise<FailedRequest> {
     const { reason, reply } = entry;
-    const [body, replyBody] = await Promise.all([entry.body, reply?.body].map(draft.read));
+    const [body, replyBody] = await bodiesOf(draft, entry);
     let request: Request | undefined;
     return {
       id,
@@ -24,7 +19,7 @@ export function createListing(shelf: Shelf): Pick<Outbox, 'stored' | 'failed' | 
       get request(): Request {
         return (request ??= requestOf(entry, body));
       },
-      discard: () => log.transact((later) => discard(later, id), true),
+      discard: () => log.transact((later) => discard(shelf, later, id), true),
       ...(reason && {
         reason,
         response: reply && responseFrom(reply, replyBody),

@@ -5,7 +5,7 @@ import { toRequest } from '../request/capture.js';
 import { AttemptTimeoutError } from '../request/errors.js';
 import { callHook } from '../send/hooks.js';
 import { capturedFrom, responseFrom } from './codec.js';
-import { currentUser, entryOf, insist, update, type Filed, type Shelf } from './shelf.js';
+import { bodiesOf, currentUser, entryOf, insist, update, type Filed, type Shelf } from './shelf.js';
 
 const FIRST_PAUSE = 1000;
 const LONGEST_PAUSE = 60_000;
@@ -32,7 +32,7 @@ export async function handleResult(shelf: Shelf, filed: Filed, pause = FIRST_PAU
   filed.isHandling = true;
   try {
     const { options, user, reply } = entry;
-    const [body, replyBody] = await log.transact((draft) => Promise.all([entry.body, reply!.body].map(draft.read)));
+    const [body, replyBody] = await log.transact((draft) => bodiesOf(draft, entry));
     const request = capturedFrom(entry, body);
     const job = filed.job ?? newJob(request, options, user, 0, 0);
     let isHeard = false;

@@ -1,9 +1,9 @@
 import { hasFailed, replyOf, type Job, type Outcome } from '../queue/job.js';
 import { ClosedError, ReplacedError } from '../request/errors.js';
 import { copyReply } from './codec.js';
-import { failDependents, maySupersede, supersede } from './consequences.js';
-import { REQUEST, TAB, type RequestEntry } from './format.js';
-import { entryOf, insist, update, type Filed, type Shelf } from './shelf.js';
+import { discard, failDependents, maySupersede, supersede } from './consequences.js';
+import { REQUEST, type RequestEntry } from './format.js';
+import { callerOf, entryOf, insist, update, type Filed, type Shelf } from './shelf.js';
 
 type Step = NonNullable<Filed['record']>;
 
@@ -11,10 +11,8 @@ type Step = NonNullable<Filed['record']>;
 const isImposed = ({ isFinal, reason }: Outcome): boolean => !isFinal && !reason;
 
 function deletion(shelf: Shelf, { id }: Filed, job: Job, outcome: Outcome): Step {
-  return (draft) => {
-    if (hasFailed(job, outcome) && !(outcome.error instanceof ReplacedError)) failDependents(shelf, draft, id);
-    draft.set(REQUEST + id);
-  };
+  const isFatal = hasFailed(job, outcome) && !(outcome.error instanceof ReplacedError);
+  return (draft) => (isFatal ? discard(shelf, draft, id) : draft.set(REQUEST + id));
 }
 
 /** A tab that was frozen in flight may still learn what its adopter could not. */
@@ -38,7 +36,7 @@ async function verdict(shelf: Shelf, filed: Filed, job: Job, outcome: Outcome): 
     if (!entry || !mayRecord(tab, entry, outcome)) return;
     if (isFailure) failDependents(shelf, draft, id);
     else if (maySupersede(shelf, job)) supersede(shelf, draft, job);
-    const caller = entry.caller !== tab && draft.get(TAB + entry.caller) ? entry.caller : undefined;
+    const caller = entry.caller === tab ? undefined : callerOf(draft, entry);
     update(draft, id, {
       endedAt: host.clock.now(),
       reason,

@@ -2,7 +2,7 @@ import type { Host } from '../queue/host.js';
 import type { Job } from '../queue/job.js';
 import type { Counts } from './counts.js';
 import type { Draft } from './draft.js';
-import { REQUEST, type RequestEntry } from './format.js';
+import { REQUEST, TAB, type Body, type RequestEntry } from './format.js';
 import type { Log } from './log.js';
 import type { Presence } from './presence.js';
 import type { Reachability } from './reachability.js';
@@ -58,6 +58,14 @@ export function currentUser(host: Host): string | null | undefined {
 export const written = ({ writing }: Shelf): Promise<unknown> => Promise.allSettled(writing);
 
 export const entryOf = (draft: Draft, id: string): RequestEntry | undefined => draft.get(REQUEST + id);
+
+/** The tab that called a request, unless that has gone for good. */
+export const callerOf = (draft: Draft, { caller }: RequestEntry): string | undefined =>
+  draft.get(TAB + caller) ? caller : undefined;
+
+/** The body of a request, and that of its reply. */
+export const bodiesOf = (draft: Draft, { body, reply }: RequestEntry): Promise<(Body | undefined)[]> =>
+  Promise.all([body, reply?.body].map(draft.read));
 
 export const isPending = (entry: RequestEntry | undefined): boolean => !!entry && !entry.endedAt;
 
