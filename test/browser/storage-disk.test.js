@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { inEachBrowser } from '../support/index.js';
 import { bodiesOf, idle, list, openApp, pause, range, store } from './storage-site.js';
@@ -141,4 +142,36 @@ inEachBrowser((browser) => {
       expect([api.effects.length, await list(tab, 'stored'), await list(tab, 'failed')]).toEqual([2, [], []]);
     },
   );
+
+  test.runIf(browser.name === 'chromium')('a reply past the quota is stored without its body', async () => {
+    const { api, site, start } = await openApp(browser);
+    const tab = await site.openTab();
+    const session = await tab.createCDPSession();
+    await session.send('Storage.overrideQuotaForOrigin', { origin: site.origin, quotaSize: 500_000 });
+    await start(tab);
+    api.script('POST /notes', { status: 201, body: randomBytes(2_000_000).toString('base64') });
+    const heard = await tab.evaluate(async () => {
+      const replies = [];
+      throttler.onResult(async ({ response }) =>
+        replies.push([
+          response.status,
+          await response.text().then(
+            () => true,
+            () => false,
+          ),
+        ]),
+      );
+      queue('POST /notes', 'long');
+      queue('POST /notes', 'short');
+      await throttler.idle();
+      return replies;
+    });
+    expect([heard, api.requests.length]).toEqual([
+      [
+        [201, false],
+        [200, true],
+      ],
+      2,
+    ]);
+  });
 });
