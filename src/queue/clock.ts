@@ -11,6 +11,7 @@ export interface Clock {
   /** Moves the clock up to a time that another tab has seen. */
   reach(time: number): void;
   at(time: number, run: () => void): Timer;
+  after(delay: number, run: () => void): Timer;
   cancel(timer: Timer | undefined): void;
   cancelAll(): void;
 }
@@ -56,18 +57,21 @@ export function createClock(): Clock {
     }
   }
 
+  function at(time: number, run: () => void): Timer {
+    const timer = { priority: -time, order: created++, time, run };
+    timers.add(timer);
+    if (time < armedFor) arm();
+    return timer;
+  }
+
   return {
     now,
+    at,
+    after: (delay, run) => at(now() + delay, run),
     reach(time) {
       if (time <= now()) return;
       latest = time;
       arm();
-    },
-    at(time, run) {
-      const timer = { priority: -time, order: created++, time, run };
-      timers.add(timer);
-      if (time < armedFor) arm();
-      return timer;
     },
     cancelAll() {
       for (const timer of timers.toArray()) timers.delete(timer);

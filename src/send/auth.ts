@@ -66,7 +66,7 @@ export function createAuth(host: Host): (job: Job, outcome: Outcome, sentAt: num
     const waiting = session.waiting?.set(job, true);
     if (!waiting) void refresh(job, session, sentAt);
     else if (job.serial > session.lastSerial && !job.keeper) {
-      clock.at(clock.now() + OWN_CALL_WAIT, () => session.waiting === waiting && host.end(job, outcome));
+      clock.after(OWN_CALL_WAIT, () => session.waiting === waiting && host.end(job, outcome));
     }
   };
 }

@@ -14,7 +14,7 @@ export function within<Result>(
   work: Result | PromiseLike<Result>,
 ): Promise<Result> {
   return new Promise((resolve, reject) => {
-    const timer = host.clock.at(host.clock.now() + limit, () =>
+    const timer = host.clock.after(limit, () =>
       reject(new AttemptTimeoutError(`${what} took over ${limit} ms`, headOf(job.request))),
     );
     void Promise.resolve(work)
@@ -23,14 +23,14 @@ export function within<Result>(
   });
 }
 
-/** Calls one of the app's hooks, which may throw, hang, or make requests of its own. */
+/** Calls a hook that requests wait for. It may throw, hang, or make requests of its own, which then go straight out. */
 export async function callHook<Result>(
   host: Host,
   job: Job,
   name: string,
   hook: () => Result | PromiseLike<Result>,
 ): Promise<Result> {
-  host.isInHook = name !== 'onResult';
+  host.isInHook = true;
   try {
     return within(host, job, HOOK_TIMEOUT, name, hook());
   } finally {

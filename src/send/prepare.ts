@@ -43,7 +43,7 @@ export async function load(host: Host, dispatcher: Dispatcher, call: Call): Prom
   const { clock } = host;
   let lease: Timer | undefined;
   const renewLater = (): void => {
-    lease = clock.at(clock.now() + RENEW_EVERY, () => {
+    lease = clock.after(RENEW_EVERY, () => {
       dispatcher.renew(call);
       renewLater();
     });

@@ -88,7 +88,7 @@ export function createDatabase(name: string, clock: Clock): Database {
       if (clock.now() < stalledUntil) throw new Error(NO_ANSWER);
       let tx: Transaction | undefined;
       let isAbandoned = false;
-      let timer = clock.at(clock.now() + STALLED_AFTER, onStall);
+      let timer = clock.after(STALLED_AFTER, onStall);
 
       function abandon(error: unknown): void {
         try {
@@ -107,7 +107,7 @@ export function createDatabase(name: string, clock: Clock): Database {
 
       function progress(): void {
         clock.cancel(timer);
-        timer = clock.at(clock.now() + STALLED_AFTER, onStall);
+        timer = clock.after(STALLED_AFTER, onStall);
       }
 
       async function run(): Promise<void> {

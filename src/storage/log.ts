@@ -121,7 +121,7 @@ export function createLog(name: string, host: Host): Log {
 
   async function linger(): Promise<void> {
     let timer: Timer | undefined;
-    await new Promise<void>((resolve) => (timer = clock.at(clock.now() + LONGEST_LINGER, (goAhead = resolve))));
+    await new Promise<void>((resolve) => (timer = clock.after(LONGEST_LINGER, (goAhead = resolve))));
     clock.cancel(timer);
   }
 
@@ -150,7 +150,7 @@ export function createLog(name: string, host: Host): Log {
   channel?.addEventListener('message', () => {
     // A tab with nothing to send need not contend for the database on every change.
     if (host.jobs.size) return catchUp();
-    if (!isCatchUpDue) clock.at(clock.now() + IDLE_CATCH_UP, catchUp);
+    if (!isCatchUpDue) clock.after(IDLE_CATCH_UP, catchUp);
     isCatchUpDue = true;
   });
 

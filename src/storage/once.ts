@@ -30,7 +30,7 @@ export function createOnce({ clock }: Host, log: Log, presence: Presence): NonNu
       .catch(() => 'ours');
     if (turn === 'done') return false;
     if (turn === 'taken') {
-      await new Promise<void>((resolve) => clock.at(clock.now() + LOOK_EVERY, resolve));
+      await new Promise<void>((resolve) => clock.after(LOOK_EVERY, resolve));
       return once(name, since, task);
     }
     let doneAt = 0;

@@ -3,7 +3,7 @@ import type { Job } from '../queue/job.js';
 import { newJob } from '../queue/new-job.js';
 import { toRequest } from '../request/capture.js';
 import { AttemptTimeoutError } from '../request/errors.js';
-import { callHook } from '../send/hooks.js';
+import { HOOK_TIMEOUT, within } from '../send/hooks.js';
 import { capturedFrom, responseFrom } from './codec.js';
 import { bodiesOf, currentUser, entryOf, insist, update, type Filed, type Shelf } from './shelf.js';
 
@@ -17,7 +17,7 @@ const LONGEST_PAUSE = 60_000;
 async function callHandler(host: Host, job: Job, handler: () => unknown): Promise<void> {
   const since = host.serial;
   const isAwaited = ({ serial, caller }: Job): unknown => serial > since && caller && !caller.isDeaf;
-  await callHook(host, job, 'onResult', handler).catch((error: unknown) => {
+  await within(host, job, HOOK_TIMEOUT, 'onResult', handler()).catch((error: unknown) => {
     const held = [...(host.holds.get('sequence')?.keys() ?? [])];
     if (!(error instanceof AttemptTimeoutError && held.some(isAwaited))) throw error;
     host.emit?.('error', undefined, { error });
@@ -53,7 +53,7 @@ export async function handleResult(shelf: Shelf, filed: Filed, pause = FIRST_PAU
     filed.isHandling = false;
   } catch (error) {
     host.emit?.('error', filed.job, { error });
-    host.clock.at(host.clock.now() + pause, () => {
+    host.clock.after(pause, () => {
       filed.isHandling = false;
       void handleResult(shelf, filed, Math.min(pause * 2, LONGEST_PAUSE));
     });

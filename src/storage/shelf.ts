@@ -111,7 +111,7 @@ export function insist(
       return log.transact((draft) => step(draft, true), true);
     })
     .catch(() => {
-      if (!host.isClosed) host.clock.at(host.clock.now() + RETRY_AFTER, () => void insist(shelf, step, true));
+      if (!host.isClosed) host.clock.after(RETRY_AFTER, () => void insist(shelf, step, true));
     });
 }
 

@@ -47,7 +47,7 @@ export function createTargets({ clock, hooks }: Host): Targets {
   function offer(job: Job): Target {
     const target = join(job);
     target.offers.add(job);
-    if (job.phase === 'ended') clock.at(clock.now() + RETRY_WINDOW, () => forget(job, target));
+    if (job.phase === 'ended') clock.after(RETRY_WINDOW, () => forget(job, target));
     return target;
   }
 

@@ -54,7 +54,7 @@ export function keepUp(shelf: Shelf, signal: AbortSignal): void {
   }
 
   function schedule(): void {
-    if (filed.size && !signal.aborted) timer ??= clock.at(clock.now() + LOOK_EVERY, look);
+    if (filed.size && !signal.aborted) timer ??= clock.after(LOOK_EVERY, look);
     else {
       clock.cancel(timer);
       timer = undefined;

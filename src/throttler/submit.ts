@@ -4,10 +4,11 @@ import type { Host } from '../queue/host.js';
 import { fault, isWaiting, type Job, type Task } from '../queue/job.js';
 import { checkCost, newJob, place } from '../queue/new-job.js';
 import { precedes } from '../queue/sorted-list.js';
-import { addressOf, type Address } from '../request/address.js';
+import { addressOf } from '../request/address.js';
 import { capture, headOf, isRequest, isWrite, readInit, withHeaders } from '../request/capture.js';
 import { isObject, refuse } from '../request/check.js';
 import { ClosedError, QueueFullError } from '../request/errors.js';
+import { orUndefined } from '../request/or-undefined.js';
 import { randomId } from '../request/random.js';
 import { hasKey, keyHeaderOf } from '../send/judge.js';
 import type { Outbox } from '../storage/types.js';
@@ -22,15 +23,6 @@ export interface Submitter {
   accept(input: RequestInfo | URL, init: RequestInit | undefined, task?: Task): Job | undefined;
   /** Puts an accepted job, which has its caller by now, in the queue. */
   submit(job: Job): void;
-}
-
-/** What fetch cannot parse is left for fetch to refuse, in its own words. */
-function addressFor(url: string): Address | undefined {
-  try {
-    return addressOf(url);
-  } catch {
-    return undefined;
-  }
 }
 
 export function createSubmitter(host: Host, dispatcher: Dispatcher, outbox: Outbox | undefined): Submitter {
@@ -54,7 +46,8 @@ export function createSubmitter(host: Host, dispatcher: Dispatcher, outbox: Outb
     if (input === undefined) refuse('fetch', 'the input', 'a URL or a Request', input);
     const source: (Request & RequestInit) | undefined = isRequest(input) ? input : undefined;
     const url = source ? source.url : `${input}`;
-    const address = task ? addressOf(url, homeUrl()) : addressFor(url);
+    // What fetch cannot parse is left for fetch to refuse, in its own words.
+    const address = task ? addressOf(url, homeUrl()) : orUndefined(() => addressOf(url));
     if (!address?.origin || host.isInHook || (init != null && !isObject(init))) return undefined;
     const given = init?.throttle ?? source?.throttle;
     const standard = init ? readInit(init) : undefined;

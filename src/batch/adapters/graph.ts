@@ -3,7 +3,7 @@ import { defineBatch, type BatchAdapter } from '../define-batch.js';
 import type { ItemOutcome } from '../protocol.js';
 import { checkAdapterOptions, type EndpointOptions } from './endpoint.js';
 import { fromBase64, isJson, isText, jsonBatchProtocol } from './json-batch.js';
-import { orUndefined } from './or-undefined.js';
+import { orUndefined } from '../../request/or-undefined.js';
 
 export interface GraphBatchOptions extends EndpointOptions {
   /** The most requests in one call. Default 20, which is also the most that Graph takes. */

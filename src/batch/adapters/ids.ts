@@ -4,7 +4,7 @@ import { aUrl, checkAdapterOptions, resolveBeside, resolveUrl, type EndpointOpti
 import { byUniqueId } from './items.js';
 import { wrapJson } from './json-body.js';
 import { jsonAt, jsonList } from './json-source.js';
-import { orUndefined } from './or-undefined.js';
+import { orUndefined } from '../../request/or-undefined.js';
 import { pathOf } from './same-url.js';
 import { callHeaders, canShareHeaders, headersKey, shareOf } from './shared-headers.js';
 

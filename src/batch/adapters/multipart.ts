@@ -14,7 +14,7 @@ import { readResponse, writeRequest } from './http-message.js';
 import { byUniqueId } from './items.js';
 import { holdsAnotherPart, joinParts, readParts, writePart, type ReplyPart } from './multipart-parts.js';
 import { isODataItem } from './odata-url.js';
-import { orUndefined } from './or-undefined.js';
+import { orUndefined } from '../../request/or-undefined.js';
 import { pathOf } from './same-url.js';
 
 export interface MultipartBatchOptions extends EndpointOptions {
