@@ -4,7 +4,20 @@ import { seededRandom } from '../support/random.js';
 
 const concurrency = 6;
 const origin = 'https://api.example.com';
-const reply = new Response(null);
+const bareReply = new Response(null);
+// Each reply's headers are searched for a quota, which p-queue does not do.
+const usualReply = new Response(null, {
+  headers: {
+    'cache-control': 'no-store',
+    'content-encoding': 'gzip',
+    'content-length': '512',
+    'content-type': 'application/json',
+    date: 'Tue, 15 Nov 1994 08:12:31 GMT',
+    etag: '"a1"',
+    server: 'nginx',
+    vary: 'accept-encoding',
+  },
+});
 const abortReason = new Error('Aborted');
 
 const range = (length, make) => Array.from({ length }, (_, index) => make(index));
@@ -12,12 +25,13 @@ const range = (length, make) => Array.from({ length }, (_, index) => make(index)
 /** Parsed from JSON, the strings are flat, so no contender pays to flatten them. */
 const makeUrls = (count, urlOf = (id) => `${origin}/items/${id}`) => JSON.parse(JSON.stringify(range(count, urlOf)));
 
-function stubNetwork(response = Promise.resolve(reply)) {
+function stubNetwork(reply) {
   const network = {
     calls: 0,
+    response: Promise.resolve(reply),
     fetch() {
       network.calls++;
-      return response;
+      return network.response;
     },
   };
   return network;
@@ -72,10 +86,10 @@ const queues = new Map();
  * An app keeps one queue for the life of its page, and so does each contender here. When the last one is collected,
  * V8 throws away the code that it compiled for it, and every round would time the compiler.
  */
-function queueFor(sender, rules) {
-  const key = sender + JSON.stringify(rules);
+function queueFor(sender, rules, reply) {
+  const key = JSON.stringify([sender, rules, reply === bareReply]);
   if (!queues.has(key)) {
-    const network = stubNetwork();
+    const network = stubNetwork(reply);
     queues.set(key, { network, send: senders[sender](network.fetch, rules) });
   }
   queues.get(key).network.calls = 0;
@@ -83,7 +97,8 @@ function queueFor(sender, rules) {
 }
 
 /** Microseconds a request, from the first call until every promise has settled. Inputs are made beforehand. */
-export async function drain(sender, { count, priorities = 1, abortHalf, asRequests, spread, size }) {
+export async function drain(sender, { count, priorities = 1, abortHalf, asRequests, withHeaders, spread, size }) {
+  const reply = withHeaders ? usualReply : bareReply;
   const { rules, urlOf } = spreads[spread]?.(size) ?? {};
   const random = seededRandom(1);
   const inputs = makeUrls(count, urlOf).map((url) => (asRequests ? new Request(url) : url));
@@ -92,7 +107,7 @@ export async function drain(sender, { count, priorities = 1, abortHalf, asReques
   const signals = controllers.map(({ signal }) => signal);
   // Every second one, but none of the first few, which are already running.
   const toAbort = controllers.filter((_, index) => index >= concurrency && index % 2 === 1);
-  const { network, send } = queueFor(sender, rules);
+  const { network, send } = queueFor(sender, rules, reply);
 
   const start = performance.now();
   const settled = Promise.allSettled(inputs.map((input, index) => send(input, levels[index], signals[index])));
@@ -109,7 +124,7 @@ export async function drain(sender, { count, priorities = 1, abortHalf, asReques
 /** Sends one request at a time, so that each finds the queue idle. Gives the microseconds and timers of each. */
 export async function oneByOne(sender, { count, rules }) {
   const urls = makeUrls(count);
-  const network = stubNetwork();
+  const network = stubNetwork(usualReply);
   const send = senders[sender](network.fetch, rules);
   const platform = { setTimeout, setInterval };
   let timers = 0;
@@ -129,22 +144,30 @@ export async function oneByOne(sender, { count, rules }) {
   return { time: (elapsed * 1000) / count, timers };
 }
 
-/** A backlog in steps, for reading the heap between them. The queue lives for as long as the returned object. */
-export function backlog(sender, count) {
-  const { promise, resolve } = Promise.withResolvers();
-  const network = stubNetwork(promise);
+/**
+ * A backlog in steps, for reading the heap between them. Smaller ones go first, so that the code is compiled by then.
+ * The queue lives for as long as the returned object.
+ */
+export async function backlog(sender, count) {
+  const network = stubNetwork(bareReply);
   const send = senders[sender](network.fetch);
   const urls = makeUrls(count);
+  for (let round = 0; round < 10; round++) await Promise.all(urls.slice(0, count / 20).map((url) => send(url, 0)));
+  let reply;
   let pending;
   return {
     fill() {
+      reply = Promise.withResolvers();
+      Object.assign(network, { calls: 0, response: reply.promise });
       pending = urls.map((url) => send(url, 0));
     },
     async empty() {
       check('running requests', network.calls, concurrency);
-      resolve(reply);
+      reply.resolve(new Response(null));
       await Promise.all(pending.splice(0));
       check('calls', network.calls, count);
+      // Chromium keeps a table of the iterators over a reply's headers, and here all requests share one reply.
+      reply = network.response = undefined;
     },
   };
 }

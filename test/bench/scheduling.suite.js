@@ -40,6 +40,25 @@ async function besidePeer(tab, quick) {
   printTable('Microseconds a request, 6 at a time', rows);
 }
 
+/** Two cases that the table above leaves out, and that are harder on us. */
+async function atWorst(tab) {
+  const count = 10_000;
+  async function onNewPage(name) {
+    await tab.reload();
+    return call(tab, 'drain', name, { count });
+  }
+  const loads = {
+    'the first on a new page, before the code is compiled': onNewPage,
+    'replies with 8 headers': (name) => call(tab, 'drain', name, { count, withHeaders: true }),
+  };
+  const rows = [];
+  for (const [load, measure] of Object.entries(loads)) {
+    const times = await interleave(byName([ours, peer], measure), { rounds: 9 });
+    rows.push({ load, ...times, faster: ratio(times[peer], times[ours]) });
+  }
+  printTable('Microseconds a request, 10,000 of one priority', rows);
+}
+
 async function besidePlainCase(tab) {
   const spread = (spread, sizes) => sizes.map((size) => [`${size} ${spread}`, [ours, { spread, size }]]);
   const cases = Object.fromEntries([
@@ -84,13 +103,17 @@ async function onIdleQueue(tab) {
     const target = label.startsWith(ours) ? verdict('under 20, no timer', added < 20 && timers === 0) : '';
     return { sender: label, time, added, 'timers in all': timers, target };
   });
-  printTable('Microseconds for one request on an idle queue, 20,000 in turn', rows);
+  printTable('Microseconds for one request on an idle queue, 20,000 in turn, replies with 8 headers', rows);
 }
 
 async function heapWhileWaiting(tab) {
   const count = 100_000;
   async function measure(name) {
-    await tab.evaluate((name, count) => void (window.backlog = modules.page.backlog(name, count)), name, count);
+    await tab.evaluate(
+      async (name, count) => void (window.backlog = await modules.page.backlog(name, count)),
+      name,
+      count,
+    );
     const before = await liveHeap(tab);
     await tab.evaluate(() => backlog.fill());
     const full = await liveHeap(tab);
@@ -108,7 +131,7 @@ async function heapWhileWaiting(tab) {
 
 export default async function scheduling({ openSite, quick }) {
   const site = await openSite({ modules: { page: new URL('scheduling.page.js', import.meta.url) } });
-  for (const measure of [besidePeer, besidePlainCase, onIdleQueue, heapWhileWaiting]) {
+  for (const measure of [besidePeer, atWorst, besidePlainCase, onIdleQueue, heapWhileWaiting]) {
     const tab = await site.openTab();
     await measure(tab, quick);
     await tab.close();
