@@ -84,6 +84,7 @@ export function readQuota(headers: Headers, cost: number): Quota | undefined {
   const quotas: Quota[] = [];
   // In Chromium `forEach` takes seven times as long, which is more than all the scheduling.
   for (const name of headers.keys()) {
+    if (!name.includes('limit')) continue;
     if (/^(beta-)?ratelimit$/.test(name)) quotas.push(...standardQuotas(headers.get(name)!));
     else if (/rate-?limit.*-remaining|api-call-limit/.test(name)) quotas.push(vendorQuota(name, headers, cost));
   }
