@@ -31,9 +31,11 @@ export interface Observation extends Reading {
 
 // One route's long pause must not hold its whole origin, so after this the others try again.
 export const WHOLE_PAUSE = 5000;
-// Without a time from the server, the refused path waits this much longer than the rest, so that another one probes.
+// When refusals go on, the refused path waits this much longer than the rest, so that another one probes.
 const HEAD_START = 100;
 const LATEST_PROBE = 2000;
+
+const pauseOfRefusedPath = ({ pausedPaths, refusedPath }: Feedback): number => pausedPaths[refusedPath!] ?? 0;
 
 function observeRefusal(state: Feedback & Slots, path: string, observation: Observation): void {
   const { sentAt, repliedAt, retryAfter, quota, singledOutFor, isDoubtful } = observation;
@@ -41,8 +43,9 @@ function observeRefusal(state: Feedback & Slots, path: string, observation: Obse
   const isSpent = quota?.remaining === 0;
   const told = retryAfter ?? (isSpent ? quota.resetIn : 0);
   if (singledOutFor && !isSpent) {
-    pausedPaths[path] = repliedAt + (told || singledOutFor);
-    return;
+    pausedPaths[path] = repliedAt + Math.max(told, singledOutFor);
+    // Under a pace found by trial, it is as likely to have met the limit more than once.
+    if (!state.gap) return;
   }
   let until = repliedAt + (isSpent ? told : Math.min(told, WHOLE_PAUSE));
   if (told > WHOLE_PAUSE) pausedPaths[path] = repliedAt + told;
@@ -50,45 +53,41 @@ function observeRefusal(state: Feedback & Slots, path: string, observation: Obse
   if (sentAt >= state.refusedAt) {
     if (!state.troubleSince) state.strikes++;
     // A second route is refused too, so the limit is not the first one's alone.
-    else if (path !== state.refusedPath) until = Math.max(until, ...Object.values(pausedPaths));
+    else if (path !== state.refusedPath) until = Math.max(until, pauseOfRefusedPath(state));
     state.troubleSince ||= repliedAt;
     state.refusedAt = repliedAt;
     state.refusedPath = path;
     state.isBlind = !told && !isDoubtful;
     // A server that keeps naming tiny waits is not hammered either.
     until = Math.max(until, repliedAt + Math.min(probeWait(state, repliedAt), told ? 1000 : Infinity));
-    if (!told && repliedAt > state.troubleSince + WHOLE_PAUSE) pausedPaths[path] = until + HEAD_START;
+    if (told <= WHOLE_PAUSE && repliedAt > state.troubleSince + WHOLE_PAUSE) pausedPaths[path] = until + HEAD_START;
   }
   if (isSpent && state.quota) state.quota.resetAt = until;
   state.pausedUntil = Math.max(state.pausedUntil, until);
 }
 
-/** Time in which nobody asked says nothing of how long the server went on refusing. */
-function forgetIfIdle(state: Feedback, { sentAt, limits }: Observation): void {
-  const dueAt = Math.max(state.pausedUntil, state.pausedPaths[state.refusedPath!] ?? 0) + state.gap;
-  if (sentAt < dueAt + LATEST_PROBE + Math.max(0, ...limits.map(cycleOf))) return;
-  state.troubleSince = 0;
-  state.marks = [];
+/** Ends the run of refusals, if this reply shows that it is over. */
+function followTrouble(state: Feedback, { sentAt, refused }: Observation, cycle: number): void {
+  const pathPausedUntil = pauseOfRefusedPath(state);
+  // Time in which nobody asked says nothing of how long the server went on refusing.
+  if (sentAt >= Math.max(state.pausedUntil, pathPausedUntil) + state.gap + LATEST_PROBE + cycle) {
+    state.troubleSince = 0;
+    state.marks = [];
+  } else if (!refused && sentAt >= state.refusedAt) {
+    const isLasting = (until: number): boolean => until > sentAt + HEAD_START;
+    state.pausedPaths = Object.fromEntries(Object.entries(state.pausedPaths).filter(([, until]) => isLasting(until)));
+    // A rate is worth guessing only when nothing else explains the refusals.
+    const isExplained = state.quota || (!state.gap && isLasting(pathPausedUntil));
+    learnFromRecovery(state, sentAt, !isExplained && showsRate(state, sentAt, state.isBlind, cycle));
+  }
 }
 
 export function observe(state: Feedback & Slots, observation: Observation): void {
-  const { sentAt, refused, requests, accepted } = observation;
+  const { sentAt, refused, requests, accepted, limits } = observation;
   observeQuota(state, observation);
-  if (state.troubleSince) forgetIfIdle(state, observation);
-  if (refused && accepted) learnFromSuccess(state, sentAt, accepted);
-  if (refused) return observeRefusal(state, refused, observation);
-  if (state.troubleSince && sentAt >= state.refusedAt) {
-    const paused = Object.entries(state.pausedPaths).filter(([, until]) => until > sentAt + HEAD_START);
-    state.pausedPaths = Object.fromEntries(paused);
-    // A rate is worth guessing only when nothing else explains the refusals.
-    const isExplained = state.quota || paused.length;
-    learnFromRecovery(
-      state,
-      sentAt,
-      !isExplained && showsRate(state, sentAt, state.isBlind, observation.limits.length > 0),
-    );
-  }
-  learnFromSuccess(state, sentAt, requests);
+  if (state.troubleSince) followTrouble(state, observation, Math.max(0, ...limits.map(cycleOf)));
+  if (!refused || accepted) learnFromSuccess(state, sentAt, refused ? accepted! : requests);
+  if (refused) observeRefusal(state, refused, observation);
 }
 
 /** When to look again whether the server would take so many more requests; no later than `now` if it would. */

@@ -27,7 +27,6 @@ export function restoreState(stored: Partial<BudgetState> | undefined, now: numb
   const amount = upTo(Number.MAX_SAFE_INTEGER);
   const time = upTo(now + 2 * LONGEST_PAD);
   const deadline = upTo(now + LONGEST_BELIEVED);
-  const gap = upTo(LONGEST_GAP);
   const mark = shaped([time, amount]);
   const tests: Partial<Record<keyof BudgetState, Test>> = {
     counts: listOf(shaped({ arrivals: listOf(shaped([upTo(now + 2 * COARSEST_GRAIN), amount])) })),
@@ -46,10 +45,10 @@ export function restoreState(stored: Partial<BudgetState> | undefined, now: numb
     recoveredAt: time,
     accepted: amount,
     marks: listOf(mark),
-    gap,
+    gap: upTo(LONGEST_GAP),
     period: amount,
     trial: mark,
-    refusedGap: gap,
+    refusedGap: amount,
     misses: amount,
     step: amount,
   };

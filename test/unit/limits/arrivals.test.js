@@ -15,7 +15,7 @@ describe('a strict server refuses nothing', () => {
   const jitter = { up: [10, 50] };
 
   test.each([
-    ['jitter', tenPerSecond, jitter, 0.95],
+    ['jitter', tenPerSecond, jitter, 0.965],
     ['a low rate', { requests: 2, per: 1000 }, jitter, 0.95],
     ['a high rate', { requests: 50, per: 1000 }, jitter, 0.95],
     ['a long window', { requests: 30, per: 10_000 }, { ...jitter, work: 3000 }, 0.97],
@@ -96,6 +96,21 @@ test.each(['hidden', 'retryAfter'])('stalls of a busy device teach no lower rate
   const { refusedShare, lastSentAt } = await drain(api, 600);
   expect(refusedShare).toBeLessThan(0.005);
   expect(idealTime(tenPerSecond, 600) / lastSentAt).toBeGreaterThan(0.88);
+});
+
+test('a path that is slow for seconds at a time is not taken to stay so', async () => {
+  for (const seed of [1, 2, 3]) {
+    const startedAt = Date.now();
+    const up = (chance) => (Math.floor((Date.now() - startedAt) / 5000) % 2 ? 60 : 10) + chance * 20;
+    expect((await drain(setUp({ limit: tenPerSecond }, { limiter: sliding(10, 1000), up, seed }), 300)).refused).toBe(
+      0,
+    );
+  }
+});
+
+test('requests that bunched once teach no lower rate', async () => {
+  const api = setUp({ limit: tenPerSecond }, { limiter: sliding(10, 1000), up: [10, 50], handshake: 3500 });
+  expect((await drain(api, 300)).lastSentAt).toBeLessThan(35_000);
 });
 
 test('a limit that is set too high is corrected by the refusals', async () => {

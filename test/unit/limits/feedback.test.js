@@ -60,8 +60,12 @@ describe('a throttled reply', () => {
     expect(api.server.calls).toHaveLength(61);
   });
 
-  test('from one route with no wait given leaves the rest working too', async () => {
-    const api = setUp({}, { respond: ({ path }) => (path === '/export' ? { status: 429 } : undefined) });
+  test.each([
+    ['no wait given', { status: 429 }],
+    ['a short wait each time', refusal(1)],
+    ['a wait of some seconds each time', refusal(5)],
+  ])('from one route with %s leaves the rest working too', async (_name, reply) => {
+    const api = setUp({}, { respond: ({ path }) => (path === '/export' ? reply : undefined) });
     const stuck = api.get('/export');
     await advance(20);
     const { failed, elapsed } = await drain(api, 300);

@@ -43,15 +43,57 @@ describe.each([
   });
 });
 
-test('a bucket that allows no burst at all is not hammered', async () => {
-  const { failed, refusedShare, lastSentAt } = await drain(
-    setUp({}, { limiter: leaky(10, 1000, 1), up, refusal: 503 }),
-    300,
-  );
-  expect(failed).toBe(0);
-  expect(refusedShare).toBeLessThan(0.06);
-  expect(lastSentAt).toBeLessThan(60_000);
+const signs = { 'bare 429s': {}, 'Retry-After': { dialect: 'retryAfter' }, 'bare 503s': { refusal: 503 } };
+
+// With no burst, the jitter of 40 ms adds to each gap: 10 a second cannot be kept up in less than 1.4 times the ideal.
+test.each([
+  [{ requests: 1, per: 1000 }, 'bare 429s', 0.05, 1.25],
+  [{ requests: 1, per: 3000 }, 'Retry-After', 0.065, 1.25],
+  [{ requests: 3, per: 5000 }, 'bare 429s', 0.055, 1.2],
+  [{ requests: 3, per: 5000 }, 'bare 503s', 0.08, 1.2],
+  [{ requests: 10, per: 60_000 }, 'bare 429s', 0.08, 1.25],
+  [{ requests: 10, per: 60_000 }, 'bare 503s', 0.1, 1.2],
+  [{ requests: 5, per: 1000, burst: 1 }, 'Retry-After', 0.055, 1.7],
+  [{ requests: 10, per: 1000, burst: 1 }, 'bare 429s', 0.04, 1.6],
+  [{ requests: 10, per: 1000, burst: 1 }, 'bare 503s', 0.06, 1.6],
+  [{ requests: 10, per: 1000, burst: 1 }, 'Retry-After', 0.055, 2.1],
+  [{ requests: 10, per: 1000, burst: 2 }, 'Retry-After', 0.055, 1.6],
+])('a tight limit of %o is found from %s', async (limit, sign, mostRefused, mostTime) => {
+  for (const seed of [1, 2, 3]) {
+    const limiter = (limit.burst ? leaky : sliding)(limit.requests, limit.per, limit.burst);
+    const { failed, refusedShare, lastSentAt } = await drain(setUp({}, { limiter, up, seed, ...signs[sign] }), 300);
+    expect(failed).toBe(0);
+    expect(refusedShare).toBeLessThan(mostRefused);
+    expect(lastSentAt / idealTime(limit, 300)).toBeLessThan(mostTime);
+  }
 });
+
+test("one route's long pause neither holds the rest when they meet a limit, nor keeps them from learning it", async () => {
+  const respond = ({ path }) => (path === '/export' ? { status: 429, headers: { 'retry-after': 3600 } } : undefined);
+  const api = setUp({}, { limiter: fixed(20, 2000), up, respond });
+  await finish(api.get('/export'));
+  await finish(api.get('/other'));
+  const { failed, refusedShare, elapsed } = await drain(api, 300);
+  expect(failed).toBe(0);
+  expect(refusedShare).toBeLessThan(0.05);
+  expect(elapsed).toBeLessThan(1.3 * 30_000);
+});
+
+test.each([{}, { 'retry-after': 1 }])(
+  'a route that always refuses with %o does not stop a paced backlog',
+  async (headers) => {
+    const limiter = fixed(20, 2000);
+    const api = setUp(
+      {},
+      { limiter, up, respond: ({ path }) => (path === '/export' ? { status: 429, headers } : undefined) },
+    );
+    await drain(api, 100);
+    void api.get('/export');
+    const { failed, elapsed } = await drain(api, 1000);
+    expect(failed).toBe(0);
+    expect(elapsed).toBeLessThan(160_000);
+  },
+);
 
 test('a sequential caller gets through refusals without CORS headers', async () => {
   const api = setUp({}, { limiter: fixed(20, 5000), up, refusal: 'error' });
