@@ -9,6 +9,7 @@ const FEW = 14;
 const OUTLIER = 200;
 const AFFORDABLE_PAD = 50;
 const LONGEST_STRUCK_PAD = 250;
+const LONGEST_HOLD = 10_000;
 export const LONGEST_PAD = 1000;
 
 export interface Trips {
@@ -18,6 +19,8 @@ export interface Trips {
   path?: Path;
   /** Runs of refusals, each of which says that the padding may be too thin. */
   strikes: number;
+  /** Until then, requests may be waiting for a new connection. */
+  warmAt: number;
 }
 
 interface Path {
@@ -64,4 +67,17 @@ export function allowanceFor(state: Trips & { troubleSince: number }, limits: Li
   const isSteady = strikes || trips.length < RECENT || padFor(state) <= 2 * cap;
   if (isSteady && trips.at(-1)! < Math.min(cycle, LONGEST_PAD)) return LONGEST_PAD;
   return Math.min(cap, padFor(state, Math.max(...trips.slice(-RECENT))));
+}
+
+/** For how long a request without a reply may not have left the browser, if so many are `silent` together. */
+export function longestHold(
+  state: Trips & { troubleSince: number },
+  limits: Limit[],
+  sentAt: number,
+  silent: number,
+): number {
+  const isReplyDue = state.trips.length && allowanceFor(state, limits) === LONGEST_PAD;
+  if (isReplyDue && silent > 1) return LONGEST_HOLD;
+  // A slow route looks the same as one held request, and a slow server the same as a slow first connection.
+  return isReplyDue || sentAt < state.warmAt ? 2 * LONGEST_PAD : 0;
 }

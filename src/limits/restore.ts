@@ -23,7 +23,7 @@ const shaped =
     Object.entries(tests).every(([name, test]) => test(Object(value)[name]));
 
 /** A state from the disk, where each field that is missing, damaged or from the future starts afresh. */
-export function restoreState(stored: Partial<BudgetState> | undefined, now: number): BudgetState {
+export function restoreState(stored: Partial<BudgetState> | undefined, now: number, isFirstLook: boolean): BudgetState {
   const amount = upTo(Number.MAX_SAFE_INTEGER);
   const time = upTo(now + 2 * LONGEST_PAD);
   const deadline = upTo(now + LONGEST_BELIEVED);
@@ -59,6 +59,12 @@ export function restoreState(stored: Partial<BudgetState> | undefined, now: numb
   // Sums are worked out again, so that they cannot disagree with their parts.
   for (const count of state.counts) count.used = count.arrivals.reduce((sum, [, units]) => sum + units, 0);
   const isSlot = shaped({ id: amount, requests: amount, cost: amount, arrivedBy: time });
-  if (stored?.open instanceof Map) for (const slot of stored.open.values()) if (isSlot(slot)) openSlot(state, slot);
+  const slowestAt = Math.max(state.warmAt, now + Math.max(0, ...state.trips));
+  for (const slot of stored?.open instanceof Map ? stored.open.values() : []) {
+    if (!isSlot(slot)) continue;
+    // What a new page finds open was most likely left by its reload, unless a live tab has renewed it since.
+    const isLeft = isFirstLook && slot.arrivedBy <= state.takenAt + LONGEST_PAD;
+    openSlot(state, isLeft ? { ...slot, arrivedBy: Math.min(slot.arrivedBy, slowestAt) } : slot);
+  }
   return state;
 }

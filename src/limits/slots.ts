@@ -19,8 +19,6 @@ export interface Slots extends Load, Trips {
   /** When slots were closed whose replies are still out. No quota header has told of these yet. */
   overdue: number[];
   takenAt: number;
-  /** Until then, requests may be waiting for a new connection. */
-  warmAt: number;
 }
 
 // Fractional costs do not add up exactly.
@@ -72,9 +70,18 @@ function closeSlot(state: Slots, limits: Limit[], id: number, arrivedBy: number)
 }
 
 /** Dates a slot by its reply. One that was never sent, so has no `sentAt`, is given back. */
-export function answerSlot(state: Slots, limits: Limit[], id: number, sentAt: number, trip: number): void {
+export function answerSlot(
+  state: Slots,
+  limits: Limit[],
+  id: number,
+  sentAt: number,
+  trip: number,
+  hasReply: boolean,
+): void {
   if (!sentAt) return void removeSlot(state, id);
-  recordTrip(state, trip);
+  if (hasReply) recordTrip(state, trip);
+  // An aborted request is still on its way, for as long as any has taken.
+  else trip = state.trips.length ? Math.max(trip, ...state.trips) : Infinity;
   if (!state.open.has(id)) state.overdue.shift();
   // All the trips so far may include the same handshake, so comparing them shows nothing.
   closeSlot(state, limits, id, limits.length && sentAt + (sentAt < state.warmAt ? trip : padFor(state, trip)));

@@ -5,6 +5,7 @@ import { age, answerSlot, fitsAt, openSlot } from '../limits/slots.js';
 import type { Host } from './host.js';
 import type { Job } from './job.js';
 import type { Budget, Call } from './lanes.js';
+import { createLeases } from './leases.js';
 import { createLine } from './line.js';
 import { outwaits } from './patience.js';
 import { precedes } from './sorted-list.js';
@@ -23,6 +24,7 @@ export interface Dispatcher {
 
 const LONG_POLL = 10_000;
 const IDLE_CONNECTION = 30_000;
+const PROMPT_SEND = 250;
 // These keep a backlog that may all go at once from blocking the page.
 const MAX_JOBS_PER_ROUND = 250;
 const LONGEST_RUN = 15;
@@ -31,6 +33,7 @@ const LONGEST_RUN = 15;
 export function createDispatcher(host: Host, start: (call: Call) => unknown): Dispatcher {
   const { clock } = host;
   const line = (host.line = createLine(clock, schedule));
+  const watchLeases = createLeases(host, report);
   /** Changes to the budgets wait for a round, since only a round has the ledger to itself. */
   let reports: (() => void)[] = [];
   let isScheduled = false;
@@ -134,6 +137,8 @@ export function createDispatcher(host: Host, start: (call: Call) => unknown): Di
       state.takenAt = Math.max(state.takenAt, now);
       const allowance = plan.limits.length && !sentAt ? LONGEST_PAD : allowanceFor(state, plan.limits);
       openSlot(state, { id, requests, cost, arrivedBy: Math.max(now + allowance, state.warmAt) });
+      // A call on its own has nothing to bunch with.
+      if (plan.limits.length && (budget.calls.size > 1 || lane.jobs.size)) watchLeases();
       host.ledger?.touch(budget);
     }
   }
@@ -201,8 +206,10 @@ export function createDispatcher(host: Host, start: (call: Call) => unknown): Di
     },
     renew(call) {
       const now = call.sentAt || clock.now();
-      // Without limits, a slot's exact time does not matter.
-      if (call.sentAt && !call.lane.budgets.some(({ plan }) => plan.limits.length)) return;
+      // A slot that waits for its reply needs no exact time, and a round for it would hold up the next sends.
+      const isPrompt = call.sentAt && now < call.takenAt + PROMPT_SEND;
+      if (isPrompt && call.lane.budgets.every(({ state, plan }) => allowanceFor(state, plan.limits) === LONGEST_PAD))
+        return;
       report(() => {
         charge(call, now);
         call.lane.budgets.forEach(line.wake);
@@ -213,8 +220,9 @@ export function createDispatcher(host: Host, start: (call: Call) => unknown): Di
       report(() => {
         for (const budget of lane.budgets) {
           budget.calls.delete(call);
-          answerSlot(budget.state, budget.plan.limits, id, sentAt, repliedAt - sentAt);
-          if (sentAt)
+          if (observation) budget.answeredAt = Math.max(budget.answeredAt, sentAt);
+          answerSlot(budget.state, budget.plan.limits, id, sentAt, repliedAt - sentAt, !!observation);
+          if (observation)
             budget.duration += (repliedAt - call.takenAt - budget.duration) / Math.min(budget.state.trips.length, 16);
           if (observation && !observation.refused) budget.progressAt = repliedAt;
           if (observation && budget === lane.listener) observe(budget.state, observation);

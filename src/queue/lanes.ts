@@ -28,6 +28,8 @@ export interface Budget extends Stop {
   /** This throttler's calls that count against `concurrency`, oldest first. */
   calls: SortedList<Call>;
   progressAt: number;
+  /** When the latest call that has had a reply was sent. */
+  answeredAt: number;
   /** The usual length of a call, in milliseconds. */
   duration: number;
   taken: number;
@@ -64,6 +66,8 @@ export interface Call extends Load, Ranked {
   readonly takenAt: number;
   sentAt: number;
   repliedAt: number;
+  /** For how long after its send the browser may be holding it back. */
+  hold?: number;
   /** Its jobs must run one after another. */
   inOrder?: boolean;
 }
@@ -113,6 +117,7 @@ export function createLanes(host: Host): Lanes {
         state: newState(),
         calls: new SortedList<Call>(),
         progressAt: 0,
+        answeredAt: 0,
         duration: 0,
         taken: 0,
       };

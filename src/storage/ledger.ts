@@ -40,7 +40,7 @@ export function createLedger(host: Host, log: Log, tab: string, mayClaim: () => 
   function load(id: string, entry: Entry | undefined): void {
     const budget = budgets.get(id);
     if (!budget || !entry || entry.state === budget.state) return;
-    budget.state = restoreState(entry.state, host.clock.now());
+    budget.state = restoreState(entry.state, host.clock.now(), !budget.state.takenAt);
     shared.set(budget, { id, turns: [entry.turns].flat().filter((turn) => turn?.tab) });
     host.line.wake(budget);
     host.changed();

@@ -54,9 +54,6 @@ inEachBrowser((browser) => {
     return { ...demo, origin };
   }
 
-  // A stall of a busy machine can bunch two windows' arrivals, so the throttler is allowed a stray refusal here.
-  const STRAYS = 2;
-
   test('npm run demo serves a working page and its API at the given host and port', async () => {
     const { port, origin, close } = await serve(() => {});
     await close();
@@ -78,8 +75,7 @@ inEachBrowser((browser) => {
     const [plain, sluice] = [await figures('#plain'), await figures('#sluice')];
     expect(plain).toMatchObject({ calls: 50, answered: 50 - plain.refused });
     expect(plain.refused).toBeGreaterThanOrEqual(20);
-    expect(sluice).toMatchObject({ answered: 50, calls: 50 + sluice.refused });
-    expect(sluice.refused).toBeLessThanOrEqual(STRAYS);
+    expect(sluice).toMatchObject({ answered: 50, calls: 50, refused: 0 });
 
     const origins = await tab.evaluate(() =>
       performance.getEntriesByType('resource').map(({ name }) => new URL(name).origin),
@@ -141,7 +137,7 @@ inEachBrowser((browser) => {
     await second.press('Send 30 from every tab');
     for (const demo of [first, second]) await demo.shows('#outcome').toEqual([expect.stringContaining('30 of 30')]);
     await expect.poll(async () => (await second.figures('#scenes')).calls).toBeGreaterThanOrEqual(60);
-    expect((await second.figures('#scenes')).refused).toBeLessThanOrEqual(STRAYS);
+    expect((await second.figures('#scenes')).refused).toBe(0);
   });
 
   test('with no limit given, every item is answered after a few refusals', async () => {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { expressLimiter } from '../servers/limiters/express.js';
 import { fastifyLimiter } from '../servers/limiters/fastify.js';
@@ -54,6 +55,28 @@ inEachBrowser((browser) => {
     const tabs = await openTabs(3, api.origin, { limit }, { insecure });
     const statuses = await Promise.all(tabs.map((tab) => tab.evaluate(fetchMany, `${api.origin}/items`, 12)));
     expect(statuses.flat()).toEqual(allOk(36));
+    expect(api.refused).toEqual([]);
+  });
+
+  test('requests that wait seconds for a connection do not bunch with later ones', async () => {
+    const api = await startStrictApi();
+    const [tab] = await openTabs(1, api.origin, { limit });
+    expect(await tab.evaluate(fetchMany, `${api.origin}/before`, 10)).toEqual(allOk(10));
+
+    let release;
+    const until = new Promise((resolve) => (release = resolve));
+    // Other code takes all six connections. The server counts these too, a window before it lets go of them.
+    await sleep(limit.per);
+    api.script('/hog', ...Array.from({ length: 6 }, () => ({ until })));
+    const hog = (url) => [1, 2, 3, 4, 5, 6].forEach(() => fetch(url, { cache: 'no-store' }));
+    await tab.evaluate(hog, `${api.origin}/hog`);
+    await expect.poll(() => api.calls.length).toBe(16);
+
+    const statuses = tab.evaluate(fetchMany, `${api.origin}/held`, 25);
+    await sleep(4500);
+    expect(api.calls).toHaveLength(16);
+    release();
+    expect(await statuses).toEqual(allOk(25));
     expect(api.refused).toEqual([]);
   });
 

@@ -1,9 +1,21 @@
 // @vitest-environment node
 import fc from 'fast-check';
+import { createThrottler } from 'sluice-fetch';
 import { describe, expect, test } from 'vitest';
 import { addArrival, meterOf } from '../../../src/limits/meters.js';
 import { leaky, sliding } from './limiters.js';
-import { advance, drain, finish, idealTime, setUp, useSimulation } from './simulator.js';
+import {
+  advance,
+  API,
+  createServer,
+  drain,
+  finish,
+  idealTime,
+  setUp,
+  sleep,
+  times,
+  useSimulation,
+} from './simulator.js';
 
 useSimulation();
 
@@ -119,4 +131,53 @@ test('a limit that is set too high is corrected by the refusals', async () => {
   expect(failed).toBe(0);
   expect(refusedShare).toBeLessThan(0.08);
   expect(lastSentAt).toBeLessThan(1.3 * idealTime(tenPerSecond, 400));
+});
+
+test('an aborted request is counted for when it arrives, not for when it was given up', async () => {
+  const server = createServer({ limiter: sliding(2, 1000), up: [10, 50] });
+  const fetch = (url, init) =>
+    url.endsWith('/aborted')
+      ? Promise.race([server.fetch(url), Promise.reject(new DOMException('', 'AbortError'))])
+      : server.fetch(url, init);
+  const throttler = createThrottler({ fetch, rules: { [API]: { limit: { requests: 2, per: 1000 }, retry: false } } });
+  await finish(Promise.allSettled(times(100, (index) => throttler.fetch(`${API}/${index % 3 ? 'a' : 'aborted'}`))));
+  expect(server.calls.filter(({ isRefused }) => isRefused)).toEqual([]);
+  expect(server.calls.at(-1).sentAt).toBeLessThan(53_000);
+});
+
+describe('requests that the browser holds back', () => {
+  /** What is sent between `from` and `until` sets out from `until` on, one after another. */
+  function heldBetween(from, until, limit) {
+    const startedAt = Date.now();
+    let held = 0;
+    const up = (chance) => {
+      const time = Date.now() - startedAt;
+      return (time >= from && time < until ? until - time + 20 * held++ : 0) + 10 + chance * 40;
+    };
+    return setUp({ limit }, { limiter: limiterFor(limit), up });
+  }
+
+  describe.each([tenPerSecond, { requests: 2, per: 1000 }, { ...tenPerSecond, burst: 5 }])('under %o', (limit) => {
+    test.each([
+      [0, 1700],
+      [4000, 5700],
+      [4000, 8000],
+      [4000, 8100],
+      [4000, 13_000],
+    ])('from %i to %i ms do not bunch with later ones', async (from, until) => {
+      const { refused, lastSentAt } = await drain(heldBetween(from, until, limit), 100);
+      expect(refused).toBe(0);
+      expect(lastSentAt).toBeLessThan(1.05 * idealTime(limit, 100) + until - from + 200);
+    });
+  });
+
+  test('are not mistaken for a long poll, which stops no other request for long', async () => {
+    const respond = ({ path }) => (path === '/items/40' ? sleep(60_000) : undefined);
+    for (const limit of [tenPerSecond, { ...tenPerSecond, burst: 1 }]) {
+      const api = setUp({ limit }, { respond });
+      await drain(api, 100);
+      const gaps = api.server.sendTimes().map((time, index, all) => time - (all[index - 1] ?? 0));
+      expect(Math.max(...gaps)).toBeLessThan(limit.burst ? 2300 : 1050);
+    }
+  });
 });

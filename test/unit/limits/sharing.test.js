@@ -89,6 +89,33 @@ test('reloads at any moment get nothing refused and lose little', async () => {
   expect(server.calls.length / (server.calls.at(-1).sentAt / 100)).toBeGreaterThan(0.93);
 });
 
+test('a reload while a whole window is in flight costs no second window', async () => {
+  const { profile } = open({ up, limiter: sliding(10, 1000) });
+  const gone = profile.openTab({ limit });
+  await drain(gone, 40);
+  await advance(2000);
+  times(10, () => gone.get('/old'));
+  await advance(5);
+  gone.kill();
+  const { refused, elapsed } = await drain(profile.openTab({ limit }), 10);
+  expect(refused).toBe(0);
+  expect(elapsed).toBeLessThan(1200);
+});
+
+test("a tab that opens while another's requests are held back does not bunch with them", async () => {
+  let heldUntil = 0;
+  const held = (chance) => Math.max(0, heldUntil - Date.now()) + 10 + chance * 40;
+  const { server, profile } = open({ up: held, limiter: sliding(10, 1000) });
+  const first = profile.openTab({ limit });
+  await drain(first, 40);
+  await advance(2000);
+  heldUntil = Date.now() + 5000;
+  times(10, () => first.get('/held'));
+  await advance(600);
+  await drain(profile.openTab({ limit }), 20);
+  expect(server.calls.filter(({ isRefused }) => isRefused)).toEqual([]);
+});
+
 test('slots that a page left open free themselves', async () => {
   const { server, profile } = open({ up: 500 });
   const gone = profile.openTab({ limit });
