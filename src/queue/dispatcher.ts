@@ -16,8 +16,10 @@ export interface Dispatcher {
   schedule(): void;
   /** Sends a job whatever the limits say, and counts it. */
   force(job: Job): void;
-  /** The call is still being prepared, or has just been sent, so its slot must not age yet. */
-  renew(call: Call): void;
+  /** Some call is being prepared, so its slot must not age yet. */
+  keepSlots(): void;
+  /** Dates a call's slot from its `sentAt`. */
+  sent(call: Call): void;
   complete(call: Call, observation: Observation | undefined): void;
   isStopped: boolean;
 }
@@ -33,7 +35,7 @@ const LONGEST_RUN = 15;
 export function createDispatcher(host: Host, start: (call: Call) => unknown): Dispatcher {
   const { clock } = host;
   const line = (host.line = createLine(clock, schedule));
-  const watchLeases = createLeases(host, report);
+  const keepSlots = createLeases(host, report);
   /** Changes to the budgets wait for a round, since only a round has the ledger to itself. */
   let reports: (() => void)[] = [];
   let isScheduled = false;
@@ -138,7 +140,7 @@ export function createDispatcher(host: Host, start: (call: Call) => unknown): Di
       const allowance = plan.limits.length && !sentAt ? LONGEST_PAD : allowanceFor(state, plan.limits);
       openSlot(state, { id, requests, cost, arrivedBy: Math.max(now + allowance, state.warmAt) });
       // A call on its own has nothing to bunch with.
-      if (plan.limits.length && (budget.calls.size > 1 || lane.jobs.size)) watchLeases();
+      if (plan.limits.length && host.jobs.size > 1) keepSlots();
       host.ledger?.touch(budget);
     }
   }
@@ -204,15 +206,15 @@ export function createDispatcher(host: Host, start: (call: Call) => unknown): Di
       report(() => charge(call, call.takenAt));
       start(call);
     },
-    renew(call) {
-      const now = call.sentAt || clock.now();
+    keepSlots,
+    sent(call) {
+      const { lane, sentAt, takenAt } = call;
       // A slot that waits for its reply needs no exact time, and a round for it would hold up the next sends.
-      const isPrompt = call.sentAt && now < call.takenAt + PROMPT_SEND;
-      if (isPrompt && call.lane.budgets.every(({ state, plan }) => allowanceFor(state, plan.limits) === LONGEST_PAD))
-        return;
+      const isPrompt = sentAt < takenAt + PROMPT_SEND;
+      if (isPrompt && lane.budgets.every(({ state, plan }) => allowanceFor(state, plan.limits) === LONGEST_PAD)) return;
       report(() => {
-        charge(call, now);
-        call.lane.budgets.forEach(line.wake);
+        charge(call, sentAt);
+        lane.budgets.forEach(line.wake);
       });
     },
     complete(call, observation) {

@@ -7,8 +7,8 @@ import type { Budget, Call } from './lanes.js';
 const RENEW_EVERY = 250;
 
 /**
- * Keeps the slots of calls that the browser may be holding back from ageing. They are renewed a second at a time, so
- * those of a tab that has gone free themselves. Returns what to call when a slot opens.
+ * Keeps slots from ageing while their calls are being prepared, or may be held back by the browser. They are renewed
+ * a second at a time, so those of a tab that has gone free themselves. Returns what starts the renewing.
  */
 export function createLeases(host: Host, report: (change: () => void) => void): () => void {
   const { clock } = host;
@@ -22,13 +22,13 @@ export function createLeases(host: Host, report: (change: () => void) => void): 
     const silent = calls.filter(isSilent).length;
     for (const call of calls) {
       const { id, requests, cost, sentAt } = call;
-      if (!state.open.has(id)) continue;
+      if (sentAt && !(plan.limits.length && state.open.has(id))) continue;
       watch();
-      if (!sentAt || now < sentAt + RENEW_EVERY) continue;
       // The first replies after a hold look like those of a slow server, and must not end the hold of the others.
-      call.hold = Math.max(call.hold ?? 0, longestHold(state, plan.limits, sentAt, silent));
-      if (!call.hold) continue;
-      const isHeld = isSilent(call) && now < sentAt + call.hold;
+      if (sentAt && now >= sentAt + RENEW_EVERY)
+        call.hold = Math.max(call.hold ?? 0, longestHold(state, plan.limits, sentAt, silent));
+      if (sentAt && !call.hold) continue;
+      const isHeld = !sentAt || (isSilent(call) && now < sentAt + call.hold!);
       openSlot(state, { id, requests, cost, arrivedBy: (isHeld ? now : sentAt) + LONGEST_PAD });
       host.ledger?.touch(budget);
       host.line.wake(budget);
@@ -37,12 +37,18 @@ export function createLeases(host: Host, report: (change: () => void) => void): 
 
   function renewAll(): void {
     timer = undefined;
-    for (const budget of host.lanes.budgets.values()) if (budget.plan.limits.length) renew(budget, clock.now());
+    for (const budget of host.lanes.budgets.values()) if (budget.calls.size) renew(budget, clock.now());
   }
 
   function watch(): void {
-    timer ??= clock.at(clock.now() + RENEW_EVERY, () => report(renewAll));
+    timer ??= clock.after(RENEW_EVERY, () => report(renewAll));
   }
+
+  host.hooks.leave.push(() => {
+    if (host.jobs.size) return;
+    clock.cancel(timer);
+    timer = undefined;
+  });
 
   return watch;
 }

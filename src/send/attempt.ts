@@ -52,7 +52,7 @@ export function createAttempt(host: Host, dispatcher: Dispatcher): (call: Call) 
     const { items, bulk } = cargo;
     if (!bulk && (!items[0] || items[0].job.outcome)) return close(call);
     call.sentAt = host.clock.now();
-    dispatcher.renew(call);
+    dispatcher.sent(call);
     for (const { job } of items) {
       job.attempts++;
       host.emit?.('started', job, { batch: bulk && call.id });
@@ -73,7 +73,8 @@ export function createAttempt(host: Host, dispatcher: Dispatcher): (call: Call) 
   return (call) => {
     const job = call.jobs[0]!;
     if (call.jobs.length > 1 || host.ledger || job.route.prepare) {
-      void load(host, dispatcher, call).then((cargo) => send(call, cargo));
+      dispatcher.keepSlots();
+      void load(host, call).then((cargo) => send(call, cargo));
     } else send(call, { items: [{ job, request: job.request }] });
   };
 }

@@ -1,6 +1,4 @@
 import type { Cargo, Item } from '../queue/batcher.js';
-import type { Timer } from '../queue/clock.js';
-import type { Dispatcher } from '../queue/dispatcher.js';
 import type { Host } from '../queue/host.js';
 import { failure, type Job } from '../queue/job.js';
 import type { Call } from '../queue/lanes.js';
@@ -8,7 +6,6 @@ import { toRequest, withChanges } from '../request/capture.js';
 import { callHook } from './hooks.js';
 import { backoff } from './judge.js';
 
-const RENEW_EVERY = 400;
 // A broken hook seldom mends at once, so its pause starts as long as after this many failures.
 const HOOK_FAILURES = 4;
 
@@ -38,22 +35,11 @@ async function prepare(host: Host, job: Job): Promise<Item | undefined> {
   }
 }
 
-/** Prepares a call's jobs, and keeps its slot from ageing meanwhile. */
-export async function load(host: Host, dispatcher: Dispatcher, call: Call): Promise<Cargo> {
-  const { clock } = host;
-  let lease: Timer | undefined;
-  const renewLater = (): void => {
-    lease = clock.after(RENEW_EVERY, () => {
-      dispatcher.renew(call);
-      renewLater();
-    });
-  };
-  renewLater();
+/** Prepares a call's jobs, and packs those that still go. */
+export async function load(host: Host, call: Call): Promise<Cargo> {
   const prepared = await Promise.all(call.jobs.map((job) => prepare(host, job)));
   // The user can change, or a caller abort, while a call is prepared.
   let items = prepared.filter((item): item is Item => !!item && host.admit(item.job));
   if (call.inOrder) items = items.filter(({ job }, index) => job === call.jobs[index]);
-  const cargo = items.length > 1 ? await call.lane.batcher!.pack(items, call) : { items };
-  clock.cancel(lease);
-  return cargo;
+  return items.length > 1 ? call.lane.batcher!.pack(items, call) : { items };
 }
