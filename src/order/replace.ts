@@ -12,11 +12,10 @@ export function replaceOlder(host: Host): void {
   /** Jobs that were on their way or in another tab when they were replaced. They make no further attempt. */
   const outdated = new WeakSet<Job>();
   const keyOf = ({ user, options }: Job): string => JSON.stringify([user, options.replace]);
-  const end = (job: Job): void => endAsReplaced(host, job);
   host.wouldReplace = (job) => !!job.options.replace && newest.has(keyOf(job));
 
   function replace(older: Job): void {
-    if (host.jobs.has(older) && older.phase !== 'running') end(older);
+    if (host.jobs.has(older) && older.phase !== 'running') endAsReplaced(host, older);
     else outdated.add(older);
   }
 
@@ -39,7 +38,7 @@ export function replaceOlder(host: Host): void {
   });
 
   host.hooks.admit.push((job) => {
-    if (job.options.replace && outdated.has(job)) end(job);
+    if (job.options.replace && outdated.has(job)) endAsReplaced(host, job);
   });
 
   host.hooks.leave.push((job) => {

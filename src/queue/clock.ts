@@ -21,7 +21,7 @@ const LONGEST_TIMEOUT = 2 ** 31 - 1;
 
 /** Any number of deadlines on one platform timer. */
 export function createClock(): Clock {
-  const timers = new SortedList<Timer>();
+  let timers = new SortedList<Timer>();
   let latest = 0;
   let offset = 0;
   let created = 0;
@@ -74,7 +74,7 @@ export function createClock(): Clock {
       arm();
     },
     cancelAll() {
-      for (const timer of timers.toArray()) timers.delete(timer);
+      timers = new SortedList();
       arm();
     },
     cancel(timer) {

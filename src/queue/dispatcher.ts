@@ -53,12 +53,8 @@ export function createDispatcher(host: Host, start: (call: Call) => unknown): Di
   }
 
   function dispatch(): void {
-    if (host.ledger) void host.ledger.transact(round).then(startAll);
-    else startAll(round());
-  }
-
-  function startAll(calls: Call[]): void {
-    for (const call of calls) start(call);
+    if (host.ledger) void host.ledger.transact(round).then((calls) => calls.forEach(start));
+    else round().forEach(start);
   }
 
   function report(change: () => void): void {
@@ -100,11 +96,6 @@ export function createDispatcher(host: Host, start: (call: Call) => unknown): Di
       line.park(lane, budget, 'limit', turnAt);
     }
     return true;
-  }
-
-  function isBlocked(job: Job, now: number): boolean {
-    for (const budget of job.lane.budgets) if (isRefused(job, budget, now)) return true;
-    return false;
   }
 
   function fits({ state, plan }: Budget, load: Load, priority: number, now: number): boolean {
@@ -183,7 +174,7 @@ export function createDispatcher(host: Host, start: (call: Call) => unknown): Di
     picked = 0;
     for (let head; !dispatcher.isStopped && picked < MAX_JOBS_PER_ROUND && (head = line.first());) {
       const { lane } = head;
-      if (!host.admit(head) || isBlocked(head, now)) continue;
+      if (!host.admit(head) || lane.budgets.some((budget) => isRefused(head, budget, now))) continue;
       const readyAt = lane.batcher?.readyAt(now) ?? 0;
       if (readyAt > now) line.park(lane, lane.layby!, 'limit', readyAt);
       else calls.push(take(head, now));

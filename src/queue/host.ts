@@ -54,8 +54,10 @@ export interface Host extends Lifecycle {
   lanes: Lanes;
   ordering: Ordering;
   ledger?: Ledger;
-  /** The network itself. */
+  /** The network itself, and never an installed throttler. */
   fetch: typeof fetch;
+  /** Hands on a request that this throttler does not take. One that was installed earlier still may. */
+  pass: typeof fetch;
   user(): string | null;
   routeFor(address: Address, method: string): Route;
   /** The serial of the latest call. */

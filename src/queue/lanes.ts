@@ -84,8 +84,6 @@ export interface Lanes {
 
 const TIDY_EVERY = 10_000;
 
-const newLaneMap = (): Map<string, Lane> => new Map();
-
 const newStop = (): Stop => ({
   priority: 0,
   order: 0,
@@ -160,10 +158,8 @@ export function createLanes(host: Host): Lanes {
       adapter = candidate;
       break;
     }
-    const lanes = obtain(lanesByRoute, route.laneKey, newLaneMap);
-    let lane = lanes.get(key);
-    if (!lane) lanes.set(key, (lane = newLane(job, partitions, adapter)));
-    return lane;
+    const lanes = obtain(lanesByRoute, route.laneKey, () => new Map());
+    return obtain(lanes, key, () => newLane(job, partitions, adapter));
   }
 
   function tidy(now: number): void {

@@ -27,14 +27,10 @@ export class Roster {
     this.size--;
   }
 
-  /** A copy, so that jobs can end while it is gone through. */
-  toArray(): Job[] {
+  /** Goes through a copy, so that jobs can end meanwhile. */
+  [Symbol.iterator](): Iterator<Job> {
     const jobs: Job[] = [];
     for (let job = this.#oldest; job; job = job.newer) jobs.push(job);
-    return jobs;
-  }
-
-  [Symbol.iterator](): Iterator<Job> {
-    return this.toArray().values();
+    return jobs.values();
   }
 }

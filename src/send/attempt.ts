@@ -33,8 +33,7 @@ export function createAttempt(host: Host, dispatcher: Dispatcher): (call: Call) 
 
   function close(call: Call, reviewed?: Review | BulkReview): void {
     dispatcher.complete(call, reviewed?.observation);
-    if (reviewed && 'job' in reviewed) conclude(call, reviewed);
-    else reviewed?.reviews.forEach((own) => conclude(call, own));
+    if (reviewed) for (const own of 'job' in reviewed ? [reviewed] : reviewed.reviews) conclude(call, own);
     // Jobs that were left behind, or did not run, wait again.
     for (const job of call.jobs) host.requeue(job);
   }

@@ -8,11 +8,7 @@ import { quiet, ticketOf } from './ticket.js';
 import type { Throttler, Ticket } from './types.js';
 
 /** The three ways in. None of them throws: bad arguments reject, as with fetch. */
-export function createCalls(
-  host: Host,
-  { accept, submit }: Submitter,
-  pass: typeof fetch,
-): Pick<Throttler, 'fetch' | 'enqueue' | 'run'> {
+export function createCalls(host: Host, { accept, submit }: Submitter): Pick<Throttler, 'fetch' | 'enqueue' | 'run'> {
   /** A job for the ticket of a call that never enters the queue. */
   function standIn(input: unknown, init: RequestInit | undefined, task: Task | undefined): Job {
     const { url = input instanceof URL || typeof input === 'string' ? `${input}` : '', method } = Object(input);
@@ -29,7 +25,9 @@ export function createCalls(
       if (task !== undefined) check(task, aFunction, 'run', 'task');
       accepted = accept(input, init, task);
       if (!accepted)
-        direct = task ? task({ signal: init?.signal ?? AbortSignal.any([]), fetch: host.fetch }) : pass(input, init);
+        direct = task
+          ? task({ signal: init?.signal ?? AbortSignal.any([]), fetch: host.fetch })
+          : host.pass(input, init);
     } catch (error) {
       direct = Promise.reject(error);
     }
@@ -52,7 +50,7 @@ export function createCalls(
     fetch: (input, init) =>
       new Promise((resolve, reject) => {
         const job = accept(input, init);
-        if (!job) return resolve(pass(input, init));
+        if (!job) return resolve(host.pass(input, init));
         job.caller = { resolve, reject, isDeaf: false } as Caller;
         submit(job);
       }),

@@ -15,7 +15,7 @@ import { watchBudgets } from './budgets.js';
 import { createCalls } from './calls.js';
 import { dismissWaiting } from './closing.js';
 import { createEvents } from './events.js';
-import { createNetwork, type Network } from './install.js';
+import { connect } from './install.js';
 import { createPauses } from './pauses.js';
 import { reconfigure } from './reconfigure.js';
 import { createRouter } from './router.js';
@@ -42,7 +42,6 @@ export function createThrottler(options: ThrottlerOptions = {}): Throttler {
     isInHook: false,
     routeFor: createRouter(rules, canStore),
     user: () => (user ? readUser(user) : null),
-    fetch: (input, init) => network.send(input, init),
   } as Host;
   Object.assign(host, createLifecycle(host));
   host.lanes = createLanes(host);
@@ -60,10 +59,8 @@ export function createThrottler(options: ThrottlerOptions = {}): Throttler {
   shareReads(host);
   const outbox = storage?.attach(host);
   const board = createStatusBoard(host, outbox);
-  const calls = createCalls(host, createSubmitter(host, dispatcher, user && outbox), (input, init) =>
-    network.pass(input, init),
-  );
-  const network: Network = createNetwork(calls.fetch, options.fetch);
+  const calls = createCalls(host, createSubmitter(host, dispatcher, user && outbox));
+  const install = connect(host, calls.fetch, options.fetch);
 
   return {
     ...calls,
@@ -72,13 +69,10 @@ export function createThrottler(options: ThrottlerOptions = {}): Throttler {
     ...watchBudgets(host),
     on,
     user: host.user,
-    install: network.install,
+    install,
     tickets() {
       const current = host.user();
-      return host.jobs
-        .toArray()
-        .filter((job) => belongsTo(job, current))
-        .map((job) => ticketOf(host, job));
+      return [...host.jobs].filter((job) => belongsTo(job, current)).map((job) => ticketOf(host, job));
     },
     retryNow() {
       host.releaseAll('backoff');

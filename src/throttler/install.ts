@@ -1,19 +1,17 @@
+import type { Host } from '../queue/host.js';
+import type { Throttler } from './types.js';
+
 /** For each throttler's own `fetch`, which an app may make the global by hand, the global that it found. */
 const covered = new WeakMap<object, typeof fetch>();
 
 /** Above 0 while a throttler sends a request. No installed throttler beneath it takes that request again. */
 let sending = 0;
 
-export interface Network {
-  /** Sends a request, and never through an installed throttler. */
-  send: typeof fetch;
-  /** Hands on a request that this throttler does not take. One that was installed earlier still may. */
-  pass: typeof fetch;
-  install(): () => void;
-}
-
-/** `throttled` is the throttler's own `fetch`, and `given` the function that the app asked it to wrap. */
-export function createNetwork(throttled: typeof fetch, given: typeof fetch | undefined): Network {
+/**
+ * Gives the host its ways to the network, and returns `install`. `throttled` is the throttler's own `fetch`, and `given`
+ * the function that the app asked it to wrap.
+ */
+export function connect(host: Host, throttled: typeof fetch, given: typeof fetch | undefined): Throttler['install'] {
   // While we are installed the global leads back to us, however many libraries have wrapped it since.
   let pinned: typeof fetch | undefined;
   let installs = 0;
@@ -33,23 +31,22 @@ export function createNetwork(throttled: typeof fetch, given: typeof fetch | und
     }
   }
 
-  return {
-    send: (input, init) => forward(input, init, 1),
-    pass: (input, init) => forward(input, init, 0),
-    install() {
-      const previous = globalThis.fetch;
-      const beneath = current();
-      let isInstalled = true;
-      const installed: typeof fetch = (input, init) =>
-        (isInstalled && !sending && !forwarding ? throttled : beneath)(input, init);
-      if (!installs++) pinned = beneath;
-      globalThis.fetch = installed;
-      return () => {
-        if (isInstalled && !--installs) pinned = undefined;
-        isInstalled = false;
-        // Under a later wrapper we cannot be taken out, and only pass requests on.
-        if (globalThis.fetch === installed) globalThis.fetch = previous;
-      };
-    },
+  host.fetch = (input, init) => forward(input, init, 1);
+  host.pass = (input, init) => forward(input, init, 0);
+
+  return () => {
+    const previous = globalThis.fetch;
+    const beneath = current();
+    let isInstalled = true;
+    const installed: typeof fetch = (input, init) =>
+      (isInstalled && !sending && !forwarding ? throttled : beneath)(input, init);
+    if (!installs++) pinned = beneath;
+    globalThis.fetch = installed;
+    return () => {
+      if (isInstalled && !--installs) pinned = undefined;
+      isInstalled = false;
+      // Under a later wrapper we cannot be taken out, and only pass requests on.
+      if (globalThis.fetch === installed) globalThis.fetch = previous;
+    };
   };
 }

@@ -3,6 +3,7 @@ import type { Host } from '../queue/host.js';
 import { isWaiting, type Job, type Phase } from '../queue/job.js';
 import { placeOf, placesOf } from '../request/address.js';
 import { aFunction, check } from '../request/check.js';
+import { orUndefined } from '../request/or-undefined.js';
 import type { Outbox } from '../storage/types.js';
 import { tell } from './events.js';
 import { parseKey } from './router.js';
@@ -41,13 +42,11 @@ export function createStatusBoard(
   }
 
   function followViewer(): void {
-    try {
-      const user = host.user();
-      if (user !== viewer) scopes.clear();
-      viewer = user;
-    } catch {
-      // Calls report a broken `user`. Counting must go on, or `idle` and `close` would hang.
-    }
+    // Calls report a broken `user`. Counting must go on, or `idle` and `close` would hang.
+    const user = orUndefined(host.user);
+    if (user === undefined || user === viewer) return;
+    scopes.clear();
+    viewer = user;
   }
 
   function scopeAt(place: string): Scope {
@@ -99,9 +98,8 @@ export function createStatusBoard(
   };
 
   host.hooks.move.push((job, from) => {
-    const everywhere = scopes.size ? scopes.get('') : undefined;
-    count(everywhere, job, from);
-    if (scopes.size > (everywhere ? 1 : 0))
+    if (scopes.size) count(scopes.get(''), job, from);
+    if (scopes.size > Number(scopes.has('')))
       for (const place of placesOf(job.request)) count(scopes.get(place), job, from);
     host.changed();
   });
