@@ -30,8 +30,9 @@ interface Path {
   usual: number;
 }
 
-export function recordTrip(state: Trips, trip: number): void {
-  if (state.trips.push(trip) > SAMPLES) state.trips.shift();
+export function recordTrip(state: Trips, limits: Limit[], trip: number): void {
+  // Only padding needs the long memory, which is several times as slow to shift.
+  if (state.trips.push(trip) > (limits.length ? SAMPLES : RECENT)) state.trips.shift();
   state.path = undefined;
 }
 

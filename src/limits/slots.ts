@@ -79,7 +79,7 @@ export function answerSlot(
   hasReply: boolean,
 ): void {
   if (!sentAt) return void removeSlot(state, id);
-  if (hasReply) recordTrip(state, trip);
+  if (hasReply) recordTrip(state, limits, trip);
   // An aborted request is still on its way, for as long as any has taken.
   else trip = state.trips.length ? Math.max(trip, ...state.trips) : Infinity;
   if (!state.open.has(id)) state.overdue.shift();

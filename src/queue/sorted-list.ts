@@ -17,11 +17,12 @@ export class SortedList<Item extends Ranked> {
   size = 0;
   /** Only a sole chunk is ever empty. */
   readonly #chunks: Item[][] = [[]];
+  #first: Item | undefined;
   #chunkAt = 0;
   #itemAt = 0;
 
   first(): Item | undefined {
-    return this.#chunks[0]![0];
+    return this.#first;
   }
 
   add(item: Item): void {
@@ -29,6 +30,7 @@ export class SortedList<Item extends Ranked> {
     if (this.#itemAt === chunk.length) chunk.push(item);
     else chunk.splice(this.#itemAt, 0, item);
     if (chunk.length > MAX_CHUNK) this.#chunks.splice(this.#chunkAt + 1, 0, chunk.splice(MAX_CHUNK / 2));
+    this.#first = this.#chunks[0]![0];
     this.size++;
   }
 
@@ -38,6 +40,7 @@ export class SortedList<Item extends Ranked> {
     else if ((chunk = this.#seek(item))[this.#itemAt] === item) chunk.splice(this.#itemAt, 1);
     else return;
     if (--this.size && !chunk.length) this.#chunks.splice(this.#chunkAt, 1);
+    this.#first = this.#chunks[0]![0];
   }
 
   /** The first item that does not precede `rank`. */
