@@ -4,6 +4,7 @@ import { canHaveBody, itemOutcome } from './items.js';
 
 const LF = 10;
 const CR = 13;
+const MAX_HEAD_BYTES = 2 ** 18;
 
 /** These would let a caller change where its item ends, where it goes or whose reply it gets. */
 const FRAMING = /^(content-length|transfer-encoding|host|content-id)$/;
@@ -19,6 +20,7 @@ export async function writeRequest(request: Request, target: string): Promise<Bl
 /** Throws when the bytes are not one whole response. */
 export function readResponse(request: Request, message: Uint8Array): ItemOutcome {
   const bodyStart = findBodyStart(message);
+  if (bodyStart > MAX_HEAD_BYTES) throw new RangeError('sluice-fetch: a head in the bulk reply is too long');
   const head = Array.from(message.subarray(0, bodyStart), (byte) => String.fromCharCode(byte)).join('');
   const unfolded = head.replace(/\r?\n[ \t]+/g, ' ');
   const [statusLine = '', ...fields] = unfolded.split(/\r?\n/).filter(Boolean);

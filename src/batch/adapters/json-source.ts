@@ -1,4 +1,5 @@
-const TOKENS = /"[^"\\]*(?:\\.[^"\\]*)*"|[[\]{},:]/g;
+// `JSON.parse` takes tens of bytes for each bracket that is open.
+const MAX_DEPTH = 10_000;
 
 /**
  * The source text of each member of a valid JSON array or object, by index or name.
@@ -9,15 +10,23 @@ export function jsonMembers(json: string): Map<string | number, string> {
   let depth = 0;
   let start = 0;
   let name: string | undefined;
-  for (const { 0: token, index } of json.matchAll(TOKENS)) {
-    if (depth === 1 && ':,]}'.includes(token)) {
+  let isInString = false;
+  // A regular expression for strings overflows its stack on a few million escapes.
+  for (let index = 0; index < json.length; index++) {
+    const char = json[index];
+    if (char === '\\') index++;
+    else if (char === '"') isInString = !isInString;
+    if (isInString) continue;
+    const closes = char === ']' || char === '}';
+    if (depth === 1 && (closes || char === ':' || char === ',')) {
       const source = json.slice(start, index).trim();
-      if (token === ':') name = JSON.parse(source) as string;
+      if (char === ':') name = JSON.parse(source) as string;
       else if (source) members.set(name ?? members.size, source);
       start = index + 1;
     }
-    if ('[{'.includes(token) && ++depth === 1) start = index + 1;
-    if (']}'.includes(token)) depth--;
+    if (closes) depth--;
+    else if ((char === '[' || char === '{') && ++depth === 1) start = index + 1;
+    if (depth > MAX_DEPTH) throw new RangeError(`JSON is nested over ${MAX_DEPTH} deep`);
   }
   return members;
 }
@@ -31,8 +40,10 @@ export function jsonAt(json: string, path?: string): string | undefined {
 
 /** The source text of each element of the array at `path`. Throws when the text is not JSON or has no such array. */
 export function jsonList(json: string, path?: string): string[] {
-  JSON.parse(json);
   const list = jsonAt(json, path);
   if (!list?.startsWith('[')) throw new TypeError(`sluice-fetch: the bulk reply has no list at ${path ?? 'its top'}`);
-  return [...jsonMembers(list).values()];
+  const elements = jsonMembers(list);
+  // Only now is the depth known to be safe.
+  JSON.parse(json);
+  return [...elements.values()];
 }

@@ -22,15 +22,15 @@ export function joinParts(parts: Blob[]): Multipart {
 }
 
 /** One entry for each part. A change set of ours holds one request, and so stands for its one reply. */
-export function readParts(type: string, body: Uint8Array, inChangeSet = false): ReplyPart[] {
+export function readParts(type: string, body: Uint8Array, maxParts: number, inChangeSet = false): ReplyPart[] {
   const boundary = getMultipartBoundary(type);
   if (!boundary) throw new TypeError(`sluice-fetch: the bulk reply is not multipart, but "${type}"`);
   // The size of the whole reply is capped before it gets here.
-  const parts = parseMultipart(body, { boundary, maxFileSize: Infinity, maxParts: Infinity });
+  const parts = parseMultipart(body, { boundary, maxFileSize: Infinity, maxParts });
   return Array.from(parts, ({ headers, bytes }) => {
     const partType = headers['content-type'] ?? '';
     if (!inChangeSet && /^multipart\//i.test(partType)) {
-      const members = readParts(partType, bytes, true);
+      const members = readParts(partType, bytes, maxParts, true);
       return members.length === 1 ? members[0]! : { id: undefined, message: new Uint8Array() };
     }
     return { id: headers['content-id']?.replace(/^<?\s*(response-\s*)?|>$/gi, ''), message: bytes };

@@ -33,6 +33,9 @@ export interface MultipartBatchOptions extends EndpointOptions {
 
 type Dialect = MultipartBatchOptions['dialect'];
 
+// A part takes far more memory than its bytes, so the cap on a reply's size is not enough.
+const MAX_EXTRA_PARTS = 1000;
+
 /**
  * `multipart/mixed` batches, as Google's APIs and OData services take them.
  *
@@ -66,7 +69,8 @@ export function multipartBatch(options: MultipartBatchOptions): BatchAdapter {
       return new Request(url, { method: 'POST', headers, body: await body.arrayBuffer() });
     },
     async decode(response, requests) {
-      const parts = readParts(response.headers.get('content-type') ?? '', new Uint8Array(await response.arrayBuffer()));
+      const body = new Uint8Array(await response.arrayBuffer());
+      const parts = readParts(response.headers.get('content-type') ?? '', body, requests.length + MAX_EXTRA_PARTS);
       return matchParts(dialect, parts, requests);
     },
   });
