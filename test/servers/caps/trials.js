@@ -1,0 +1,85 @@
+const MIB = 2 ** 20;
+
+/** A gibibyte whose parts share one mebibyte of memory. */
+const hugeBlob = () => new Blob(Array(1024).fill(new Blob([new Uint8Array(MIB)])));
+
+function hugeForm() {
+  const form = new FormData();
+  form.append('file', hugeBlob());
+  return form;
+}
+
+/** The arguments of a POST that is far too large to keep in memory. */
+const hugePosts = {
+  blob: (url) => [url, { method: 'POST', body: hugeBlob() }],
+  form: (url) => [url, { method: 'POST', body: hugeForm() }],
+};
+
+const post = (url, body) => [url, { method: 'POST', body, headers: { 'content-type': 'application/json' } }];
+const range = (length) => Array.from({ length }, (_, index) => index);
+const describeError = ({ name, message, cause }) => `${name}: ${message}${cause ? ` (${cause.message})` : ''}`;
+const outcomeOf = (reply) => reply.then((response) => response.text()).catch(describeError);
+
+export function createTrials(sluice) {
+  const { createThrottler, indexedDbStorage } = sluice;
+  const storing = (fetch) =>
+    createThrottler({
+      fetch,
+      storage: indexedDbStorage({ name: 'caps' }),
+      user: () => null,
+      rules: { '*': { persist: true } },
+    });
+
+  return {
+    async flood(origin, calls, rule) {
+      const reply = new Response();
+      const throttler = createThrottler({ fetch: async () => reply, rules: { '*': rule } });
+      const seen = { sent: 0, firstSent: Infinity, lastSent: 0, refused: {} };
+      const onRefused = ({ name }) => (seen.refused[name] = (seen.refused[name] ?? 0) + 1);
+      throttler.pause();
+      // A stack would cost more time than all the rest.
+      Error.stackTraceLimit = 0;
+      for (let call = 0; call < calls; call++) {
+        throttler.fetch(`${origin}/items`).then(() => {
+          seen.sent++;
+          seen.firstSent = Math.min(seen.firstSent, call);
+          seen.lastSent = Math.max(seen.lastSent, call);
+        }, onRefused);
+        if (call % 1000 === 0) await new Promise(setImmediate);
+      }
+      throttler.resume();
+      await throttler.idle();
+      return seen;
+    },
+
+    async storeHugeBody(origin, kind) {
+      const throttler = storing();
+      const url = `${origin}/notes`;
+      const calls = [post(url, '"before"'), hugePosts[kind](url), post(url, '"after"')];
+      const outcomes = await Promise.all(calls.map((call) => outcomeOf(throttler.fetch(...call))));
+      await throttler.idle();
+      return { outcomes, left: [...(await throttler.stored()), ...(await throttler.failed())].length };
+    },
+
+    async storeEndlessReply(origin) {
+      const throttler = storing();
+      const handled = new Promise((resolve) => throttler.onResult(({ response }) => resolve(response)));
+      const response = await throttler.fetch(...post(`${origin}/notes`, '{}'));
+      const copy = await handled;
+      return { status: response.status, etag: copy.headers.get('etag'), body: await outcomeOf(handled) };
+    },
+
+    readInBulk(origin, adapter, options, ids = range(3)) {
+      const batch = sluice[adapter]({ endpoint: `${origin}/$batch`, ...options });
+      const throttler = createThrottler({ rules: { '*': { batch, retry: false } } });
+      return Promise.all(ids.map((id) => outcomeOf(throttler.fetch(`${origin}/items/${id}`))));
+    },
+
+    writeInBulk(origin, count, bytes) {
+      const batch = sluice.arrayBatch({ endpoint: `${origin}/$batch`, itemUrl: `${origin}/notes` });
+      const throttler = createThrottler({ rules: { '*': { batch, retry: false } } });
+      const bodies = range(count).map((id) => JSON.stringify({ id, text: 'x'.repeat(bytes) }));
+      return Promise.all(bodies.map((body) => outcomeOf(throttler.fetch(...post(`${origin}/notes`, body)))));
+    },
+  };
+}
