@@ -1,6 +1,7 @@
 import { headOf, type Captured } from '../request/capture.js';
 import type { SluiceError } from '../request/errors.js';
 import type { RequestOptions } from '../request/options.js';
+import { orUndefined } from '../request/or-undefined.js';
 import { randomId } from '../request/random.js';
 import type { Timer } from './clock.js';
 import type { Lane } from './lanes.js';
@@ -150,7 +151,6 @@ export const hasFailed = (job: Job, outcome: Outcome): boolean =>
 
 /** Frees the connection of a reply that nobody will read. */
 export function discard(job: Job, outcome: Outcome | undefined): void {
-  replyOf(job, outcome)
-    ?.body?.cancel()
-    .catch(() => {});
+  // The body may be no web stream, as with node-fetch.
+  orUndefined(() => replyOf(job, outcome)?.body?.cancel())?.catch(() => {});
 }

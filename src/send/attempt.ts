@@ -43,7 +43,8 @@ export function createAttempt(host: Host, dispatcher: Dispatcher): (call: Call) 
     call.repliedAt = host.clock.now();
     if (outcome.isError) job.controller?.abort(outcome.error);
     const reviewed = bulk ? bulk.review(outcome) : review(host, call, job, outcome);
-    if (reviewed instanceof Promise) void reviewed.then((later) => close(call, later));
+    // Where an app has replaced `Promise`, what an async function returns is no instance of it.
+    if ('then' in reviewed) void reviewed.then((later) => close(call, later));
     else close(call, reviewed);
   }
 
