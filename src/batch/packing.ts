@@ -3,6 +3,7 @@ import type { Host } from '../queue/host.js';
 import type { Job } from '../queue/job.js';
 import { isWrite, toRequest } from '../request/capture.js';
 import { splitCredentials } from '../request/credentials.js';
+import { readRequest } from '../request/read-body.js';
 import { keyHeaderOf } from '../send/judge.js';
 import { groupOf } from './grouping.js';
 import type { BatchContext, BatchProtocol } from './protocol.js';
@@ -26,12 +27,10 @@ export function requestOf({ job, request }: Item): Request {
 }
 
 /** Safari cannot read back a form with a file in it. It can still go alone, as what is too large does. */
-async function bytesOf(item: Item): Promise<number> {
+async function bytesOf(item: Item, maxBytes: number): Promise<number> {
   if (!item.request.carrier || !isWrite(item.request.method)) return textLength(item.request);
-  const body = await requestOf(item)
-    .blob()
-    .catch(() => undefined);
-  return body?.size ?? Infinity;
+  const body = await readRequest(requestOf(item), maxBytes).catch(() => undefined);
+  return body?.byteLength ?? Infinity;
 }
 
 /** An ordered call ends where its first item drops out. */
@@ -67,7 +66,7 @@ export async function encodeWhatFits(
   const sizes = new Map<Job, number>();
   for (const item of candidates) {
     const { job, request } = item;
-    const bytes = await bytesOf(item);
+    const bytes = await bytesOf(item, maxBytes);
     sizes.set(job, bytes + request.url.length);
     shares.set(job, Math.max(shares.get(job) ?? 0, bytes / maxBytes));
   }

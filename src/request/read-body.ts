@@ -18,3 +18,7 @@ export function readBody(
     throw bytes > maxBytes ? tooLong() : error;
   });
 }
+
+/** The same for a request, which in Firefox has no `body`. */
+export const readRequest = async (request: Request, maxBytes: number): Promise<ArrayBuffer> =>
+  readBody(request.body ?? (await request.blob()).stream(), maxBytes);

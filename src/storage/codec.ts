@@ -3,7 +3,7 @@ import { addressOf } from '../request/address.js';
 import { headOf, isStream, REQUEST_MEMBERS, toRequest, type Captured } from '../request/capture.js';
 import { splitCredentials } from '../request/credentials.js';
 import { StorageError } from '../request/errors.js';
-import { readBody } from '../request/read-body.js';
+import { readBody, readRequest } from '../request/read-body.js';
 import { isSafeToRepeat, keyHeaderOf } from '../send/judge.js';
 import { sizeOf, type Draft } from './draft.js';
 import { encodeForm } from './form.js';
@@ -22,9 +22,8 @@ function refuseToStore(job: Job, why: string, cause?: unknown): never {
   throw new StorageError(`it cannot be stored: ${why}`, headOf(job.request), cause);
 }
 
-function checkSize(job: Job, size: number): void {
-  if (size > MAX_BODY_BYTES) refuseToStore(job, `its body has ${size} bytes, and the most is ${MAX_BODY_BYTES}`);
-}
+const refuseSize = (job: Job, size: number | string): never =>
+  refuseToStore(job, `its body has ${size} bytes, and the most is ${MAX_BODY_BYTES}`);
 
 /** The least that a body comes to, as far as that is known without reading it. */
 function leastSizeOf(body: unknown): number {
@@ -40,7 +39,8 @@ export function entryFor(job: Job, tab: string, given?: unknown): RequestEntry {
   const [[header], headers] = splitCredentials(init.headers, keyHeaderOf(job));
   const inQuery = QUERY_CREDENTIAL.exec(url)?.[1];
   if (isStream(init.body)) refuseToStore(job, 'its body is a stream, which can be read only once');
-  checkSize(job, leastSizeOf(given ?? init.body));
+  const size = leastSizeOf(given ?? init.body);
+  if (size > MAX_BODY_BYTES) refuseSize(job, size);
   if (inQuery) refuseToStore(job, `its URL holds the credential "${inQuery}"; let the rule's prepare add that`);
   if (header && !job.route.prepare) {
     refuseToStore(
@@ -80,10 +80,15 @@ export const bodyOf = ({ request }: Job): Body | undefined => (request.init?.bod
 export async function unloadCarrier(job: Job, given: unknown): Promise<void> {
   if (!job.request.carrier) return;
   const boundary = job.request.init?.headers?.get('content-type')?.split('boundary=')[1];
-  const blob =
-    given instanceof FormData && boundary ? encodeForm(given, boundary) : await toRequest(job.request).blob();
-  checkSize(job, blob.size);
-  const body = blob.size ? await blob.arrayBuffer() : undefined;
+  const reading =
+    given instanceof FormData && boundary
+      ? readBody(encodeForm(given, boundary).stream(), MAX_BODY_BYTES)
+      : readRequest(toRequest(job.request), MAX_BODY_BYTES);
+  const bytes = await reading.catch((error: unknown) => {
+    if (error instanceof RangeError) refuseSize(job, 'too many');
+    throw error;
+  });
+  const body = bytes.byteLength ? bytes : undefined;
   job.request = { ...job.request, init: { ...job.request.init, body }, carrier: undefined };
 }
 

@@ -78,7 +78,7 @@ describe('waiting requests', () => {
 });
 
 describe('stored requests', () => {
-  test.each(['blob', 'form'])('a huge %s is refused alone', async (kind) => {
+  test.each(['blob', 'form', 'request', 'endless request'])('a huge %s is refused alone', async (kind) => {
     const { origin, calls } = await startServer(({ body }) => [body]);
     expect(await underCap('storeHugeBody', origin, kind)).toEqual({
       outcomes: ['"before"', expect.stringMatching(/^StorageError: .* the most is 33554432/), '"after"'],
@@ -118,6 +118,10 @@ describe('bulk calls', () => {
     expect(Math.max(...calls.map(({ url }) => (origin + url).length))).toBeLessThanOrEqual(2000);
     expect(calls.length).toBeLessThan(20);
   });
+
+  test.each(['blob', 'endless request'])('a huge %s goes alone', async (kind) => {
+    expect(await underCap('batchHugeBody', NOWHERE, kind)).toEqual(['/notes', '/files']);
+  });
 });
 
 describe('bulk replies', () => {
@@ -126,9 +130,11 @@ describe('bulk replies', () => {
     expect(await underCap('readInBulk', origin, 'odataBatch')).toEqual(thrice(/^BatchError: .* longer than 67108864/));
   });
 
-  test('a list that is nested ten million deep fails its requests', async () => {
+  test('JSON that is nested ten million deep fails its requests', async () => {
     const { origin } = await startServer(deeplyNested);
-    expect(await underCap('writeInBulk', origin, 3, 1)).toEqual(thrice(/^BatchError: .* nested over 10000 deep/));
+    const failures = thrice(/^BatchError: .* nested over 10000 deep/);
+    expect(await underCap('writeInBulk', origin, 3, 1)).toEqual(failures);
+    expect(await underCap('readInBulk', origin, 'odataBatch')).toEqual(failures);
   });
 
   test('a string of ten million escapes reaches its caller', async () => {

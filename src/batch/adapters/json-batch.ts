@@ -51,8 +51,10 @@ export function jsonBatchProtocol({ endpoint, match, ...options }: EndpointOptio
     },
     async decode(response, requests, { inOrder }) {
       const text = await response.text();
+      // This comes first, since it refuses what is too deep to parse.
+      const members = jsonMembers(text);
       const { responses } = JSON.parse(text) as { responses: ItemReply[] };
-      const sources = jsonMembers(jsonMembers(text).get('responses')!);
+      const sources = jsonMembers(members.get('responses')!);
       const byId = byUniqueId(responses.map((reply, index) => ({ ...reply, source: sources.get(index)! })));
       let dependencyFailed = false;
       return requests.map((request, index) => {

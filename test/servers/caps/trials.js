@@ -3,6 +3,8 @@ const MIB = 2 ** 20;
 /** A gibibyte whose parts share one mebibyte of memory. */
 const hugeBlob = () => new Blob(Array(1024).fill(new Blob([new Uint8Array(MIB)])));
 
+const endlessStream = () => new ReadableStream({ pull: (stream) => stream.enqueue(new Uint8Array(MIB).fill(1)) });
+
 function hugeForm() {
   const form = new FormData();
   form.append('file', hugeBlob());
@@ -13,6 +15,8 @@ function hugeForm() {
 const hugePosts = {
   blob: (url) => [url, { method: 'POST', body: hugeBlob() }],
   form: (url) => [url, { method: 'POST', body: hugeForm() }],
+  request: (url) => [new Request(url, { method: 'POST', body: hugeBlob() })],
+  'endless request': (url) => [new Request(url, { method: 'POST', body: endlessStream(), duplex: 'half' })],
 };
 
 const post = (url, body) => [url, { method: 'POST', body, headers: { 'content-type': 'application/json' } }];
@@ -80,6 +84,15 @@ export function createTrials(sluice) {
       const throttler = createThrottler({ rules: { '*': { batch, retry: false } } });
       const bodies = range(count).map((id) => JSON.stringify({ id, text: 'x'.repeat(bytes) }));
       return Promise.all(bodies.map((body) => outcomeOf(throttler.fetch(...post(`${origin}/notes`, body)))));
+    },
+
+    /** The network is a stub, so that only the library can read the body. */
+    batchHugeBody(origin, kind) {
+      const batch = sluice.odataBatch({ endpoint: `${origin}/$batch` });
+      const fetch = async (input) => new Response(new URL(input.url ?? input).pathname);
+      const throttler = createThrottler({ fetch, rules: { '*': { batch } } });
+      const calls = [post(`${origin}/notes`, '{}'), hugePosts[kind](`${origin}/files`)];
+      return Promise.all(calls.map((call) => outcomeOf(throttler.fetch(...call))));
     },
   };
 }
