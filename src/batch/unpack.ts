@@ -1,6 +1,7 @@
 import type { Item } from '../queue/batcher.js';
 import type { Host } from '../queue/host.js';
 import { fault, type Outcome } from '../queue/job.js';
+import { cloneOf } from '../request/clone.js';
 import { BatchError } from '../request/errors.js';
 import { readBody } from '../request/read-body.js';
 import { within } from '../send/hooks.js';
@@ -86,7 +87,7 @@ export function createUnpack(protocol: BatchProtocol, sizing: Sizing, host: Host
       const isSuspect = !isReply(result) || response.status === 500;
       if (isSuspect && job.attempts + 1 >= attemptsAllowed(job)) job.maxBatchSize = 1;
       if (isReply(result)) {
-        const own = results.indexOf(result) < index ? result.clone() : result;
+        const own = results.indexOf(result) < index ? cloneOf(result) : result;
         return { value: withUrl(own, request.url.split('#')[0]!) };
       }
       // A later write has run, which a repeat of this one would undo.

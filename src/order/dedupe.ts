@@ -1,5 +1,6 @@
 import type { Host } from '../queue/host.js';
 import { isWaiting, replyOf, type Job } from '../queue/job.js';
+import { cloneOf } from '../request/clone.js';
 
 /** Gives a reply's copies one at a time. Each copy nests its source's stream, so the sources take turns. */
 function copier(reply: Response | undefined): () => Response | undefined {
@@ -7,7 +8,7 @@ function copier(reply: Response | undefined): () => Response | undefined {
   let next = 0;
   return () => {
     const source = sources[next++];
-    sources.push(source, source?.clone());
+    sources.push(source, source && cloneOf(source));
     return sources.at(-1);
   };
 }

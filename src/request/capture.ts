@@ -1,5 +1,6 @@
 import { addressOf, type Address } from './address.js';
 import { isObject, tagOf } from './check.js';
+import { cloneOf } from './clone.js';
 import type { RequestHead } from './options.js';
 
 /** A request as it was at the call, which can be sent any number of times. */
@@ -97,15 +98,6 @@ export function capture({ url, origin, path }: Address, source: Request | undefi
     else if (source || body != null) carrier = request;
   } else if (init?.headers !== undefined) init.headers = new Headers(init.headers);
   return { url, origin, path, method: init?.method?.toUpperCase() ?? 'GET', init, carrier };
-}
-
-/** Node 20 cancels a request's body when a clone of it is collected, so clones live as long as their original. */
-const clones = new WeakMap<Request, unknown[]>();
-
-function cloneOf(carrier: Request): Request {
-  const clone = carrier.clone();
-  clones.set(carrier, [clone, clones.get(carrier)]);
-  return clone;
 }
 
 /** The first argument for fetch. The carrier is copied, so that its body is still there for a retry. */

@@ -3,6 +3,7 @@ import { readQuota } from '../limits/quota-headers.js';
 import type { Host } from '../queue/host.js';
 import { discard, type Job, type Outcome } from '../queue/job.js';
 import { baseUrl } from '../request/address.js';
+import { cloneOf } from '../request/clone.js';
 import { callHook } from './hooks.js';
 import { attemptsAllowed } from './judge.js';
 
@@ -22,7 +23,7 @@ export async function askIfThrottled(host: Host, job: Job, response: Response): 
   if (!isThrottled) return undefined;
   let copy: Response | undefined;
   try {
-    return !!(await callHook(host, job, 'isThrottled', () => isThrottled((copy = response.clone()))));
+    return !!(await callHook(host, job, 'isThrottled', () => isThrottled((copy = cloneOf(response)))));
   } catch (error) {
     return void host.emit?.('error', job, { error });
   } finally {

@@ -1,6 +1,7 @@
 import type { Job } from '../queue/job.js';
 import { addressOf } from '../request/address.js';
 import { headOf, isStream, REQUEST_MEMBERS, toRequest, type Captured } from '../request/capture.js';
+import { cloneOf } from '../request/clone.js';
 import { splitCredentials } from '../request/credentials.js';
 import { StorageError } from '../request/errors.js';
 import { readBody, readRequest } from '../request/read-body.js';
@@ -103,7 +104,7 @@ export async function copyReply(response: Response, user: string | null): Promis
   const [, headers] = splitCredentials(response.headers);
   let body: ArrayBuffer | undefined;
   if (!BODILESS_STATUSES.includes(status)) {
-    body = await readBody(response.clone().body, MAX_REPLY_BYTES, AbortSignal.timeout(REPLY_TIMEOUT)).catch(
+    body = await readBody(cloneOf(response).body, MAX_REPLY_BYTES, AbortSignal.timeout(REPLY_TIMEOUT)).catch(
       () => undefined,
     );
   }

@@ -32,7 +32,7 @@ async function underCap(trial, ...args) {
   const library = pathToFileURL(join(directory, 'index.js')).href;
   const { stdout } = await promisify(execFile)(
     process.execPath,
-    [`--max-old-space-size=${HEAP_MIB}`, CHILD, library, RESIDENT_MIB, trial, JSON.stringify(args)],
+    ['--expose-gc', `--max-old-space-size=${HEAP_MIB}`, CHILD, library, RESIDENT_MIB, trial, JSON.stringify(args)],
     { timeout: TIME_LIMIT, killSignal: 'SIGKILL', maxBuffer: 64 * MIB },
   );
   return JSON.parse(stdout);
@@ -87,10 +87,11 @@ describe('stored requests', () => {
     expect(calls.map(({ body }) => body)).toEqual(['"before"', '"after"']);
   });
 
-  test('an endless reply is stored without its body', async () => {
+  test('an endless reply is stored without its body, which its caller can still stream', async () => {
     const { origin, calls } = await startServer(endless, { etag: '"1"' });
-    const stored = await underCap('storeEndlessReply', origin);
+    const { streamed, ...stored } = await underCap('storeEndlessReply', origin);
     expect(stored).toEqual({ status: 200, etag: '"1"', body: expect.stringMatching(/^StorageError: .* too long/) });
+    expect(streamed).toBeGreaterThan(16 * MIB);
     expect(calls).toHaveLength(1);
   });
 });

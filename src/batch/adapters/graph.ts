@@ -1,4 +1,5 @@
 import { aCount } from '../../request/check.js';
+import { cloneOf } from '../../request/clone.js';
 import { defineBatch, type BatchAdapter } from '../define-batch.js';
 import type { ItemOutcome } from '../protocol.js';
 import { checkAdapterOptions, type EndpointOptions } from './endpoint.js';
@@ -42,7 +43,7 @@ export function graphBatch(options: GraphBatchOptions): BatchAdapter {
  */
 async function settleEncoding(outcome: ItemOutcome, request: Request): Promise<ItemOutcome> {
   if (!(outcome instanceof Response)) return outcome;
-  const text = await outcome.clone().text();
+  const text = await cloneOf(outcome).text();
   const isString = isJson(outcome.headers) ? text.startsWith('"') : isText(outcome.headers) && text !== '';
   if (!isString) return outcome;
   if (request.method === 'GET' && outcome.ok) return 'alone';

@@ -70,7 +70,11 @@ export function createTrials(sluice) {
       const handled = new Promise((resolve) => throttler.onResult(({ response }) => resolve(response)));
       const response = await throttler.fetch(...post(`${origin}/notes`, '{}'));
       const copy = await handled;
-      return { status: response.status, etag: copy.headers.get('etag'), body: await outcomeOf(handled) };
+      globalThis.gc();
+      await new Promise((resolve) => setTimeout(resolve, 20));
+      let streamed = 0;
+      for await (const chunk of response.body) if ((streamed += chunk.length) > 16 * MIB) break;
+      return { status: response.status, etag: copy.headers.get('etag'), body: await outcomeOf(handled), streamed };
     },
 
     readInBulk(origin, adapter, options, ids = range(3)) {
