@@ -1,4 +1,4 @@
-import type { Job } from '../queue/job.js';
+import { discard, type Job } from '../queue/job.js';
 import { addressOf } from '../request/address.js';
 import { headOf, isStream, REQUEST_MEMBERS, toRequest, type Captured } from '../request/capture.js';
 import { cloneOf } from '../request/clone.js';
@@ -99,7 +99,7 @@ export function capturedFrom({ url, init }: RequestEntry, body?: Body): Captured
 }
 
 /** Reads a copy of a reply, and returns what puts it in a draft. With no draft, its body is left out. */
-export async function copyReply(response: Response, user: string | null): Promise<(draft?: Draft) => Reply> {
+export async function copyReply(job: Job, response: Response): Promise<(draft?: Draft) => Reply> {
   const { status, statusText } = response;
   const [, headers] = splitCredentials(response.headers);
   let body: ArrayBuffer | undefined;
@@ -107,8 +107,10 @@ export async function copyReply(response: Response, user: string | null): Promis
     body = await readBody(cloneOf(response).body, MAX_REPLY_BYTES, AbortSignal.timeout(REPLY_TIMEOUT)).catch(
       () => undefined,
     );
+    // Chromium goes on reading a reply that has been cloned, for as long as either copy is open.
+    if (!body && !job.caller) discard(job, { value: response });
   }
-  return (draft) => ({ status, statusText, headers, body: body && draft?.pack(body, user) });
+  return (draft) => ({ status, statusText, headers, body: body && draft?.pack(body, job.user) });
 }
 
 export function responseFrom({ body: _ref, ...init }: Reply, body: Body | undefined): Response {

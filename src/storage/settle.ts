@@ -29,7 +29,7 @@ async function verdict(shelf: Shelf, filed: Filed, job: Job, outcome: Outcome): 
   const reason = outcome.reason ?? (isFailure && !isHeard ? 'rejected' : undefined);
   const isUnhandled = !!response && !outcome.reason && (handlers.size > 0 || !job.caller);
   const isWanted = reason || isUnhandled || job.keeper!.isRestored;
-  const packReply = response && isWanted ? await copyReply(response, job.user) : undefined;
+  const packReply = response && isWanted ? await copyReply(job, response) : undefined;
 
   return (draft, isLean) => {
     const entry = filed.entry && entryOf(draft, id);

@@ -146,6 +146,18 @@ describe('onResult', () => {
     await finish(tab.idle());
     expect(heard).toEqual([200, 'StorageError']);
   });
+
+  test('an endless reply that no caller waits for is cancelled', async () => {
+    const cancel = vi.fn();
+    const pull = (stream) => stream.enqueue(new Uint8Array(2 ** 20));
+    server.respond = () => new Response(new ReadableStream({ pull, cancel }));
+    const tab = openTab();
+    const caller = new AbortController();
+    tab.fetch(`${API}/exports`, { method: 'POST', signal: caller.signal }).catch(() => {});
+    caller.abort();
+    await finish(tab.idle());
+    expect(cancel).toHaveBeenCalledOnce();
+  });
 });
 
 describe('failed()', () => {
