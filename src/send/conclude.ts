@@ -6,7 +6,7 @@ import { waitUntil } from '../queue/patience.js';
 import { createAuth } from './auth.js';
 import { attemptsAllowed, backoff, isResendable, isSafeToRepeat, judge } from './judge.js';
 
-/** Returns what ends a job after an attempt, or decides what it must wait for before another. */
+/** Returns what ends a job after an attempt, or sends it back to wait for another. */
 export function createConclude(host: Host): (call: Call, review: Review) => void {
   const onUnauthorized = createAuth(host);
 
@@ -43,6 +43,8 @@ export function createConclude(host: Host): (call: Call, review: Review) => void
     else backOff(job, outcome);
     // If this URL alone is broken, others get through meanwhile, and its next error counts.
     if (isTurnedAway && outcome.isError) waitUntil(host, job, 'backoff', call.repliedAt + backoff(job, 1));
-    if (!job.outcome) host.emit?.('retrying', job, { response: replyOf(job, outcome), error: outcome.error });
+    if (job.outcome) return;
+    host.emit?.('retrying', job, { response: replyOf(job, outcome), error: outcome.error });
+    host.requeue(job);
   };
 }
