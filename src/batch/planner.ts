@@ -1,13 +1,14 @@
 import type { Batcher } from '../queue/batcher.js';
 import type { Host } from '../queue/host.js';
 import type { Job } from '../queue/job.js';
-import type { Call, Lane } from '../queue/lanes.js';
+import { newStop, type Call, type Lane } from '../queue/lanes.js';
 import { HOOK_TIMEOUT, within } from '../send/hooks.js';
 import { bulkCall } from './bulk-call.js';
 import { createPacer } from './pacing.js';
 import { encodeWhatFits, shareOfCall } from './packing.js';
 import type { BatchProtocol } from './protocol.js';
 import type { Sizing } from './sizing.js';
+import { hasRoom } from './supply.js';
 import { createUnpack } from './unpack.js';
 
 const noteArrival = (job: Job): void => job.lane.batcher?.arrive(job);
@@ -56,22 +57,31 @@ export function createPlanner(protocol: BatchProtocol, sizing: Sizing, lane: Lan
       if (typeof maxWait === 'number') dueAt = Math.min(dueAt, createdAt + maxWait / 2);
       pacer.arrive(clock.now());
     },
-    readyAt(now) {
+    holdsBack(now) {
       const head = jobs.first()!;
-      if (companyOf(head) >= sizeFor(head)) return 0;
+      if (companyOf(head) >= sizeFor(head)) return false;
       // An urgent request is not held, unless such requests come one after another and would use up the slots.
       const pacedAt = head.priority > Math.max(0, lastPriority) ? 0 : pacer.readyAt(now);
-      return Math.min(dueAt, Math.max(pacedAt, maxDelay && head.priority <= 0 ? head.createdAt + maxDelay : 0));
+      const readyAt = Math.min(
+        dueAt,
+        Math.max(pacedAt, maxDelay && head.priority <= 0 ? head.createdAt + maxDelay : 0),
+      );
+      if (readyAt > now) host.line.park(lane, (lane.layby ??= newStop()), 'limit', readyAt);
+      return readyAt > now;
     },
-    gather(call, draw, now) {
+    gather(call, now) {
       const head = call.jobs[0]!;
       let filled = shareOfCall(protocol, head);
 
       function drawOne(job: Job): boolean {
         const count = call.jobs.length + 1;
         const share = shareOfCall(protocol, job);
+        const load = { requests: requestsFor(count), cost: call.cost + job.cost };
         const fits = count <= Math.min(sizeFor(head), sizeFor(job)) && filled + share <= 1;
-        if (!fits || !draw(job, requestsFor(count))) return false;
+        if (!fits || !lane.budgets.every((budget) => hasRoom(budget, load, job.priority, now)) || !host.admit(job))
+          return false;
+        Object.assign(call, load).jobs.push(job);
+        host.run(job);
         filled += share;
         return true;
       }

@@ -1,8 +1,13 @@
-import { intervalOf, type Limit } from '../limits/limit.js';
-import { drainsAt } from '../limits/slots.js';
+import { welcomeAt } from '../limits/feedback.js';
+import { intervalOf, type Limit, type Load } from '../limits/limit.js';
+import { drainsAt, fitsAt } from '../limits/slots.js';
 import type { Budget } from '../queue/lanes.js';
 
 // How scarce a budget's slots are. Limits on cost are left out, since a batch costs what its items do.
+
+/** Whether a budget would take this load now. */
+export const hasRoom = ({ state, plan }: Budget, load: Load, priority: number, now: number): boolean =>
+  welcomeAt(state, load.requests, now) <= now && !fitsAt(state, plan.limits, load, priority);
 
 /** The time between calls that a budget can keep up. */
 export function intervalFor({ plan, state: { quota }, duration }: Budget): number {

@@ -41,10 +41,10 @@ export interface Cargo {
 export interface Batcher {
   /** A job is about to wait in the lane for the first time. */
   arrive(job: Job): void;
-  /** The time before which the lane's next call should not go. */
-  readyAt(now: number): number;
-  /** Adds jobs to a call that holds the head of the lane. `draw` refuses one that may not go or does not fit. */
-  gather(call: Call, draw: (job: Job, requests: number) => boolean, now: number): void;
+  /** Parks the lane if its next call is worth waiting with, and says whether it did. */
+  holdsBack(now: number): boolean;
+  /** Adds jobs to a call that holds the head of the lane, and runs them. */
+  gather(call: Call, now: number): void;
   /** How many requests the server will count for so many jobs. */
   requestsFor(jobs: number): number;
   /** How many calls so many jobs will make. */

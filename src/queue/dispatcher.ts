@@ -1,5 +1,4 @@
 import { observe, welcomeAt, type Observation } from '../limits/feedback.js';
-import type { Load } from '../limits/limit.js';
 import { allowanceFor, LONGEST_PAD } from '../limits/padding.js';
 import { age, answerSlot, fitsAt, openSlot } from '../limits/slots.js';
 import type { Host } from './host.js';
@@ -98,10 +97,6 @@ export function createDispatcher(host: Host, start: (call: Call) => unknown): Di
     return true;
   }
 
-  function fits({ state, plan }: Budget, load: Load, priority: number, now: number): boolean {
-    return welcomeAt(state, load.requests, now) <= now && !fitsAt(state, plan.limits, load, priority);
-  }
-
   function openCall(job: Job, now: number): Call {
     const { lane, cost } = job;
     const id = ++lastCallId;
@@ -139,17 +134,7 @@ export function createDispatcher(host: Host, start: (call: Call) => unknown): Di
   function take(job: Job, now: number): Call {
     const { lane } = job;
     const call = openCall(job, now);
-    lane.batcher?.gather(
-      call,
-      (next, requests) => {
-        const load = { requests, cost: call.cost + next.cost };
-        if (!lane.budgets.every((budget) => fits(budget, load, next.priority, now)) || !host.admit(next)) return false;
-        Object.assign(call, load).jobs.push(next);
-        host.run(next);
-        return true;
-      },
-      now,
-    );
+    lane.batcher?.gather(call, now);
     charge(call, now);
     for (const budget of lane.budgets) spareStarving(host, budget, job, now);
     picked += call.jobs.length;
@@ -175,9 +160,7 @@ export function createDispatcher(host: Host, start: (call: Call) => unknown): Di
     for (let head; !dispatcher.isStopped && picked < MAX_JOBS_PER_ROUND && (head = line.first());) {
       const { lane } = head;
       if (!host.admit(head) || lane.budgets.some((budget) => isRefused(head, budget, now))) continue;
-      const readyAt = lane.batcher?.readyAt(now) ?? 0;
-      if (readyAt > now) line.park(lane, lane.layby!, 'limit', readyAt);
-      else calls.push(take(head, now));
+      if (!lane.batcher?.holdsBack(now)) calls.push(take(head, now));
     }
     isPicking = false;
     if (picked >= MAX_JOBS_PER_ROUND) continueSoon(now);

@@ -33,6 +33,8 @@ export interface Budget extends Stop {
   /** The usual length of a call, in milliseconds. */
   duration: number;
   taken: number;
+  /** Set where its state reaches the disk, since a path can hold a secret. */
+  conceal?(text: string): string;
   /** The lane that was last looked at for a starving job. */
   spared?: Lane;
 }
@@ -84,7 +86,7 @@ export interface Lanes {
 
 const TIDY_EVERY = 10_000;
 
-const newStop = (): Stop => ({
+export const newStop = (): Stop => ({
   priority: 0,
   order: 0,
   lanes: new SortedList(),
@@ -139,7 +141,8 @@ export function createLanes(host: Host): Lanes {
       members: 0,
       cost: 0,
     };
-    return adapter ? Object.assign(lane, { batcher: adapter.plan(lane, host), layby: newStop() }) : lane;
+    if (adapter) lane.batcher = adapter.plan(lane, host);
+    return lane;
   }
 
   function laneFor(job: Job): Lane {

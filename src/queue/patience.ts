@@ -1,4 +1,3 @@
-import { hash } from '../limits/hash.js';
 import { placeOf } from '../request/address.js';
 import { WaitTimeoutError } from '../request/errors.js';
 import { isWrite } from '../request/capture.js';
@@ -10,8 +9,9 @@ const PATIENCE = 120_000;
 const ROUND = 10;
 const SHARED_CALL = 250;
 
-/** The key of a job's pause in `pausedPaths`. It may reach the disk, and a path can hold a secret. */
-export const pathKeyOf = ({ request }: Job): string => hash(`${request.method} ${placeOf(request)}`);
+/** The key of a job's pause in `pausedPaths`. */
+export const pathKeyOf = ({ request, lane }: Job): string =>
+  (lane.listener.conceal ?? String)(`${request.method} ${placeOf(request)}`);
 
 /** When the server last began to refuse or, if it accepts, when any tab last sent. */
 const stalledSince = ({ lane: { listener } }: Job): number => listener.state.troubleSince || listener.state.takenAt;

@@ -20,7 +20,16 @@ let lastOrigin: string | undefined;
 
 export const baseUrl = (): string | undefined => globalThis.document?.baseURI ?? globalThis.location?.href;
 
-export const isHttp = (url: string | undefined): url is string => /^https?:/.test(url!);
+const isHttp = (url: string | undefined): url is string => /^https?:/.test(url!);
+
+/** A server that renders the page has no origin of its own, and must still be able to create the throttler. */
+export const NO_PAGE = 'http://page.invalid';
+
+/** What the bare paths of rules, tasks and adapters are relative to. */
+export function homeUrl(): string {
+  const base = baseUrl();
+  return isHttp(base) ? base : NO_PAGE;
+}
 
 function originOf(url: string): string {
   // Most calls go where the one before did, and to compare is quicker than to hash.

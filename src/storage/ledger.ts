@@ -52,6 +52,7 @@ export function createLedger(host: Host, log: Log, tab: string, mayClaim: () => 
   return {
     join(budget) {
       const id = hash(budget.key);
+      budget.conceal = hash;
       budgets.set(id, budget);
       shared.set(budget, { id, turns: [] });
       load(id, log.table.get(BUDGET + id) as Entry | undefined);

@@ -1,5 +1,5 @@
 import type { BudgetPlan, Route, Rule, Rules } from '../queue/rule.js';
-import { addressOf, baseUrl, isHttp, parentOf, placeOf, placesOf, type Address } from '../request/address.js';
+import { addressOf, homeUrl, parentOf, placeOf, placesOf, type Address } from '../request/address.js';
 import { anObject, check, refuse } from '../request/check.js';
 import { obtain } from '../request/maps.js';
 import { requestChecks } from '../request/options.js';
@@ -19,17 +19,9 @@ interface Entry {
 type Routes = Map<string, Route>;
 
 const DEFAULT_CONCURRENCY = 6;
-// A server that renders the page has no origin of its own, and must still be able to create the throttler.
-const NO_PAGE = 'http://page.invalid';
 const KEY = /^(?:(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|QUERY)\s+)?(\*$|(?:https?:\/)?\/.*)/i;
 // Keys are prefixes. One with a query, a wildcard or a parameter would never match, and so limit nothing.
 const PATTERN = /[?#*{]|\/:/;
-
-/** What the bare paths of keys and tasks are relative to. */
-export function homeUrl(): string {
-  const base = baseUrl();
-  return isHttp(base) ? base : NO_PAGE;
-}
 
 /** Reads a rule's key, or a URL that narrows a member. `'*'` has no address. */
 export function parseKey(key: string | URL): [method: string, address: Address | undefined] {

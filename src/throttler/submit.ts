@@ -4,7 +4,7 @@ import type { Host } from '../queue/host.js';
 import { fault, isWaiting, type Job, type Task } from '../queue/job.js';
 import { checkCost, newJob, place } from '../queue/new-job.js';
 import { precedes } from '../queue/sorted-list.js';
-import { addressOf } from '../request/address.js';
+import { addressOf, homeUrl } from '../request/address.js';
 import { capture, headOf, isRequest, isWrite, readInit, withHeaders } from '../request/capture.js';
 import { isObject, refuse } from '../request/check.js';
 import { ClosedError, QueueFullError } from '../request/errors.js';
@@ -14,7 +14,6 @@ import { hasKey, keyHeaderOf } from '../send/judge.js';
 import type { Outbox } from '../storage/types.js';
 import { refuseToStore } from './check-rules.js';
 import { optionsFor } from './request-options.js';
-import { homeUrl } from './router.js';
 
 const DEFAULT_MAX_QUEUED = 100_000;
 

@@ -1,4 +1,4 @@
-import { baseUrl } from '../../request/address.js';
+import { homeUrl, NO_PAGE } from '../../request/address.js';
 import { aString, checkOptions, refuse, type Check, type Checks } from '../../request/check.js';
 import { batchChecks, type BatchOptions } from '../protocol.js';
 import { orUndefined } from '../../request/or-undefined.js';
@@ -8,10 +8,7 @@ export interface EndpointOptions extends BatchOptions {
   endpoint: string;
 }
 
-/** With no page, as in server rendering, a relative URL lands on this reserved host and so matches no request. */
-const NO_PAGE = 'http://invalid';
-
-export const resolveUrl = (url: string): URL => new URL(url, baseUrl() ?? NO_PAGE);
+export const resolveUrl = (url: string): URL => new URL(url, homeUrl());
 
 export const aUrl: Check = [
   'a URL string',
