@@ -2,7 +2,7 @@ import type { Draft } from './draft.js';
 import type { RequestEntry } from './format.js';
 import { giveUp } from './consequences.js';
 import { expiryOf } from './guards.js';
-import { callerOf, currentUser, entriesWhere, update, type Shelf } from './shelf.js';
+import { callerOf, currentUser, entriesOf, update, type Shelf } from './shelf.js';
 
 // Keeps one transaction, and the jobs that it makes, from blocking the page.
 const MOST_AT_ONCE = 500;
@@ -24,7 +24,8 @@ function adoptSome(shelf: Shelf, draft: Draft): boolean {
   }
 
   if (presence.isAway || host.isClosed) return false;
-  for (const [id, entry] of entriesWhere(shelf, draft, isAdoptable)) {
+  for (const [id, entry] of entriesOf(draft, filed.keys())) {
+    if (!isAdoptable(entry, id)) continue;
     presence.renew(draft);
     const wasInFlight = entry.isSending && !entry.endedAt;
     const caller = callerOf(draft, entry);

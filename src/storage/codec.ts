@@ -76,10 +76,13 @@ export function entryFor(job: Job, tab: string, given?: unknown): RequestEntry {
 /** A job's body once it has no carrier: text, or the bytes that fetch would send. */
 export const bodyOf = ({ request }: Job): Body | undefined => (request.init?.body ?? undefined) as Body | undefined;
 
+export const boundaryOf = ({ request }: Job): string | undefined =>
+  /boundary=([^;]+)/.exec(request.init?.headers?.get('content-type') ?? '')?.[1];
+
 /** Moves a job's body out of its carrier, so that what is sent is what is stored. */
 export async function unloadCarrier(job: Job, given: unknown): Promise<void> {
   if (!job.request.carrier) return;
-  const boundary = job.request.init?.headers?.get('content-type')?.split('boundary=')[1];
+  const boundary = boundaryOf(job);
   const blob =
     given instanceof FormData && boundary ? encodeForm(given, boundary) : await toRequest(job.request).blob();
   checkSize(job, blob.size);

@@ -1,31 +1,35 @@
 import type { FailureReason, Job } from '../queue/job.js';
-import { addressOf, placeOf, type Address } from '../request/address.js';
 import { randomId } from '../request/random.js';
 import type { Draft } from './draft.js';
 import { REQUEST, type RequestEntry } from './format.js';
-import { entriesWhere, entryOf, isPending, update, type Shelf } from './shelf.js';
+import { overwrites, resourceOf } from './groups.js';
+import { entriesOf, entryOf, isPending, membersOf, update, type Shelf } from './shelf.js';
 
 // What one request's fate means for the others. It is written in the same transaction, so no reload comes between.
 
-export const sharesSequence = (entry: RequestEntry, other: RequestEntry): boolean =>
-  !!entry.options.sequence && entry.options.sequence === other.options?.sequence && entry.user === other.user;
+/** The ids of the stored and failed steps of a request's sequence, in their order. */
+export const sequenceOf = (shelf: Shelf, { user, options }: RequestEntry): Set<string> =>
+  membersOf(shelf, user, `#${options?.sequence || ''}`);
+
+function fail({ host }: Shelf, draft: Draft, id: string, reason: FailureReason): void {
+  update(draft, id, { endedAt: host.clock.now(), reason, owner: undefined });
+}
 
 /** Fails what waits behind a request in its sequence. Those that are on their way get outcomes of their own. */
 export function failDependents(shelf: Shelf, draft: Draft, id: string): void {
   const cause = entryOf(draft, id);
-  if (!isPending(cause) || !cause!.options?.sequence) return;
-  const ending = { endedAt: shelf.host.clock.now(), reason: 'dependency-failed', owner: undefined } as const;
+  if (!isPending(cause)) return;
   let isBehind = false;
-  for (const [key, entry] of entriesWhere(shelf, draft, (other) => sharesSequence(cause!, other))) {
-    if (isBehind && isPending(entry) && !entry.isSending) update(draft, key, ending);
-    isBehind ||= key === id;
+  for (const [step, entry] of entriesOf(draft, sequenceOf(shelf, cause!))) {
+    if (isBehind && isPending(entry) && !entry.isSending) fail(shelf, draft, step, 'dependency-failed');
+    isBehind ||= step === id;
   }
 }
 
 /** Puts a request in `failed()`, with those that depend on it. */
 export function giveUp(shelf: Shelf, draft: Draft, id: string, reason: FailureReason): void {
   failDependents(shelf, draft, id);
-  update(draft, id, { endedAt: shelf.host.clock.now(), reason, owner: undefined });
+  fail(shelf, draft, id, reason);
 }
 
 /** Deletes a request, and fails those that depend on it. */
@@ -34,24 +38,14 @@ export function discard(shelf: Shelf, draft: Draft, id: string): void {
   draft.set(REQUEST + id);
 }
 
-const overwrites = (method = 'GET'): boolean => /^(PUT|PATCH|DELETE)$/i.test(method);
-
-const resourceOf = (address: Address): string => placeOf(address) + new URL(address.url).search;
-
-/** Whether the success of this job may make a failed request out of date. */
-export const maySupersede = ({ counts }: Shelf, { request, user }: Job): boolean =>
-  overwrites(request.method) && counts.at(user, placeOf(request))[1] > 0;
+/** The failed writes that the success of this job may make out of date. */
+export const rivalsOf = (shelf: Shelf, { request, user }: Job): string[] =>
+  overwrites(request.method) ? [...membersOf(shelf, user, resourceOf(request))] : [];
 
 /** Marks the failed writes that would undo this job's, if they were retried. */
-export function supersede(shelf: Shelf, draft: Draft, { request, user, createdAt }: Job): void {
-  const isOutdated = (entry: RequestEntry): unknown =>
-    entry.reason &&
-    entry.reason !== 'unreadable' &&
-    entry.user === user &&
-    entry.createdAt <= createdAt &&
-    overwrites(entry.init.method) &&
-    resourceOf(addressOf(entry.url)) === resourceOf(request);
-  for (const [id] of entriesWhere(shelf, draft, isOutdated)) update(draft, id, { reason: 'superseded' });
+export function supersede(shelf: Shelf, draft: Draft, job: Job): void {
+  for (const [id, { reason, createdAt }] of entriesOf(draft, rivalsOf(shelf, job)))
+    if (reason && createdAt <= job.createdAt) update(draft, id, { reason: 'superseded' });
 }
 
 export function withKey(entry: RequestEntry, key: string | undefined): RequestEntry {
@@ -80,11 +74,9 @@ function renewed(entry: RequestEntry, createdAt: number): RequestEntry {
 export function revive(shelf: Shelf, draft: Draft, id: string, isRepeated?: boolean): void {
   const failed = entryOf(draft, id);
   if (!failed?.reason) return;
-  const isRevived = (entry: RequestEntry, key: string): boolean =>
-    key === id || (entry.reason === 'dependency-failed' && sharesSequence(failed, entry));
-  const revived = failed.options?.sequence ? entriesWhere(shelf, draft, isRevived) : [[id, failed] as const];
-  for (const [key, entry] of revived) {
-    draft.set(REQUEST + key);
-    if (key !== id || !isRepeated) draft.set(REQUEST + key, renewed(entry, shelf.host.clock.now()));
+  for (const [step, entry] of entriesOf(draft, new Set([...sequenceOf(shelf, failed), id]))) {
+    if (step !== id && entry.reason !== 'dependency-failed') continue;
+    draft.set(REQUEST + step);
+    if (step !== id || !isRepeated) draft.set(REQUEST + step, renewed(entry, shelf.host.clock.now()));
   }
 }

@@ -1,6 +1,6 @@
 import { fault, hasFailed, isWaiting, type Job } from '../queue/job.js';
 import { DependencyError, WaitTimeoutError } from '../request/errors.js';
-import { maySupersede, sharesSequence, supersede } from './consequences.js';
+import { rivalsOf, sequenceOf, supersede } from './consequences.js';
 import type { RequestEntry } from './format.js';
 import { currentUser, insist, isPending, type Shelf } from './shelf.js';
 
@@ -18,11 +18,11 @@ export function expireIfDue({ host, filed, presence }: Shelf, job: Job): void {
   }
 }
 
-function followsFailure({ counts, filed }: Shelf, own: RequestEntry): boolean {
-  if (!own.options.sequence || !counts.at(own.user, `#${own.options.sequence}`)[1]) return false;
-  for (const { entry } of filed.values()) {
+function followsFailure(shelf: Shelf, own: RequestEntry): boolean {
+  for (const step of sequenceOf(shelf, own)) {
+    const { entry } = shelf.filed.get(step)!;
     if (entry === own) break;
-    if (entry?.reason && sharesSequence(own, entry)) return true;
+    if (entry!.reason) return true;
   }
   return false;
 }
@@ -52,7 +52,7 @@ export function guardStored(shelf: Shelf): void {
   });
 
   host.hooks.leave.push((job, outcome) => {
-    if (job.keeper || !outcome.isFinal || hasFailed(job, outcome) || !maySupersede(shelf, job)) return;
+    if (job.keeper || !outcome.isFinal || hasFailed(job, outcome) || !rivalsOf(shelf, job).length) return;
     void insist(shelf, (draft) => supersede(shelf, draft, job));
   });
 }

@@ -1,7 +1,6 @@
 import type { Host } from '../queue/host.js';
 import { aFunction, aString, check, checkOptions } from '../request/check.js';
 import { createAdoption } from './adoption.js';
-import { createCounts } from './counts.js';
 import { guardStored } from './guards.js';
 import { createIntake } from './intake.js';
 import { createLedger } from './ledger.js';
@@ -11,7 +10,7 @@ import { mirrorRequests } from './mirror.js';
 import { createOnce } from './once.js';
 import { createPresence } from './presence.js';
 import { createReachability } from './reachability.js';
-import { currentUser, insist, written, type Shelf } from './shelf.js';
+import { currentUser, insist, membersOf, written, type Shelf } from './shelf.js';
 import { createTakeover } from './takeover.js';
 import type { Outbox, ThrottlerStorage } from './types.js';
 import { keepUp } from './upkeep.js';
@@ -32,7 +31,7 @@ function openShelf(name: string, host: Host, signal: AbortSignal): Shelf {
     handlers: new Set(),
     unseen: new Set(),
     writing: new Set(),
-    counts: createCounts(),
+    groups: new Map(),
   } as Shelf;
   shelf.takeover = createTakeover(shelf);
   shelf.adopt = createAdoption(shelf);
@@ -70,7 +69,8 @@ function openOutbox(name: string, host: Host): Outbox {
       .then(presence.surveyed)
       .then(adopt, () => {}),
     keep: createIntake(shelf),
-    count: (place) => shelf.counts.at(currentUser(host), place),
+    count: (place) =>
+      ['stored', 'failed'].map((state) => membersOf(shelf, currentUser(host), state + place).size) as [number, number],
     onResult(handler) {
       check(handler, aFunction, 'onResult', 'handler');
       handlers.add(handler);

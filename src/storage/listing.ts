@@ -1,13 +1,14 @@
 import { toRequest } from '../request/capture.js';
+import { orUndefined } from '../request/or-undefined.js';
 import { capturedFrom, responseFrom } from './codec.js';
 import { discard, revive } from './consequences.js';
 import type { Draft } from './draft.js';
 import { REQUEST, type Body, type RequestEntry } from './format.js';
-import { bodiesOf, entriesWhere, isPending, written, type Shelf } from './shelf.js';
+import { bodiesOf, entriesOf, isPending, written, type Shelf } from './shelf.js';
 import type { FailedRequest, Outbox } from './types.js';
 
 export function createListing(shelf: Shelf): Pick<Outbox, 'stored' | 'failed' | 'clear'> {
-  const { host, log } = shelf;
+  const { host, log, filed } = shelf;
 
   async function describe(draft: Draft, id: string, entry: RequestEntry): Promise<FailedRequest> {
     const { reason, reply } = entry;
@@ -32,8 +33,8 @@ export function createListing(shelf: Shelf): Pick<Outbox, 'stored' | 'failed' | 
     const user = host.user();
     await written(shelf);
     const listed = await log.transact((draft) => {
-      const entries = entriesWhere(shelf, draft, (entry) => entry.user === user && test(entry));
-      return Promise.all(Array.from(entries, ([id, entry]) => describe(draft, id, entry)));
+      const entries = [...entriesOf(draft, filed.keys())].filter(([, entry]) => entry.user === user && test(entry));
+      return Promise.all(entries.map(([id, entry]) => describe(draft, id, entry)));
     });
     return user === host.user() ? listed : list(test);
   }
@@ -44,7 +45,7 @@ export function createListing(shelf: Shelf): Pick<Outbox, 'stored' | 'failed' | 
     async clear(user) {
       await written(shelf);
       await log.transact((draft) => {
-        for (const [id] of entriesWhere(shelf, draft, (entry) => entry.user === user)) draft.set(REQUEST + id);
+        for (const [id, entry] of entriesOf(draft, filed.keys())) if (entry.user === user) draft.set(REQUEST + id);
         draft.shouldScrub = true;
       }, true);
     },
@@ -53,9 +54,5 @@ export function createListing(shelf: Shelf): Pick<Outbox, 'stored' | 'failed' | 
 
 /** An app that lists `failed()` must not trip over the one entry that cannot be read. */
 function requestOf(entry: RequestEntry, body: Body | undefined): Request {
-  try {
-    return toRequest(capturedFrom(entry, body));
-  } catch {
-    return new Request('about:blank');
-  }
+  return orUndefined(() => toRequest(capturedFrom(entry, body))) ?? new Request('about:blank');
 }

@@ -6,6 +6,7 @@ import { capturedFrom } from './codec.js';
 import { giveUp } from './consequences.js';
 import { followEnded, isOpen } from './endings.js';
 import { REQUEST, type RequestEntry } from './format.js';
+import { regroup } from './groups.js';
 import { expiryOf } from './guards.js';
 import { createKeeper } from './keeper.js';
 import { entryOf, goUnstored, hasPendingBody, insist, isPending, type Filed, type Shelf } from './shelf.js';
@@ -17,7 +18,7 @@ const PLACE_AGAIN_AFTER = 5000;
  * here, which keeps its place in the order of writes. The job enters the queue once this tab owns the entry.
  */
 export function mirrorRequests(shelf: Shelf): Shelf['follow'] {
-  const { host, log, presence, unseen, counts } = shelf;
+  const { host, log, presence, unseen } = shelf;
   let lastOwnSerial = 0;
   let foreign = 0;
 
@@ -76,7 +77,7 @@ export function mirrorRequests(shelf: Shelf): Shelf['follow'] {
     const { entry: old, job } = filed;
     // The database has gone from under a request that is still whole in memory.
     const isStranded = log.wasDeleted && !entry && filed.isLoaded && (!old || old.owner === presence.tab);
-    counts.move(old, (filed.entry = entry));
+    regroup(shelf.groups, id, old, (filed.entry = entry));
     // Requests are filed in the order of the log, where another tab's may have come before a call of this one.
     if (!entry || !old) shelf.filed.delete(id);
     if (entry) shelf.filed.set(id, filed);

@@ -1,16 +1,20 @@
 import type { Host } from '../queue/host.js';
-import { failure, type Caller, type Job } from '../queue/job.js';
+import { failure, type Job, type Outcome } from '../queue/job.js';
 
 /** From here on `job` only passes things along between its caller and the original. */
 export function relay(host: Host, job: Job, original: Job, abandon: (job: Job) => void): void {
-  const caller: Caller = {
-    resolve: (value) => host.end(job, { value }),
-    reject: (error) => host.end(job, failure(error)),
+  function finish(outcome: Outcome): void {
+    host.end(job, outcome);
+    host.finish(job, outcome);
+  }
+
+  original.caller = {
+    resolve: (value) => finish({ value }),
+    reject: (error) => finish(failure(error)),
     get isDeaf(): boolean | undefined {
       return job.caller?.isDeaf;
     },
   };
-  original.caller = caller;
   host.hold(job, 'storage');
   job.keeper = {
     ...original.keeper!,
@@ -18,11 +22,11 @@ export function relay(host: Host, job: Job, original: Job, abandon: (job: Job) =
       original.caller = undefined;
       abandon(original);
       host.answer(job, failure(reason));
-      host.end(job, {});
+      finish({});
     },
     settle(outcome) {
-      if (original.caller === caller) host.end(original, outcome);
-      host.finish(job, outcome);
+      // Only its ticket speaks for the original, which may be on its way while this one seems to wait in vain.
+      if (original.caller && !outcome.reason && !host.isClosed) host.end(original, outcome);
     },
   };
 }

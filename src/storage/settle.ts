@@ -1,7 +1,7 @@
 import { hasFailed, replyOf, type Job, type Outcome } from '../queue/job.js';
 import { ClosedError, ReplacedError } from '../request/errors.js';
 import { copyReply } from './codec.js';
-import { discard, failDependents, maySupersede, supersede } from './consequences.js';
+import { discard, failDependents, supersede } from './consequences.js';
 import { REQUEST, type RequestEntry } from './format.js';
 import { callerOf, entryOf, insist, update, type Filed, type Shelf } from './shelf.js';
 
@@ -35,7 +35,7 @@ async function verdict(shelf: Shelf, filed: Filed, job: Job, outcome: Outcome): 
     const entry = filed.entry && entryOf(draft, id);
     if (!entry || !mayRecord(tab, entry, outcome)) return;
     if (isFailure) failDependents(shelf, draft, id);
-    else if (maySupersede(shelf, job)) supersede(shelf, draft, job);
+    else supersede(shelf, draft, job);
     const caller = entry.caller === tab ? undefined : callerOf(draft, entry);
     update(draft, id, {
       endedAt: host.clock.now(),

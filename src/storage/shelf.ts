@@ -1,8 +1,9 @@
 import type { Host } from '../queue/host.js';
 import type { Job } from '../queue/job.js';
-import type { Counts } from './counts.js';
+import { orUndefined } from '../request/or-undefined.js';
 import type { Draft } from './draft.js';
 import { REQUEST, TAB, type Body, type RequestEntry } from './format.js';
+import { groupKey, type Groups } from './groups.js';
 import type { Log } from './log.js';
 import type { Presence } from './presence.js';
 import type { Reachability } from './reachability.js';
@@ -38,7 +39,7 @@ export interface Shelf {
   readonly unseen: Set<Job>;
   /** The `persisted` promises that have not settled. */
   readonly writing: Set<Promise<void>>;
-  readonly counts: Counts;
+  readonly groups: Groups;
   /** Takes over the current user's requests from tabs that have gone or fallen silent. It never rejects. */
   adopt(): Promise<void>;
   /** Brings a request's job in step with its entry. */
@@ -46,13 +47,11 @@ export interface Shelf {
 }
 
 /** Who is signed in. While `user()` throws it is nobody, not even the signed-out user, so stored requests wait. */
-export function currentUser(host: Host): string | null | undefined {
-  try {
-    return host.user();
-  } catch {
-    return undefined;
-  }
-}
+export const currentUser = (host: Host): string | null | undefined => orUndefined(host.user);
+
+/** The ids in one of a user's groups. */
+export const membersOf = ({ groups }: Shelf, user: string | null | undefined, name: string): Set<string> =>
+  groups.get(groupKey(user, name)) ?? new Set();
 
 /** Resolves once every request called so far has been written, or has failed to be. */
 export const written = ({ writing }: Shelf): Promise<unknown> => Promise.allSettled(writing);
@@ -80,15 +79,11 @@ export function update(draft: Draft, id: string, changes: Partial<RequestEntry>)
   draft.set(REQUEST + id, isSpent ? undefined : entry);
 }
 
-/** The current entries that pass a test, oldest first. */
-export function* entriesWhere(
-  { filed }: Shelf,
-  draft: Draft,
-  test: (entry: RequestEntry, id: string) => unknown,
-): Generator<[string, RequestEntry]> {
-  for (const { id, entry: known } of filed.values()) {
-    const entry = known && entryOf(draft, id);
-    if (entry && test(entry, id)) yield [id, entry];
+/** The current entries with these ids. */
+export function* entriesOf(draft: Draft, ids: Iterable<string>): Generator<[string, RequestEntry]> {
+  for (const id of ids) {
+    const entry = entryOf(draft, id);
+    if (entry) yield [id, entry];
   }
 }
 

@@ -1,25 +1,24 @@
 import { isWaiting, type Job } from '../queue/job.js';
 import { withHeaders } from '../request/capture.js';
 import { isSafeToRepeat, keyHeaderOf } from '../send/judge.js';
-import { bodyOf } from './codec.js';
 import { revive } from './consequences.js';
 import type { Draft } from './draft.js';
 import { REQUEST } from './format.js';
 import { relay } from './relay.js';
 import { entryOf, isPending, type Shelf } from './shelf.js';
-import { createTargets, targetOf } from './targets.js';
+import { contentOf, createTargets, standsAfter, targetOf, UNKNOWN, withdrawOffer } from './targets.js';
 
 /** Runs in the transaction that stores the call, before it is written, or with no draft if that has failed. */
 export type TakeoverStep = (draft?: Draft) => void;
 
-/** Runs once the call's body has been read. It calls `unstore`, then or later, if the call needs no record. */
-export type Identify = (unstore: () => void) => TakeoverStep | undefined;
+/** Waits for the call's body to be `read`. It calls `unstore`, then or later, if the call needs no record. */
+export type Identify = (read: Promise<void>, unstore: () => void) => Promise<TakeoverStep | undefined>;
 
 /** Knows an HTTP client's own retry of a stored write when it sees one, so that the write is not made twice. */
 export interface Takeover {
   /** This job's caller has given up on it, and may call again. */
   abandon(job: Job): void;
-  /** Hears of each stored call. For one that may be a retry, returns what finds out. */
+  /** Hears of each stored call. For one that has a body to read or may be a retry, returns what finds out. */
   receive(job: Job): Identify | undefined;
 }
 
@@ -29,27 +28,12 @@ interface Repeat {
   original: Job;
   /** The write to its URL that was called just before it. */
   before: Job;
+  /** The contents of that write, and of those that lead up to it through repeats in doubt. */
+  run: Set<string>;
   unstore(): void;
 }
 
-const contents = new WeakMap<Job, string>();
-
-/** Equal for two calls of one write. A client builds its form anew for each, with a new boundary. */
-function contentOf(job: Job): string {
-  if (!contents.has(job)) {
-    const { method, init } = job.request;
-    const body = bodyOf(job) ?? '';
-    const text = typeof body === 'string' ? body : new TextDecoder('latin1').decode(body);
-    const boundary = /boundary=([^;]+)/.exec(init?.headers?.get('content-type') ?? '')?.[1];
-    const callersKey = job.key ? null : init?.headers?.get(keyHeaderOf(job));
-    contents.set(job, `${method} ${callersKey ?? ''} ${boundary ? text.replaceAll(boundary, '') : text}`);
-  }
-  return contents.get(job)!;
-}
-
-/** Only the bodies of this tab's stored calls are at hand to compare. */
-const isEqual = (other: Job, job: Job): boolean =>
-  other.keeper?.isRestored === false && !other.request.carrier && contentOf(other) === contentOf(job);
+const isEqual = (other: Job, job: Job): boolean => contentOf(other) === contentOf(job);
 
 function takeKey({ job, original }: Repeat, isUncertain: boolean | undefined): void {
   if (!original.key || !job.key) return;
@@ -64,6 +48,8 @@ export function createTakeover(shelf: Shelf): Takeover {
   const abandoned = new WeakSet<Job>();
   /** Repeats with other writes in between. They prove to be retries if those writes are repeated as well. */
   const doubts = new WeakMap<Job, Repeat>();
+  /** For a repeat, the first of the writes of its kind that wait in an unbroken line before it. */
+  const lineStarts = new WeakMap<Job, Job>();
 
   function abandon(job: Job): void {
     const target = targets.offer(job);
@@ -75,8 +61,9 @@ export function createTakeover(shelf: Shelf): Takeover {
   function canFollow({ job, original }: Repeat): boolean {
     const { outcome, keeper } = original;
     // One that replaces the original cannot wait for it.
-    if (!keeper || job.outcome || (job.options.replace && !outcome)) return false;
-    if (!outcome?.reason) return !outcome || !!outcome.isFinal;
+    if (!keeper || !standsAfter(job.outcome) || (job.options.replace && !outcome?.isFinal && !outcome?.reason))
+      return false;
+    if (!outcome?.reason) return !!standsAfter(outcome);
     // Its caller must hear that it may have run, or that its sequence is stuck, before it is made again.
     const isUnheard = abandoned.has(original) && !isSafeToRepeat(original);
     return (isUnheard || outcome.reason === 'dependency-failed') && !!filed.get(original.id!)?.entry?.reason;
@@ -103,13 +90,12 @@ export function createTakeover(shelf: Shelf): Takeover {
 
   /** Whether only writes of its kind wait between the two. Any other may need what the original makes. */
   function mayFallBack({ job, original }: Repeat): boolean {
-    const line = new Set([original]);
-    for (const other of line) {
-      if (other === job) return !job.options.sequence;
-      if (other.request.method !== job.request.method || targetOf(other) !== targetOf(job)) break;
-      for (const follower of host.ordering.followersOf(other)) line.add(follower);
-    }
-    return false;
+    const isAlike = (other: Job): boolean =>
+      other.request.method === job.request.method && targetOf(other) === targetOf(job);
+    let start = job;
+    for (let ahead; (ahead = host.ordering.aheadOf(start)) && isAlike(ahead);) start = lineStarts.get(ahead) ?? ahead;
+    lineStarts.set(job, start);
+    return start.serial <= original.serial && !job.options.sequence;
   }
 
   /**
@@ -125,17 +111,22 @@ export function createTakeover(shelf: Shelf): Takeover {
       const isFree = isPending(entry) && !entry!.isSending && (onlyAdds || !(isUncertain || doubts.has(before)));
       if (isFree && mayFallBack(repeat)) {
         doubts.delete(job);
-        takeKey(repeat, isUncertain);
+        // Were any other to have the key and then not be stored, the server would pass it over.
+        if (onlyAdds) takeKey(repeat, isUncertain);
         draft!.set(REQUEST + original.id);
       } else if (onlyAdds) follow(repeat)?.(draft);
     };
   }
 
   function identify(repeat: Repeat, onlyAdds: boolean): TakeoverStep | undefined {
-    const { job, original } = repeat;
+    const { job, original, run } = repeat;
     const retries: Repeat[] = [];
     let { before } = repeat;
-    for (let doubt; !isEqual(before, job) && (doubt = doubts.get(before)); before = doubt.before) {
+    for (
+      let doubt;
+      run.has(contentOf(job)) && !isEqual(before, job) && (doubt = doubts.get(before));
+      before = doubt.before
+    ) {
       if (!isWaiting(before) || before.setback || !canFollow(doubt)) break;
       retries.push(doubt);
     }
@@ -149,15 +140,22 @@ export function createTakeover(shelf: Shelf): Takeover {
   return {
     abandon,
     receive(job) {
-      const { offers, last: before, changedAt } = targets.join(job);
-      if (![...offers].some((other) => job.request.carrier || other.request.carrier || isEqual(other, job)))
+      const target = targets.join(job);
+      const { calls, offers, last: before, changedAt } = target;
+      const mayRepeat = offers.size && (offers.has(UNKNOWN) || offers.has(contentOf(job)));
+      if (!mayRepeat && !job.request.carrier) return undefined;
+      return async (read, unstore) => {
+        // In call order, so that a retry finds the body of the call which it repeats.
+        await (target.reading = Promise.allSettled([read, target.reading]).then(() => read));
+        if (calls.get(job) === UNKNOWN) targets.offer(job);
+        for (const original of (offers.size && offers.get(contentOf(job))) || []) {
+          if (original.serial >= job.serial) continue;
+          withdrawOffer(target, original);
+          const run = (doubts.get(before)?.run ?? new Set<string>()).add(contentOf(before));
+          const onlyAdds = job.request.method === 'POST' && changedAt <= original.serial;
+          return identify({ job, original, before, run, unstore }, onlyAdds);
+        }
         return undefined;
-      return (unstore) => {
-        const original = [...offers].find((other) => other.serial < job.serial && isEqual(other, job));
-        if (!original) return undefined;
-        offers.delete(original);
-        const onlyAdds = job.request.method === 'POST' && changedAt <= original.serial;
-        return identify({ job, original, before, unstore }, onlyAdds);
       };
     },
   };

@@ -1,24 +1,31 @@
 import type { Host } from '../queue/host.js';
-import type { Job } from '../queue/job.js';
+import type { Job, Outcome } from '../queue/job.js';
 import { isWrite } from '../request/capture.js';
+import { ClosedError } from '../request/errors.js';
 import { obtain } from '../request/maps.js';
+import { keyHeaderOf } from '../send/judge.js';
+import { bodyOf, boundaryOf } from './codec.js';
+import { groupKey } from './groups.js';
+import { addTo, deleteFrom } from './sets.js';
 
 /** What one user has lately written to one URL. */
 export interface Target {
-  /** This tab's stored calls that are unfinished or may yet be retried. */
-  readonly calls: Set<Job>;
-  /** Those that have been aborted or have failed, and whose retry has not come. */
-  readonly offers: Set<Job>;
+  /** This tab's stored calls that are unfinished or may yet be retried, each with the content that it is offered as. */
+  readonly calls: Map<Job, string | undefined>;
+  /** By content: those that have been aborted or have failed, and whose retry has not come. */
+  readonly offers: Map<string, Set<Job>>;
   /** The latest write, stored or not, from any tab. */
   last: Job;
   /** The serial of the latest write that did more than add. */
   changedAt: number;
   /** A caller has aborted in the code that is running now, so a call from there is meant to take its place. */
   isCancelling?: boolean;
+  /** Settles once the bodies of all calls so far have been read. */
+  reading?: Promise<void>;
 }
 
 export interface Targets {
-  /** The target of a stored call, which is kept for as long as the call matters. */
+  /** The target of a stored call, which is kept for as long as the call matters. Any offer of the call is withdrawn. */
   join(job: Job): Target;
   /** This job's caller may call again. */
   offer(job: Job): Target;
@@ -27,27 +34,57 @@ export interface Targets {
 /** How long after a job has ended a retry of it may still come. */
 const RETRY_WINDOW = 60_000;
 
-export const targetOf = ({ user, request }: Job): string => JSON.stringify(user) + request.url;
+/** The content of a write whose body is still being read, or is no stored call of this tab. */
+export const UNKNOWN = '';
+
+const contents = new WeakMap<Job, string>();
+
+/** Equal for two stored calls of one write. A client builds its form anew for each, with a new boundary. */
+export function contentOf(job: Job): string {
+  const { method, init, carrier } = job.request;
+  if (carrier || !job.options.persist || job.keeper?.isRestored) return UNKNOWN;
+  if (!contents.has(job)) {
+    const body = bodyOf(job) ?? '';
+    const text = typeof body === 'string' ? body : new TextDecoder('latin1').decode(body);
+    const boundary = boundaryOf(job);
+    const callersKey = job.key ? null : init?.headers?.get(keyHeaderOf(job));
+    contents.set(job, `${method} ${callersKey ?? ''} ${boundary ? text.replaceAll(boundary, '') : text}`);
+  }
+  return contents.get(job)!;
+}
+
+/** Whether a write has been made, or still will be: a closed throttler leaves it on the disk. */
+export const standsAfter = (outcome: Outcome | undefined): unknown =>
+  !outcome || outcome.isFinal || outcome.error instanceof ClosedError;
+
+export const targetOf = ({ user, request }: Job): string => groupKey(user, request.url);
+
+export function withdrawOffer({ calls, offers }: Target, job: Job): void {
+  deleteFrom(offers, calls.get(job)!, job);
+  calls.set(job, undefined);
+}
 
 export function createTargets({ clock, hooks }: Host): Targets {
   const targets = new Map<string, Target>();
 
   function join(job: Job): Target {
-    const fresh = (): Target => ({ calls: new Set(), offers: new Set(), last: job, changedAt: 0 });
+    const fresh = (): Target => ({ calls: new Map(), offers: new Map(), last: job, changedAt: 0 });
     const target = obtain(targets, targetOf(job), fresh);
-    target.calls.add(job);
+    withdrawOffer(target, job);
     return target;
   }
 
-  function forget(job: Job, { calls, offers }: Target): void {
-    offers.delete(job);
-    if (calls.delete(job) && !calls.size) targets.delete(targetOf(job));
+  function forget(job: Job): void {
+    const { calls } = join(job);
+    calls.delete(job);
+    if (!calls.size) targets.delete(targetOf(job));
   }
 
   function offer(job: Job): Target {
     const target = join(job);
-    target.offers.add(job);
-    if (job.phase === 'ended') clock.after(RETRY_WINDOW, () => forget(job, target));
+    target.calls.set(job, contentOf(job));
+    addTo(target.offers, contentOf(job), job);
+    if (job.phase === 'ended') clock.after(RETRY_WINDOW, () => forget(job));
     return target;
   }
 
@@ -58,11 +95,11 @@ export function createTargets({ clock, hooks }: Host): Targets {
     if (job.request.method !== 'POST' || target.isCancelling) target.changedAt = job.serial;
   });
 
-  hooks.leave.push((job, { isFinal, reason }) => {
-    const target = targets.size && targets.get(targetOf(job));
-    if (!target || !target.calls.has(job)) return;
-    if (reason ? job.keeper : isFinal && target.offers.has(job)) offer(job);
-    else forget(job, target);
+  hooks.leave.push((job, outcome) => {
+    const calls = targets.size && targets.get(targetOf(job))?.calls;
+    if (!calls || !calls.has(job)) return;
+    if (outcome.reason ? job.keeper : calls.get(job) !== undefined && standsAfter(outcome)) offer(job);
+    else forget(job);
   });
 
   return { join, offer };

@@ -1,10 +1,10 @@
 import type { Timer } from '../queue/clock.js';
 import { unwatched } from './database.js';
 import type { Draft } from './draft.js';
-import { REQUEST, TAB, type RequestEntry } from './format.js';
+import { REQUEST, TAB } from './format.js';
 import { expireIfDue, KEPT_FOR } from './guards.js';
 import { RENEW_EVERY } from './presence.js';
-import { entriesWhere, update, type Shelf } from './shelf.js';
+import { entriesOf, update, type Shelf } from './shelf.js';
 
 // Nothing tells us when the user changes, so while anything is stored we look.
 const LOOK_EVERY = 1000;
@@ -19,12 +19,14 @@ export function keepUp(shelf: Shelf, signal: AbortSignal): void {
 
   /** Shows that this tab is alive, and lets go of replies that nobody will come for. */
   function tidy(draft: Draft): void {
-    const isUnwanted = ({ endedAt, isUnhandled, caller }: RequestEntry): unknown =>
-      endedAt && (isUnhandled ? endedAt + KEPT_FOR < clock.now() : caller && !draft.get(TAB + caller));
-    const [own] = entriesWhere(shelf, draft, ({ owner }) => owner === presence.tab);
-    if (own) presence.renew(draft, true);
-    for (const [id] of entriesWhere(shelf, draft, isUnwanted))
-      update(draft, id, { isUnhandled: false, caller: undefined });
+    let isOwner = false;
+    for (const [id, { owner, caller, endedAt, isUnhandled }] of entriesOf(draft, filed.keys())) {
+      isOwner ||= owner === presence.tab;
+      const isUnwanted =
+        endedAt && (isUnhandled ? endedAt + KEPT_FOR < clock.now() : caller && !draft.get(TAB + caller));
+      if (isUnwanted) update(draft, id, { isUnhandled: false, caller: undefined });
+    }
+    if (isOwner) presence.renew(draft, true);
   }
 
   function followUser(): void {

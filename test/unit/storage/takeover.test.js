@@ -1,5 +1,6 @@
 // @vitest-environment node
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
+import { textOf } from './platform.js';
 import { advance, API, fateOf, finish, openTab, reasonsOf, server, session, sleep, useWorld } from './world.js';
 
 useWorld();
@@ -152,4 +153,47 @@ test('aborting the ticket of a retry deletes the record that it took over', asyn
   ticket.abort();
   await deliver(tab);
   expect([server.calls, tab.status().stored]).toEqual([[], 0]);
+});
+
+test.each([
+  ['text', () => 'a'],
+  ['a form', () => form('a')],
+])('a retry of %s that is called just before close() is not stored beside its original', async (_kind, body) => {
+  const tab = offlineTab({ idempotencyKey: false });
+  await finish(timed(tab, 'POST /notes', body()));
+  const retry = fateOf(tab.send('POST /notes', body()));
+  await finish(tab.close());
+  const next = openTab({ idempotencyKey: false });
+  await advance();
+  await deliver(next);
+  expect([await retry, server.calls.length, await reasonsOf(next)]).toEqual(['ClosedError', 1, []]);
+});
+
+test.each([
+  ['close()', {}, (tab) => tab.close()],
+  ['its maxWait', { maxWait: 500 }, (tab) => tab.idle()],
+])('a retry whose original is on its way gets the reply in spite of %s', async (_what, options, end) => {
+  const tab = openTab({ idempotencyKey: false });
+  server.respond = () => sleep(5000);
+  await finish(timed(tab, 'POST /notes', 'a', options));
+  const retry = fateOf(tab.send('POST /notes', 'a', options));
+  await advance(100);
+  await finish(end(tab));
+  const next = openTab();
+  await advance();
+  expect([await retry, server.calls.length, await reasonsOf(next)]).toEqual([200, 1, []]);
+});
+
+test('a PATCH that goes back to an earlier value holds even if it cannot be stored', async () => {
+  const tab = offlineTab();
+  for (const body of ['first', 'second']) await finish(timed(tab, 'PATCH /like', body));
+  const { add } = IDBObjectStore.prototype;
+  vi.spyOn(IDBObjectStore.prototype, 'add').mockImplementation(function (...args) {
+    if (textOf(args[0]) === '["first"]') throw new DOMException('The disk is full.', 'QuotaExceededError');
+    return add.apply(this, args);
+  });
+  tab.queue('PATCH /like', 'first');
+  await advance();
+  await deliver(tab);
+  expect(server.effects.map(({ body }) => body)).toEqual(['first', 'second', 'first']);
 });
