@@ -1,23 +1,17 @@
 import { openDB, unwrap, type IDBPDatabase, type IDBPTransaction } from 'idb';
-import type { Clock } from '../queue/clock.js';
+import type { Clock, Timer } from '../queue/clock.js';
 import { StorageError } from '../request/errors.js';
 import { randomId } from '../request/random.js';
 import { DATABASE_ID, FORMAT_VERSION, type Schema } from './format.js';
 
 export type Transaction = IDBPTransaction<Schema, ['log', 'packs'], 'readwrite'>;
 
+/** Calls `progress` during a long job, so that it is not taken for a stalled one. */
+type Work = (tx: Transaction, progress: () => void) => void | Promise<void>;
+
 export interface Database {
-  /**
-   * Runs `work` in a transaction and commits it. A rejection means that it did not and cannot commit.
-   * `work` calls `progress` during a long job, so that it is not taken for a stalled one.
-   */
-  write(
-    isDurable: boolean,
-    work: (tx: Transaction, progress: () => void) => void | Promise<void>,
-    signal?: AbortSignal,
-  ): Promise<void>;
-  /** Rises with each new connection. The database may have been deleted in between. */
-  connections: number;
+  /** Runs `work` in a transaction and commits it. A rejection means that it did not and cannot commit. */
+  write(isDurable: boolean, work: Work): Promise<Transaction>;
   close(): void;
 }
 
@@ -36,6 +30,16 @@ export function tolerant<Value>(read: Promise<Value>): Promise<Value> {
   return read;
 }
 
+/** Returns whether it is sure not to commit. If it is committing or over, its `done` will tell which. */
+export function abort(tx: Transaction | undefined): boolean {
+  try {
+    tx?.abort();
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 function explain(cause: unknown): StorageError {
   const isNewer = (cause as Error | undefined)?.name === 'VersionError';
   const message = isNewer
@@ -50,10 +54,7 @@ export function createDatabase(name: string, clock: Clock): Database {
   let stalledUntil = 0;
 
   function close(): void {
-    void connection?.then(
-      (db) => db.close(),
-      () => {},
-    );
+    if (connection) unwatched(connection.then((db) => db.close()));
     connection = undefined;
   }
 
@@ -66,7 +67,6 @@ export function createDatabase(name: string, clock: Clock): Database {
       blocking: close,
       terminated: close,
     });
-    database.connections++;
     stalledUntil = 0;
     return db;
   }
@@ -83,56 +83,45 @@ export function createDatabase(name: string, clock: Clock): Database {
     }
   }
 
-  const write: Database['write'] = (isDurable, work, signal) =>
-    new Promise<void>((resolve, reject) => {
-      if (clock.now() < stalledUntil) throw new Error(NO_ANSWER);
-      let tx: Transaction | undefined;
-      let isAbandoned = false;
-      let timer = clock.after(STALLED_AFTER, onStall);
+  async function write(isDurable: boolean, work: Work): Promise<Transaction> {
+    let tx: Transaction | undefined;
+    let timer: Timer | undefined;
+    let isStalled = false;
 
-      function abandon(error: unknown): void {
-        try {
-          tx?.abort();
-          isAbandoned = true;
-          reject(error);
-        } catch {
-          // It is committing or over, and `done` will tell which.
-        }
-      }
-
-      function onStall(): void {
-        abandon(new Error(NO_ANSWER));
-        if (isAbandoned) stalledUntil = clock.now() + STALLED_AFTER;
-      }
-
+    async function run(giveUp: (error: unknown) => void): Promise<void> {
       function progress(): void {
         clock.cancel(timer);
-        timer = clock.after(STALLED_AFTER, onStall);
-      }
-
-      async function run(): Promise<void> {
-        tx = await begin(isDurable);
-        const done = tx.done.then(resolve, (error: unknown) => reject(tx!.error ?? error));
-        try {
-          if (isAbandoned) tx.abort();
-          await work(tx, progress);
-          // Without this, a write made just before a reload is lost.
-          tx.commit();
-        } catch (error) {
-          abandon(error);
-        }
-        await done;
-      }
-
-      signal?.addEventListener('abort', abandon);
-      void run()
-        .catch(reject)
-        .finally(() => {
-          clock.cancel(timer);
-          signal?.removeEventListener('abort', abandon);
+        timer = clock.after(STALLED_AFTER, () => {
+          if (!(isStalled = abort(tx))) return;
+          stalledUntil = clock.now() + STALLED_AFTER;
+          giveUp(new Error(NO_ANSWER));
         });
-    }).catch((cause: unknown) => Promise.reject(explain(cause)));
+      }
 
-  const database: Database = { write, close, connections: 0 };
-  return database;
+      if (clock.now() < stalledUntil) throw new Error(NO_ANSWER);
+      progress();
+      tx = await begin(isDurable);
+      unwatched(tx.done);
+      if (isStalled) return;
+      try {
+        await work(tx, progress);
+        // Without this, a write made just before a reload is lost.
+        tx.commit();
+      } catch (error) {
+        if (abort(tx)) throw error;
+      }
+      await tx.done;
+    }
+
+    try {
+      await new Promise((resolve, reject) => run(reject).then(resolve, reject));
+      return tx!;
+    } catch (cause) {
+      throw explain(tx?.error ?? cause);
+    } finally {
+      clock.cancel(timer);
+    }
+  }
+
+  return { write, close };
 }

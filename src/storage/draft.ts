@@ -29,19 +29,12 @@ const CHANGES_PER_ROW = 125;
 export const sizeOf = (body: Body): number => (typeof body === 'string' ? body.length : body.byteLength);
 
 /** A pack never changes, and a backlog reads each one many times in a row. */
-export type PackCache = Map<string, Body[]>;
-
-function remember(cache: PackCache, key: string, bodies: Body[] | undefined): void {
-  if (!Array.isArray(bodies) || bodies.length < 2) return;
-  cache.set(key, bodies);
-  if (cache.size > CACHED_PACKS) cache.delete(cache.keys().next().value!);
-}
+export type PackCache = Map<string, Promise<Body[] | undefined>>;
 
 export function createDraft(tx: Transaction, table: Map<string, unknown>, cache: PackCache): OpenDraft {
   const store = tx.objectStore('packs');
   const changes: Change[] = [];
   const staged = new Map<string, unknown>();
-  const reads = new Map<string, Promise<Body[] | undefined>>();
   let pack = { key: '', bodies: [] as Body[], size: Infinity, user: null as string | null };
 
   function seal(): void {
@@ -68,10 +61,10 @@ export function createDraft(tx: Transaction, table: Map<string, unknown>, cache:
       if (!ref) return undefined;
       const [key, index] = ref;
       // If it is the transaction that has failed, nothing that follows from this is committed.
-      const bodies =
-        cache.get(key) ?? (await obtain(reads, key, () => tolerant(store.get(key)).catch(() => undefined)));
-      cache.delete(key);
-      remember(cache, key, bodies);
+      const bodies = await obtain(cache, key, () => tolerant(store.get(key)).catch(() => undefined));
+      // One that failed to be read gets another try, and one with a single body may be huge.
+      if (bodies?.[1] === undefined) cache.delete(key);
+      if (cache.size > CACHED_PACKS) cache.delete(cache.keys().next().value!);
       return bodies?.[index];
     },
   };

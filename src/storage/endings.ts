@@ -28,8 +28,8 @@ async function endAsRecorded(shelf: Shelf, filed: Filed, job: Job): Promise<void
   const { reply, reason } = filed.entry ?? {};
   if (!job.outcome) {
     // This tab's own attempt may yet tell what its adopter could not.
-    if (filed.isRecorded || (job.phase === 'running' && reason === 'unknown-outcome')) return;
-    filed.isRecorded = true;
+    if (filed.record || (job.phase === 'running' && reason === 'unknown-outcome')) return;
+    filed.record = () => {};
     const body = reply && (await log.transact((draft) => draft.read(reply.body), true).catch(() => undefined));
     host.end(job, reply ? { value: responseFrom(reply, body), reason, isFinal: true } : errorOutcome(job, reason));
   }

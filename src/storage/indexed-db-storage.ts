@@ -45,10 +45,8 @@ function openShelf(name: string, host: Host, signal: AbortSignal): Shelf {
 function drained(shelf: Shelf): Promise<void> {
   const { host, filed } = shelf;
   // These wait for a handler or another tab, which can as well be the next page.
-  for (const { job, record, isRecorded } of filed.values()) {
-    if (job?.outcome && (record || isRecorded))
-      void insist(shelf, record ?? (() => {})).then(() => host.finish(job, job.outcome!));
-  }
+  for (const { job, record } of filed.values())
+    if (job?.outcome && record) void insist(shelf, record).then(() => host.finish(job, job.outcome!));
   return new Promise((resolve) => {
     const look = (): void => void (host.jobs.size || resolve());
     host.hooks.leave.push(look);

@@ -1,8 +1,7 @@
-import type { Timer } from '../queue/clock.js';
 import type { Host } from '../queue/host.js';
 import { StorageError } from '../request/errors.js';
 import { compact, isDue } from './compaction.js';
-import { createDatabase, unwatched, type Transaction } from './database.js';
+import { abort, createDatabase, unwatched, type Transaction } from './database.js';
 import { createDraft, rowsOf, type Draft, type OpenDraft, type PackCache } from './draft.js';
 import { createReplica, type Replica } from './replica.js';
 
@@ -46,7 +45,9 @@ export function createLog(name: string, host: Host): Log {
   const packs: PackCache = new Map();
   let running: Promise<void> | undefined;
   let suspension: Promise<void> | undefined;
-  let interruption = new AbortController();
+  /** The transaction that the steps run in, which a suspension interrupts. */
+  let current: Transaction | undefined;
+  let isInterrupted = false;
   let goAhead: (() => void) | undefined;
   let isClosed = false;
   let isCatchUpDue = false;
@@ -74,7 +75,7 @@ export function createLog(name: string, host: Host): Log {
 
   /** Runs the waiting steps, and those that they ask for, in one transaction. */
   async function runSteps(): Promise<void> {
-    const { signal } = interruption;
+    isInterrupted = false;
     const isDurable = steps.some((step) => step.isDurable);
     const most = suspects ? 1 : Infinity;
     let taken = 0;
@@ -83,7 +84,9 @@ export function createLog(name: string, host: Host): Log {
     let last: Promise<number> | number | undefined;
 
     async function work(tx: Transaction, progress: () => void): Promise<void> {
-      await replica.replay(tx, database.connections, progress);
+      current = tx;
+      if (isInterrupted) return tx.abort();
+      await replica.replay(tx, progress);
       draft = createDraft(tx, table, packs);
       const results: unknown[] = [];
       for (const step of steps) {
@@ -99,10 +102,10 @@ export function createLog(name: string, host: Host): Log {
     }
 
     try {
-      await database.write(isDurable, work, signal);
+      await database.write(isDurable, work);
     } catch (error) {
       // The steps stay in line until the page is back.
-      if (signal.aborted) return;
+      if (isInterrupted) return;
       // A snapshot that does not fit can wait.
       if (isTidying) replica.waste = 0;
       if (taken > 1 || isTidying) return void (suspects = taken);
@@ -119,15 +122,9 @@ export function createLog(name: string, host: Host): Log {
     for (const step of done) step.resolve();
   }
 
-  async function linger(): Promise<void> {
-    let timer: Timer | undefined;
-    await new Promise<void>((resolve) => (timer = clock.after(LONGEST_LINGER, (goAhead = resolve))));
-    clock.cancel(timer);
-  }
-
   async function drain(): Promise<void> {
     while (steps.length) {
-      if (log.expectsMore?.()) await linger();
+      if (log.expectsMore?.()) await new Promise<void>((resolve) => clock.after(LONGEST_LINGER, (goAhead = resolve)));
       await (suspension ?? runSteps());
     }
     running = undefined;
@@ -159,24 +156,24 @@ export function createLog(name: string, host: Host): Log {
     async append(step) {
       let draft!: OpenDraft;
       let last!: Promise<number>;
-      await database.write(true, (tx) => {
-        draft = createDraft(tx, table, packs);
+      const tx = await database.write(true, (open) => {
+        draft = createDraft(open, table, packs);
         step(draft);
         draft.seal();
-        last = addRows(tx, draft)!;
+        last = addRows(open, draft)!;
         // A page on its way out does not live to see the commit.
         broadcast();
       });
       broadcast();
       // With no other row in between, there is nothing to read back.
       const serial = await last;
-      if (replica.isNext(serial, database.connections)) replica.advance(draft.changes, serial);
+      if (replica.isNext(tx, serial)) replica.advance(draft.changes, serial);
     },
     suspend() {
       let wake!: () => void;
       suspension = new Promise((resolve) => (wake = resolve));
-      interruption.abort();
-      interruption = new AbortController();
+      isInterrupted = true;
+      abort(current);
       return () => {
         suspension = undefined;
         wake();

@@ -21,8 +21,7 @@ export function createOnce({ clock }: Host, log: Log, presence: Presence): NonNu
       .transact((draft) => {
         const { owner, doneAt = 0, expiresAt = 0 } = draft.get<OnceEntry>(key) ?? {};
         if (doneAt > since) return 'done';
-        if (owner && owner !== presence.tab && presence.isActive(draft, owner) && expiresAt > clock.now())
-          return 'taken';
+        if (owner !== presence.tab && presence.isActive(draft, owner) && expiresAt > clock.now()) return 'taken';
         presence.renew(draft);
         draft.set(key, entryFor(0, presence.tab));
         return 'ours';

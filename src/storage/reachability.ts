@@ -91,7 +91,6 @@ export function createReachability(host: Host, signal: AbortSignal): Reachabilit
 
   globalThis.addEventListener?.('online', probeNow, { signal });
   globalThis.addEventListener?.('offline', () => origins.forEach((origin) => (origin.isConfirmed = false)), { signal });
-  signal.addEventListener('abort', () => origins.forEach(({ timer }) => clock.cancel(timer)));
 
   return {
     probeNow,

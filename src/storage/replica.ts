@@ -9,12 +9,12 @@ export interface Replica {
   readonly table: Map<string, unknown>;
   /** Hears of each key with this prefix that has changed, in any tab. */
   watch<Value>(prefix: string, watcher: (id: string, value: Value | undefined) => void): void;
-  /** Brings the table up to date. A new `connection` may be to a new database. */
-  replay(tx: Transaction, connection: number, progress: () => void): Promise<void>;
+  /** Brings the table up to date. A new connection may be to a new database. */
+  replay(tx: Transaction, progress: () => void): Promise<void>;
   /** Takes in this tab's own committed changes, whose last row has this serial. */
   advance(changes: Change[], serial: number): void;
-  /** Whether this row, on this connection, is the first that the table lacks. */
-  isNext(serial: number, connection: number): boolean;
+  /** Whether this row of this transaction is the first that the table lacks. */
+  isNext(tx: Transaction, serial: number): boolean;
   /** What the log holds beyond the table, in changes or thousands of bytes. */
   waste: number;
   /** The host's serial when the last complete replay began. */
@@ -30,7 +30,7 @@ export function createReplica(host: Host): Replica {
   const watchers: [string, (id: string, value: never) => void][] = [];
   const untold = new Set<string>();
   let cursor = 0;
-  let knownConnection = 0;
+  let connection: unknown;
   let databaseId: unknown;
 
   const report = (message: string): void => host.emit?.('error', undefined, { error: new StorageError(message) });
@@ -83,6 +83,7 @@ export function createReplica(host: Host): Replica {
       startAfresh();
     }
     databaseId = id;
+    connection = tx.db;
   }
 
   const replica: Replica = {
@@ -91,10 +92,9 @@ export function createReplica(host: Host): Replica {
     replayedAt: 0,
     wasDeleted: false,
     watch: (prefix, watcher) => void watchers.push([prefix, watcher as never]),
-    async replay(tx, connection, progress) {
+    async replay(tx, progress) {
       const { serial } = host;
-      if (connection !== knownConnection) await checkIdentity(tx);
-      knownConnection = connection;
+      if (tx.db !== connection) await checkIdentity(tx);
       // Each read lets the page breathe, also between one lot of watchers' work and the next.
       for (let isBehind = true; isBehind || untold.size; progress()) {
         const rows = await rowsAfter(tx, cursor);
@@ -105,7 +105,7 @@ export function createReplica(host: Host): Replica {
       }
       replica.replayedAt = serial;
     },
-    isNext: (serial, connection) => serial === cursor + 1 && connection === knownConnection,
+    isNext: (tx, serial) => tx.db === connection && serial === cursor + 1,
     advance(changes, serial) {
       cursor = serial;
       apply(changes);

@@ -54,7 +54,7 @@ async function verdict(shelf: Shelf, filed: Filed, job: Job, outcome: Outcome): 
  */
 export async function settle(shelf: Shelf, filed: Filed, job: Job, outcome: Outcome): Promise<void> {
   const { host } = shelf;
-  if (filed.isRecorded) return;
+  if (filed.record) return;
   if (isImposed(outcome)) host.answer(job, outcome);
   if (!outcome.isFinal) await job.keeper!.persisted.catch(() => {});
   // A closed throttler leaves its requests as they are.

@@ -19,10 +19,8 @@ export interface Filed {
   job?: Job;
   /** The job's request has its body. */
   isLoaded?: boolean;
-  /** The job's outcome came from the log, so need not be written. */
-  isRecorded?: boolean;
   isHandling?: boolean;
-  /** Writes the job's outcome, if that is this tab's to write. */
+  /** Writes the job's outcome. It does nothing for one that came from the log. */
   record?: (draft: Draft, isLean?: boolean) => void;
 }
 

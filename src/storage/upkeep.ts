@@ -64,5 +64,4 @@ export function keepUp(shelf: Shelf, signal: AbortSignal): void {
   }
 
   log.watch(REQUEST, schedule);
-  signal.addEventListener('abort', schedule);
 }
