@@ -26,10 +26,9 @@ const needsOwnTrip = ({ init = {} }: Captured): boolean =>
 export function groupOf(protocol: BatchProtocol, job: Job, request = job.request): string | undefined {
   if (job.task || job.options.batch === false || needsOwnTrip(request)) return undefined;
   if (!protocol.carriesHeaders && request.method !== 'GET' && hasKey(job)) return undefined;
-  const headers = new Headers(request.init?.headers);
-  if (typeof request.init?.body === 'string' && !headers.has('content-type'))
-    headers.set('content-type', 'text/plain;charset=UTF-8');
-  const head = new Request(request.url, { method: request.method, headers, cache: request.init?.cache });
+  const { headers, cache, body } = request.init ?? {};
+  // An empty text gets the content type that the real one will have.
+  const head = new Request(request.url, { method: request.method, headers, cache, body: typeof body === 'string' ? '' : null });
   if (!protocol.match(head)) return undefined;
   return JSON.stringify([job.user, job.options.attemptTimeout, sharedInit(request, job), protocol.group?.(head)]);
 }

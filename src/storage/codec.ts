@@ -1,3 +1,4 @@
+import { canHaveBody } from '../batch/adapters/items.js';
 import type { Job } from '../queue/job.js';
 import { addressOf } from '../request/address.js';
 import { headOf, isStream, REQUEST_MEMBERS, toRequest, type Captured } from '../request/capture.js';
@@ -13,7 +14,6 @@ const MAX_BODY_BYTES = 32 * 2 ** 20;
 const MAX_REPLY_BYTES = 8 * 2 ** 20;
 const REPLY_TIMEOUT = 10_000;
 const KEPT_MEMBERS = [...REQUEST_MEMBERS, 'priority'] as const;
-const BODILESS_STATUSES = [204, 205, 304];
 // Narrower than for headers: a query's `key` or `pageToken` is seldom a secret.
 const QUERY_CREDENTIAL =
   /[?&#]((access|auth|id|refresh|api|client|private|session)[-_]?(token|key|secret)|token|jwt|password|secret|sig|[\w-]*signature)=/i;
@@ -100,7 +100,7 @@ export async function copyReply(response: Response, user: string | null): Promis
   const { status, statusText } = response;
   const [, headers] = splitCredentials(response.headers);
   let body: ArrayBuffer | undefined;
-  if (!BODILESS_STATUSES.includes(status)) {
+  if (canHaveBody(status)) {
     body = await readBody(response.clone().body, MAX_REPLY_BYTES, AbortSignal.timeout(REPLY_TIMEOUT)).catch(
       () => undefined,
     );
@@ -111,7 +111,7 @@ export async function copyReply(response: Response, user: string | null): Promis
 export function responseFrom({ body: _ref, ...init }: Reply, body: Body | undefined): Response {
   // An opaque reply has no status that a `Response` can be built with.
   if (!init.status) return Response.error();
-  if (BODILESS_STATUSES.includes(init.status)) return new Response(null, init);
+  if (!canHaveBody(init.status)) return new Response(null, init);
   const missing = new StorageError(
     'the body of this reply was too long, too slow, cut off or without room, and was not stored',
   );

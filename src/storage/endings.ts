@@ -10,31 +10,33 @@ export const isOpen = ({ handlers }: Shelf, entry: RequestEntry | undefined): bo
   !!entry && (!entry.endedAt || !!(entry.isUnhandled && (entry.owner || handlers.size)));
 
 function errorOutcome(job: Job, reason: RequestEntry['reason']): Outcome {
-  if (!reason) return fault(StorageError, 'it was discarded, or finished by another tab', job);
   const kind =
     reason === 'dependency-failed' ? DependencyError : reason === 'expired' ? WaitTimeoutError : StorageError;
-  return fault(kind, `it is in failed() as ${reason}`, job, reason);
+  return fault(
+    kind,
+    reason ? `it is in failed() as ${reason}` : 'it was discarded, or finished by another tab',
+    job,
+    reason,
+  );
 }
 
-function finishIfOver(shelf: Shelf, filed: Filed, job: Job, outcome: Outcome): void {
-  if (isOpen(shelf, filed.entry)) return;
-  filed.job = undefined;
-  shelf.host.finish(job, outcome);
-}
-
-/** Ends a job in this tab's queue with what the log says that it came to. */
+/** Ends a job with what the log says that it came to, and finishes it once later writes may go. */
 async function endAsRecorded(shelf: Shelf, filed: Filed, job: Job): Promise<void> {
   const { host, log } = shelf;
   const { reply, reason } = filed.entry ?? {};
-  if (!job.outcome) {
+  if (!job.outcome && job.phase !== 'new') {
     // This tab's own attempt may yet tell what its adopter could not.
     if (filed.record || (job.phase === 'running' && reason === 'unknown-outcome')) return;
     filed.record = () => {};
     const body = reply && (await log.transact((draft) => draft.read(reply.body), true).catch(() => undefined));
     host.end(job, reply ? { value: responseFrom(reply, body), reason, isFinal: true } : errorOutcome(job, reason));
   }
-  host.answer(job, job.outcome!);
-  finishIfOver(shelf, filed, job, job.outcome!);
+  // One that never entered the queue only has to tell those behind it whether it failed.
+  const outcome = job.outcome ?? (reason ? failure(undefined, reason) : {});
+  host.answer(job, outcome);
+  if (isOpen(shelf, filed.entry)) return;
+  filed.job = undefined;
+  host.finish(job, outcome);
 }
 
 /** Follows an entry that has an outcome, or is gone. */
@@ -42,10 +44,9 @@ export function followEnded(shelf: Shelf, filed: Filed): void {
   const { presence, handlers } = shelf;
   const { id, entry, job } = filed;
   const hasCaller = !!job?.caller;
-  if (job?.phase === 'new') finishIfOver(shelf, filed, job, entry?.reason ? failure(undefined, entry.reason) : {});
-  else if (job) void endAsRecorded(shelf, filed, job);
+  if (job) void endAsRecorded(shelf, filed, job);
 
-  if (entry?.isUnhandled && entry.owner === presence.tab) void handleResult(shelf, filed);
+  if (entry?.isUnhandled) void handleResult(shelf, filed);
   if (entry?.isUnhandled && !entry.owner && handlers.size) void shelf.adopt();
   if (entry?.caller !== presence.tab) return;
   // A reply that its caller has got is not kept for a handler that may never come.

@@ -58,8 +58,8 @@ function openOutbox(name: string, host: Host): Outbox {
   const closing = new AbortController();
   const shelf = openShelf(name, host, closing.signal);
   const { log, presence, handlers, filed, adopt } = shelf;
-  host.ledger = createLedger(host, log, presence.tab, () => filed.size > 0);
-  host.once = createOnce(host, log, presence);
+  host.ledger = createLedger(shelf);
+  host.once = createOnce(shelf);
 
   return {
     ...createListing(shelf),

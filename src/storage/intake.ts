@@ -10,12 +10,6 @@ import { detach, entryOf, goUnstored, insist, isPending, type Filed, type Shelf 
 import type { Identify, TakeoverStep } from './takeover.js';
 import type { Outbox } from './types.js';
 
-interface Group {
-  /** Each job's entry, or the stand-in that keeps its place. */
-  arrivals: Map<Job, RequestEntry>;
-  committed: Promise<void>;
-}
-
 /** Sets a job's entry, and gives it the job's body unless it is a stand-in. */
 function file(draft: Draft, job: Job, entry: RequestEntry): void {
   const body = bodyOf(job);
@@ -29,29 +23,31 @@ function file(draft: Draft, job: Job, entry: RequestEntry): void {
 /** Returns what writes a new job to disk: in call order, and in one go with the others of its tick. */
 export function createIntake(shelf: Shelf): Outbox['keep'] {
   const { host, log, presence, takeover, unseen, writing } = shelf;
-  let group: Group | undefined;
+  /** The calls of this tick, each with its entry or the stand-in that keeps its place. */
+  let arrivals = new Map<Job, RequestEntry>();
+  let committed: Promise<void>;
 
-  async function commit(arrivals: Group['arrivals']): Promise<void> {
-    group = undefined;
-    const jobs = [...arrivals.keys()];
+  async function commit(): Promise<void> {
+    const group = arrivals;
+    arrivals = new Map();
+    const missing = (): Job[] => [...group.keys()].filter((job) => unseen.has(job));
     try {
       await log.append((draft) => {
         presence.renew(draft, true);
-        arrivals.forEach((entry, job) => file(draft, job, entry));
+        for (const [job, entry] of group) file(draft, job, entry);
       });
     } catch (error) {
       host.emit?.('error', undefined, { error });
       throw error;
     }
-    if (!jobs.some((job) => unseen.has(job))) return;
     // The replay brings them back. One that it does not was deleted before this tab ever saw it.
-    void insist(shelf, () => jobs.forEach((job) => unseen.has(job) && shelf.follow(job.id!, undefined)));
+    if (missing().length) void insist(shelf, () => missing().forEach((job) => shelf.follow(job.id!, undefined)));
   }
 
   function append(job: Job, entry: RequestEntry): Promise<void> {
-    group ??= { arrivals: new Map(), committed: Promise.resolve().then(() => commit(group!.arrivals)) };
-    group.arrivals.set(job, entry);
-    return group.committed;
+    if (!arrivals.size) committed = Promise.resolve().then(commit);
+    arrivals.set(job, entry);
+    return committed;
   }
 
   function readBodyOf(job: Job, body: unknown): Promise<void> {
@@ -110,10 +106,6 @@ export function createIntake(shelf: Shelf): Outbox['keep'] {
     }
   }
 
-  host.hooks.enter.push((job) => {
-    if (unseen.has(job)) host.hold(job, 'storage');
-  });
-
   return (job, body) => {
     const entry = entryFor(job, presence.tab, body);
     const filed: Filed = { id: (job.id = `${presence.tab}-${job.serial}`), job, isLoaded: true };
@@ -122,6 +114,7 @@ export function createIntake(shelf: Shelf): Outbox['keep'] {
     job.keeper = createKeeper(shelf, filed, job, persisted);
     shelf.filed.set(filed.id, filed);
     unseen.add(job);
+    host.hold(job, 'storage');
     writing.add(persisted);
     void persisted.catch(() => goUnstored(shelf, filed)).then(() => writing.delete(persisted));
   };

@@ -1,11 +1,11 @@
 import { hash } from '../limits/hash.js';
 import { restoreState } from '../limits/restore.js';
 import type { BudgetState } from '../limits/state.js';
-import type { Host, Ledger } from '../queue/host.js';
+import type { Ledger } from '../queue/host.js';
 import { forgottenAt, type Budget, type Call } from '../queue/lanes.js';
 import { unwatched } from './database.js';
 import { BUDGET } from './format.js';
-import type { Log } from './log.js';
+import type { Shelf } from './shelf.js';
 import { givesWayUntil, type Turn } from './turns.js';
 
 /** A budget on disk. */
@@ -29,9 +29,9 @@ const isAboutToLand = ({ lane, repliedAt }: Call): unknown =>
   lane.listener.duration < QUICK_CALL;
 
 /** Runs the dispatcher's rounds inside transactions, on budgets that all tabs share. */
-export function createLedger(host: Host, log: Log, tab: string, mayClaim: () => boolean): Ledger {
+export function createLedger({ host, log, presence: { tab }, filed }: Shelf): Ledger {
   const budgets = new Map<string, Budget>();
-  const shared = new Map<Budget, { id: string; turns: Turn[] }>();
+  const waiting = new WeakMap<Budget, Turn[]>();
   const touched = new Set<Budget>();
   /** A tab that has the turn keeps it for the whole round. */
   const granted = new Set<Budget>();
@@ -41,7 +41,10 @@ export function createLedger(host: Host, log: Log, tab: string, mayClaim: () => 
     const budget = budgets.get(id);
     if (!budget || !entry || entry.state === budget.state) return;
     budget.state = restoreState(entry.state, host.clock.now());
-    shared.set(budget, { id, turns: [entry.turns].flat().filter((turn) => turn?.tab) });
+    waiting.set(
+      budget,
+      [entry.turns].flat().filter((turn) => turn?.tab),
+    );
     host.line.wake(budget);
     host.changed();
   }
@@ -53,17 +56,16 @@ export function createLedger(host: Host, log: Log, tab: string, mayClaim: () => 
     join(budget) {
       const id = hash(budget.key);
       budgets.set(id, budget);
-      shared.set(budget, { id, turns: [] });
+      waiting.set(budget, []);
       load(id, log.table.get(BUDGET + id) as Entry | undefined);
     },
     leave(budget) {
-      budgets.delete(shared.get(budget)!.id);
-      shared.delete(budget);
+      budgets.delete(hash(budget.key));
       touched.delete(budget);
     },
     touch: (budget) => void touched.add(budget),
     turnAt(budget, fitsAt, now) {
-      const { turns } = shared.get(budget)!;
+      const turns = waiting.get(budget)!;
       if (!fitsAt && (granted.has(budget) || !turns[0])) return 0;
       const { cost, priority } = host.line.first()!;
       const own = { tab, cost, priority };
@@ -91,15 +93,14 @@ export function createLedger(host: Host, log: Log, tab: string, mayClaim: () => 
           // Claiming now saves each stored request a transaction of its own.
           for (const call of run()) for (const { keeper } of call.jobs) if (keeper) unwatched(keeper.claim());
           for (const budget of (changed ??= [...touched])) {
-            const { id, turns } = shared.get(budget)!;
-            draft.set(BUDGET + id, {
+            draft.set(BUDGET + hash(budget.key), {
               state: budget.state,
-              turns,
+              turns: waiting.get(budget)!,
               expiresAt: forgottenAt(budget),
             } satisfies Entry);
           }
           touched.clear();
-        }, mayClaim())
+        }, filed.size > 0)
         .catch(() => {});
       return run();
     },

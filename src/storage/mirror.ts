@@ -32,28 +32,21 @@ export function mirrorRequests(shelf: Shelf): Shelf['follow'] {
 
   function announce(filed: Filed, entry: RequestEntry): void {
     const request = capturedFrom(entry);
-    const job = (filed.job ??= newJob(request, {}, entry.user, foreignSerial(), entry.createdAt));
-    const { priority = 0, cost = 1 } = Object.assign(job.options, entry.options);
-    Object.assign(job, {
-      id: filed.id,
-      key: entry.key,
-      request,
-      priority,
-      cost,
-      keeper: createKeeper(shelf, filed, job),
-    });
+    const job = (filed.job ??= newJob(request, { ...entry.options }, entry.user, foreignSerial(), entry.createdAt));
+    // A stand-in that has been filled in may have another key, or a `replace`.
+    Object.assign(job, { id: filed.id, key: entry.key, request, keeper: createKeeper(shelf, filed, job) });
+    job.options.replace = entry.options.replace;
     for (const hook of host.hooks.announce) hook(job);
   }
 
   /** A rule's `partition` may throw, which is no fault of the request: it keeps its place for a later try. */
   function enqueue(filed: Filed, job: Job, entry: RequestEntry): void {
-    const now = host.clock.now();
     try {
       place(host, job, host.routeFor(job.request, job.request.method));
     } catch (error) {
       host.emit?.('error', undefined, { error });
-      if (now > expiryOf(entry)) fail(filed.id, 'expired');
-      else host.clock.at(now + PLACE_AGAIN_AFTER, () => filed.job === job && follow(filed.id, filed.entry));
+      if (host.clock.now() > expiryOf(entry)) fail(filed.id, 'expired');
+      else host.clock.after(PLACE_AGAIN_AFTER, () => filed.job === job && follow(filed.id, filed.entry));
       return;
     }
     host.enter(Object.assign(job, { attempts: entry.attempts ?? 0, isUncertain: entry.isUncertain }));

@@ -3,13 +3,12 @@ import type { Host } from '../queue/host.js';
 import { HOOK_TIMEOUT } from '../send/hooks.js';
 import { unwatched } from './database.js';
 import { ONCE, type OnceEntry } from './format.js';
-import type { Log } from './log.js';
-import type { Presence } from './presence.js';
+import type { Shelf } from './shelf.js';
 
 const LOOK_EVERY = 100;
 
 /** Lets one tab at a time run a task, and spares the others once it has succeeded. */
-export function createOnce({ clock }: Host, log: Log, presence: Presence): NonNullable<Host['once']> {
+export function createOnce({ host: { clock }, log, presence }: Shelf): NonNullable<Host['once']> {
   return async function once(name, since, task): Promise<boolean> {
     const key = ONCE + hash(name);
     const entryFor = (doneAt: number, owner?: string): OnceEntry => ({

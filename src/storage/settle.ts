@@ -1,23 +1,12 @@
 import { hasFailed, replyOf, type Job, type Outcome } from '../queue/job.js';
 import { ClosedError, ReplacedError } from '../request/errors.js';
 import { copyReply } from './codec.js';
-import { discard, failDependents, supersede } from './consequences.js';
-import { REQUEST, type RequestEntry } from './format.js';
+import { failDependents, supersede } from './consequences.js';
+import type { Draft } from './draft.js';
+import { REQUEST } from './format.js';
 import { callerOf, entryOf, insist, update, type Filed, type Shelf } from './shelf.js';
 
 type Step = NonNullable<Filed['record']>;
-
-/** It was put on the job from outside: an abort, a replacement, a ticket's `resolve`. */
-const isImposed = ({ isFinal, reason }: Outcome): boolean => !isFinal && !reason;
-
-function deletion(shelf: Shelf, { id }: Filed, job: Job, outcome: Outcome): Step {
-  const isFatal = hasFailed(job, outcome) && !(outcome.error instanceof ReplacedError);
-  return (draft) => (isFatal ? discard(shelf, draft, id) : draft.set(REQUEST + id));
-}
-
-/** A tab that was frozen in flight may still learn what its adopter could not. */
-const mayRecord = (tab: string, entry: RequestEntry, outcome: Outcome): boolean =>
-  entry.endedAt ? entry.reason === 'unknown-outcome' && !outcome.reason : entry.owner === tab;
 
 async function verdict(shelf: Shelf, filed: Filed, job: Job, outcome: Outcome): Promise<Step> {
   const { host, presence, handlers } = shelf;
@@ -33,10 +22,12 @@ async function verdict(shelf: Shelf, filed: Filed, job: Job, outcome: Outcome): 
 
   return (draft, isLean) => {
     const entry = filed.entry && entryOf(draft, id);
-    if (!entry || !mayRecord(tab, entry, outcome)) return;
+    // A tab that was frozen in flight may still learn what its adopter could not.
+    const mayRecord = entry?.endedAt ? entry.reason === 'unknown-outcome' && !outcome.reason : entry?.owner === tab;
+    if (!mayRecord) return;
     if (isFailure) failDependents(shelf, draft, id);
     else supersede(shelf, draft, job);
-    const caller = entry.caller === tab ? undefined : callerOf(draft, entry);
+    const caller = entry!.caller === tab ? undefined : callerOf(draft, entry!);
     update(draft, id, {
       endedAt: host.clock.now(),
       reason,
@@ -54,14 +45,20 @@ async function verdict(shelf: Shelf, filed: Filed, job: Job, outcome: Outcome): 
  */
 export async function settle(shelf: Shelf, filed: Filed, job: Job, outcome: Outcome): Promise<void> {
   const { host } = shelf;
+  /** It was put on the job from outside: an abort, a replacement, a ticket's `resolve`. */
+  const isImposed = !outcome.isFinal && !outcome.reason;
+
+  function remove(draft: Draft): void {
+    if (hasFailed(job, outcome) && !(outcome.error instanceof ReplacedError)) failDependents(shelf, draft, filed.id);
+    draft.set(REQUEST + filed.id);
+  }
+
   if (filed.record) return;
-  if (isImposed(outcome)) host.answer(job, outcome);
+  if (isImposed) host.answer(job, outcome);
   if (!outcome.isFinal) await job.keeper!.persisted.catch(() => {});
   // A closed throttler leaves its requests as they are.
   if (job.keeper && !(outcome.error instanceof ClosedError)) {
-    filed.record = isImposed(outcome)
-      ? deletion(shelf, filed, job, outcome)
-      : await verdict(shelf, filed, job, outcome);
+    filed.record = isImposed ? remove : await verdict(shelf, filed, job, outcome);
     await insist(shelf, filed.record);
   }
   host.answer(job, outcome);
