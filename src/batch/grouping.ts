@@ -28,7 +28,12 @@ export function groupOf(protocol: BatchProtocol, job: Job, request = job.request
   if (!protocol.carriesHeaders && request.method !== 'GET' && hasKey(job)) return undefined;
   const { headers, cache, body } = request.init ?? {};
   // An empty text gets the content type that the real one will have.
-  const head = new Request(request.url, { method: request.method, headers, cache, body: typeof body === 'string' ? '' : null });
+  const head = new Request(request.url, {
+    method: request.method,
+    headers,
+    cache,
+    body: typeof body === 'string' ? '' : null,
+  });
   if (!protocol.match(head)) return undefined;
   return JSON.stringify([job.user, job.options.attemptTimeout, sharedInit(request, job), protocol.group?.(head)]);
 }

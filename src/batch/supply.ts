@@ -11,24 +11,28 @@ export function intervalFor({ plan, state: { quota }, duration }: Budget): numbe
   return Math.max(1, duration / plan.concurrency, byQuota, ...plan.limits.map(byLimit));
 }
 
-/**
- * How long until the last of so many more calls has a slot.
- * Where the server counts every item, a batch saves connections and nothing else.
- */
-function waitFor({ plan, state, calls, duration }: Budget, count: number, savesRequests: boolean, now: number): number {
-  const { quota } = state;
-  const byConcurrency = ((calls.size + count) / plan.concurrency - 1) * duration;
-  if (!savesRequests) return byConcurrency;
-  const byQuota = quota && calls.size + count > quota.remaining ? quota.resetAt - now : 0;
-  return Math.max(byConcurrency, byQuota, drainsAt(state, plan.limits, { requests: count, cost: 0 }, 0, now) - now);
-}
-
 /** The shortest even spacing of calls that finds a slot for each over the next `span` milliseconds. */
-export function spacingFor(budget: Budget, span: number, savesRequests: boolean, now: number): number {
+export function spacingFor(
+  { plan, state, calls, duration }: Budget,
+  span: number,
+  savesRequests: boolean,
+  now: number,
+): number {
+  const { quota } = state;
+
+  /** How long until the last of so many more calls has a slot. */
+  function waitFor(count: number): number {
+    const byConcurrency = ((calls.size + count) / plan.concurrency - 1) * duration;
+    // Where the server counts every item, a batch saves connections and nothing else.
+    if (!savesRequests) return byConcurrency;
+    const byQuota = quota && calls.size + count > quota.remaining ? quota.resetAt - now : 0;
+    return Math.max(byConcurrency, byQuota, drainsAt(state, plan.limits, { requests: count, cost: 0 }, 0, now) - now);
+  }
+
   let spacing = 0;
   // The next few slots may be further apart than the average, so look along all that the span will need.
   for (let count = 2; span / count > Math.max(1, spacing); count = Math.ceil(count * 1.2)) {
-    spacing = Math.max(spacing, Math.min(span, waitFor(budget, count, savesRequests, now)) / count);
+    spacing = Math.max(spacing, Math.min(span, waitFor(count)) / count);
   }
   return spacing;
 }

@@ -2,7 +2,7 @@ import type { Draft } from './draft.js';
 import type { RequestEntry } from './format.js';
 import { giveUp } from './consequences.js';
 import { isOpen } from './endings.js';
-import { expiryOf } from './guards.js';
+import { hasExpired } from './guards.js';
 import { callerOf, currentUser, entriesOf, update, type Shelf } from './shelf.js';
 
 // Keeps one transaction, and the jobs that it makes, from blocking the page.
@@ -18,8 +18,7 @@ export function createAdoption(shelf: Shelf): Shelf['adopt'] {
     const request = filed.get(id)!.job?.request;
     // One that no tab can prepare is taken in the end, to be put in `failed()`.
     return (
-      request &&
-      (!entry.needsPrepare || host.routeFor(request, request.method).prepare || host.clock.now() > expiryOf(entry))
+      request && (!entry.needsPrepare || host.routeFor(request, request.method).prepare || hasExpired(shelf, entry))
     );
   }
 

@@ -9,7 +9,8 @@ import { insist, update, type Filed, type Shelf } from './shelf.js';
 export const isOpen = ({ handlers }: Shelf, entry: RequestEntry | undefined): boolean =>
   !!entry && (!entry.endedAt || !!(entry.isUnhandled && (entry.owner || handlers.size)));
 
-function errorOutcome(job: Job, reason: RequestEntry['reason']): Outcome {
+/** What a caller hears of a request that goes to `failed()` with no reply, or is gone. */
+export function errorOutcome(job: Job, reason: RequestEntry['reason']): Outcome {
   const kind =
     reason === 'dependency-failed' ? DependencyError : reason === 'expired' ? WaitTimeoutError : StorageError;
   return fault(

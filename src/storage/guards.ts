@@ -1,6 +1,6 @@
-import { fault, hasFailed, isWaiting, type Job } from '../queue/job.js';
-import { DependencyError, WaitTimeoutError } from '../request/errors.js';
+import { hasFailed, isWaiting } from '../queue/job.js';
 import { rivalsOf, sequenceOf, supersede } from './consequences.js';
+import { errorOutcome } from './endings.js';
 import type { RequestEntry } from './format.js';
 import { currentUser, insist, isPending, type Shelf } from './shelf.js';
 
@@ -8,15 +8,8 @@ const DAY = 86_400_000;
 export const KEPT_FOR = 7 * DAY;
 
 /** Servers forget idempotency keys after a day, and a repeat after that would be a second write. */
-export const expiryOf = ({ firstSentAt, createdAt }: RequestEntry): number =>
-  firstSentAt ? firstSentAt + DAY : createdAt + KEPT_FOR;
-
-export function expireIfDue({ host, filed, presence }: Shelf, job: Job): void {
-  const entry = filed.get(job.id!)?.entry;
-  if (entry?.owner === presence.tab && isWaiting(job) && host.clock.now() > expiryOf(entry)) {
-    host.end(job, fault(WaitTimeoutError, 'it has expired', job, 'expired'));
-  }
-}
+export const hasExpired = ({ host }: Shelf, { firstSentAt, createdAt }: RequestEntry): boolean =>
+  host.clock.now() > (firstSentAt ? firstSentAt + DAY : createdAt + KEPT_FOR);
 
 function followsFailure(shelf: Shelf, own: RequestEntry): boolean {
   for (const step of sequenceOf(shelf, own)) {
@@ -39,12 +32,9 @@ export function guardStored(shelf: Shelf): void {
     if (!isPending(entry) || entry!.owner !== presence.tab) host.hold(job, 'storage');
     else if (job.user !== currentUser(host)) host.hold(job, 'user');
     else if (presence.isAway) host.hold(job, 'away');
-    else if (isWaiting(job) && followsFailure(shelf, entry!)) {
-      host.end(
-        job,
-        fault(DependencyError, 'an earlier request of its sequence is in failed()', job, 'dependency-failed'),
-      );
-    } else expireIfDue(shelf, job);
+    else if (!isWaiting(job)) return;
+    else if (followsFailure(shelf, entry!)) host.end(job, errorOutcome(job, 'dependency-failed'));
+    else if (hasExpired(shelf, entry!)) host.end(job, errorOutcome(job, 'expired'));
   });
 
   host.hooks.move.push((job, from) => {

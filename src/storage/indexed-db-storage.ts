@@ -11,7 +11,7 @@ import { createOnce } from './once.js';
 import { createPresence } from './presence.js';
 import { createReachability } from './reachability.js';
 import { currentUser, insist, membersOf, written, type Shelf } from './shelf.js';
-import { createTakeover } from './takeover.js';
+import { watchTargets } from './targets.js';
 import type { Outbox, ThrottlerStorage } from './types.js';
 import { keepUp } from './upkeep.js';
 
@@ -21,23 +21,23 @@ export interface IndexedDbStorageOptions {
 }
 
 function openShelf(name: string, host: Host, signal: AbortSignal): Shelf {
-  const log = createLog(name, host);
   const shelf = {
     host,
-    log,
+    log: createLog(name, host),
     filed: new Map(),
-    presence: createPresence(name, host, log, signal, () => void shelf.adopt()),
     reachability: createReachability(host, signal),
     handlers: new Set(),
     unseen: new Set(),
     writing: new Set(),
     groups: new Map(),
+    targets: new Map(),
   } as Shelf;
-  shelf.takeover = createTakeover(shelf);
+  shelf.presence = createPresence(shelf, name, signal);
+  watchTargets(shelf);
   shelf.adopt = createAdoption(shelf);
   shelf.follow = mirrorRequests(shelf);
   guardStored(shelf);
-  keepUp(shelf, signal);
+  keepUp(shelf);
   return shelf;
 }
 

@@ -7,7 +7,7 @@ import { sizeOf, type Draft } from './draft.js';
 import { PENDING_BODY, REQUEST, type RequestEntry } from './format.js';
 import { createKeeper } from './keeper.js';
 import { detach, entryOf, goUnstored, insist, isPending, type Filed, type Shelf } from './shelf.js';
-import type { Identify, TakeoverStep } from './takeover.js';
+import { receive, type Identify, type TakeoverStep } from './takeover.js';
 import type { Outbox } from './types.js';
 
 /** Sets a job's entry, and gives it the job's body unless it is a stand-in. */
@@ -22,7 +22,7 @@ function file(draft: Draft, job: Job, entry: RequestEntry): void {
 
 /** Returns what writes a new job to disk: in call order, and in one go with the others of its tick. */
 export function createIntake(shelf: Shelf): Outbox['keep'] {
-  const { host, log, presence, takeover, unseen, writing } = shelf;
+  const { host, log, presence, unseen, writing } = shelf;
   /** The calls of this tick, each with its entry or the stand-in that keeps its place. */
   let arrivals = new Map<Job, RequestEntry>();
   let committed: Promise<void>;
@@ -109,7 +109,7 @@ export function createIntake(shelf: Shelf): Outbox['keep'] {
   return (job, body) => {
     const entry = entryFor(job, presence.tab, body);
     const filed: Filed = { id: (job.id = `${presence.tab}-${job.serial}`), job, isLoaded: true };
-    const identify = takeover.receive(job);
+    const identify = receive(shelf, job);
     const persisted = identify ? storeInTwoSteps(filed, job, entry, body, identify) : append(job, entry);
     job.keeper = createKeeper(shelf, filed, job, persisted);
     shelf.filed.set(filed.id, filed);

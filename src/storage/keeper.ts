@@ -1,15 +1,16 @@
-import { failure, fault, type Job, type Keeper } from '../queue/job.js';
-import { StorageError } from '../request/errors.js';
+import { failure, type Job, type Keeper } from '../queue/job.js';
 import { capturedFrom } from './codec.js';
 import { unwatched } from './database.js';
 import type { Draft } from './draft.js';
+import { errorOutcome } from './endings.js';
 import type { RequestEntry } from './format.js';
 import { settle } from './settle.js';
 import { entryOf, isPending, update, type Filed, type Shelf } from './shelf.js';
+import { abandon } from './targets.js';
 
 /** `persisted` is given for a call of this tab. */
 export function createKeeper(shelf: Shelf, filed: Filed, job: Job, persisted?: Promise<void>): Keeper {
-  const { host, log, presence, reachability, takeover } = shelf;
+  const { host, log, presence, reachability } = shelf;
   const { id } = filed;
   let claimed: Promise<boolean> | undefined;
 
@@ -40,8 +41,7 @@ export function createKeeper(shelf: Shelf, filed: Filed, job: Job, persisted?: P
     // A read can fail for a passing reason, and browsers do not all say so, so it gets a second transaction.
     const isOurs = (await log.transact(mark, true)) && (filed.isLoaded || (await log.transact(mark, true)));
     if (!isOurs) return false;
-    if (!filed.isLoaded)
-      host.end(job, fault(StorageError, 'its body cannot be read from the database', job, 'unreadable'));
+    if (!filed.isLoaded) host.end(job, errorOutcome(job, 'unreadable'));
     return !!filed.isLoaded;
   }
 
@@ -69,7 +69,7 @@ export function createKeeper(shelf: Shelf, filed: Filed, job: Job, persisted?: P
     abandon(reason) {
       // An outcome that is being written counts on this caller to hear it.
       if (job.outcome) return;
-      takeover.abandon(job);
+      abandon(shelf, job);
       host.answer(job, failure(reason));
     },
     settle: (outcome) => void settle(shelf, filed, job, outcome),

@@ -27,7 +27,7 @@ export interface Log extends Pick<Replica, 'table' | 'watch' | 'replayedAt' | 'w
 interface Step {
   run(draft: Draft): unknown;
   isDurable?: boolean;
-  resolve(): void;
+  resolve(result: never): void;
   reject(error: unknown): void;
 }
 
@@ -68,16 +68,12 @@ export function createLog(name: string, host: Host): Log {
     if (!isClosed) channel?.postMessage(0);
   }
 
-  function take(count: number): Step[] {
-    suspects = Math.max(0, suspects - count);
-    return steps.splice(0, count);
-  }
-
   /** Runs the waiting steps, and those that they ask for, in one transaction. */
   async function runSteps(): Promise<void> {
     isInterrupted = false;
     const isDurable = steps.some((step) => step.isDurable);
-    const most = suspects ? 1 : Infinity;
+    const isAlone = suspects-- > 0;
+    const results: unknown[] = [];
     let taken = 0;
     let isTidying = false;
     let draft!: OpenDraft;
@@ -88,17 +84,19 @@ export function createLog(name: string, host: Host): Log {
       if (isInterrupted) return tx.abort();
       await replica.replay(tx, progress);
       draft = createDraft(tx, table, packs);
-      const results: unknown[] = [];
       for (const step of steps) {
-        if (taken === most || (step.isDurable && !isDurable)) break;
+        if ((taken && isAlone) || (step.isDurable && !isDurable)) break;
         taken++;
         results.push(step.run(draft));
       }
       await Promise.allSettled(results);
       draft.seal();
-      isTidying = !suspects && isDue(table, draft, replica.waste);
-      last =
-        isTidying || draft.shouldScrub ? await compact(tx, table, draft, clock.now(), progress) : addRows(tx, draft);
+      isTidying = !isAlone && isDue(table, draft, replica.waste);
+      if (isTidying || draft.shouldScrub) {
+        // Whether or not it works: a snapshot that does not fit can wait.
+        replica.waste = 0;
+        last = await compact(tx, table, draft, clock.now(), progress);
+      } else last = addRows(tx, draft);
     }
 
     try {
@@ -106,20 +104,17 @@ export function createLog(name: string, host: Host): Log {
     } catch (error) {
       // The steps stay in line until the page is back.
       if (isInterrupted) return;
-      // A snapshot that does not fit can wait.
-      if (isTidying) replica.waste = 0;
       if (taken > 1 || isTidying) return void (suspects = taken);
       host.emit?.('error', undefined, { error });
-      return take(taken || steps.length).forEach((step) => step.reject(error));
+      for (const step of steps.splice(0, taken || Infinity)) step.reject(error);
+      return;
     }
-    const done = take(taken);
     replica.wasDeleted = false;
     if (last) {
       broadcast();
       replica.advance(draft.changes, await last);
     }
-    if (typeof last === 'number') replica.waste = 0;
-    for (const step of done) step.resolve();
+    steps.splice(0, taken).forEach((step, index) => step.resolve(results[index] as never));
   }
 
   async function drain(): Promise<void> {
@@ -130,11 +125,10 @@ export function createLog(name: string, host: Host): Log {
     running = undefined;
   }
 
-  const transact: Log['transact'] = (step, isDurable) =>
+  const transact: Log['transact'] = (run, isDurable) =>
     new Promise((resolve, reject) => {
       if (isClosed) throw new StorageError('the throttler is closed');
-      let result: ReturnType<typeof step>;
-      steps.push({ run: (draft) => (result = step(draft)), isDurable, resolve: () => resolve(result), reject });
+      steps.push({ run, isDurable, resolve, reject });
       if (!log.expectsMore?.()) goAhead?.();
       running ??= drain();
     });

@@ -1,4 +1,4 @@
-import { isWaiting, type FailureReason, type Job } from '../queue/job.js';
+import { isWaiting, type Job } from '../queue/job.js';
 import { newJob, place } from '../queue/new-job.js';
 import { isObject } from '../request/check.js';
 import { StorageError } from '../request/errors.js';
@@ -7,7 +7,6 @@ import { giveUp } from './consequences.js';
 import { followEnded, isOpen } from './endings.js';
 import { REQUEST, type RequestEntry } from './format.js';
 import { regroup } from './groups.js';
-import { expiryOf } from './guards.js';
 import { createKeeper } from './keeper.js';
 import { entryOf, goUnstored, hasPendingBody, insist, isPending, type Filed, type Shelf } from './shelf.js';
 
@@ -45,8 +44,7 @@ export function mirrorRequests(shelf: Shelf): Shelf['follow'] {
       place(host, job, host.routeFor(job.request, job.request.method));
     } catch (error) {
       host.emit?.('error', undefined, { error });
-      if (host.clock.now() > expiryOf(entry)) fail(filed.id, 'expired');
-      else host.clock.after(PLACE_AGAIN_AFTER, () => filed.job === job && follow(filed.id, filed.entry));
+      host.clock.after(PLACE_AGAIN_AFTER, () => filed.job === job && follow(filed.id, filed.entry));
       return;
     }
     host.enter(Object.assign(job, { attempts: entry.attempts ?? 0, isUncertain: entry.isUncertain }));
@@ -85,13 +83,6 @@ export function mirrorRequests(shelf: Shelf): Shelf['follow'] {
     else if (filed.job) followPending(filed, filed.job, entry!);
   }
 
-  function fail(id: string, reason: FailureReason): void {
-    void insist(shelf, (draft) => {
-      const entry = shelf.filed.get(id)?.entry && entryOf(draft, id);
-      if (entry && !entry.reason) giveUp(shelf, draft, id, reason);
-    });
-  }
-
   function follow(id: string, entry: RequestEntry | undefined): void {
     const old = shelf.filed.get(id)?.entry;
     try {
@@ -102,7 +93,10 @@ export function mirrorRequests(shelf: Shelf): Shelf['follow'] {
     } catch (cause) {
       const error = new StorageError(`stored request ${id} cannot be restored, and is set aside`, undefined, cause);
       host.emit?.('error', undefined, { error });
-      fail(id, 'unreadable');
+      void insist(shelf, (draft) => {
+        const damaged = shelf.filed.get(id)?.entry && entryOf(draft, id);
+        if (damaged && !damaged.reason) giveUp(shelf, draft, id, 'unreadable');
+      });
     }
     host.changed();
   }

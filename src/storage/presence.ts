@@ -1,9 +1,8 @@
-import type { Host } from '../queue/host.js';
 import { randomId } from '../request/random.js';
 import { unwatched } from './database.js';
 import type { Draft } from './draft.js';
 import { TAB, type TabEntry } from './format.js';
-import type { Log } from './log.js';
+import type { Shelf } from './shelf.js';
 
 /** Which tabs are still at work. This only says when to adopt: who sends is decided by a transaction. */
 export interface Presence {
@@ -24,14 +23,9 @@ export const RENEW_EVERY = 25_000;
 const SILENT_AFTER = 90_000;
 const FORGOTTEN_AFTER = 7 * 86_400_000;
 
-/** `onVacancy` hears that some tab's requests may be free to adopt. `signal` ends all listening. */
-export function createPresence(
-  name: string,
-  host: Host,
-  log: Log,
-  signal: AbortSignal,
-  onVacancy: () => void,
-): Presence {
+/** `signal` ends all listening. */
+export function createPresence(shelf: Shelf, name: string, signal: AbortSignal): Presence {
+  const { host, log } = shelf;
   const tab = randomId();
   const { clock } = host;
   // Absent on plain http, where a crashed tab is known only by its silence. A server has no tabs to watch.
@@ -40,15 +34,19 @@ export function createPresence(
   let hasSpoken = false;
   let wake: (() => void) | undefined;
 
-  const entryFor = (seenAt: number): TabEntry => ({ seenAt, expiresAt: clock.now() + FORGOTTEN_AFTER });
-  const bury = (other: string): Promise<void> =>
-    log.transact((draft) => draft.get(TAB + other) && draft.set(TAB + other)).then(() => {});
+  const bury = (other: string): Promise<unknown> =>
+    log.transact((draft) => draft.get(TAB + other) && draft.set(TAB + other));
+  const seenAt = (draft: Draft, other: string | undefined): number => draft.get<TabEntry>(TAB + other)?.seenAt ?? 0;
+
+  function speak(draft: Draft, time = clock.now()): void {
+    hasSpoken = true;
+    draft.set(TAB + tab, { seenAt: time, expiresAt: clock.now() + FORGOTTEN_AFTER } satisfies TabEntry);
+  }
 
   /** A tab that may come back keeps its entry, so that its callers' replies are kept for it. */
-  async function stepAway(mayReturn: boolean): Promise<void> {
+  async function leave(mayReturn?: boolean): Promise<void> {
     presence.isAway = true;
-    if (hasSpoken)
-      await log.append((draft) => draft.set(TAB + tab, mayReturn ? entryFor(0) : undefined)).catch(() => {});
+    if (hasSpoken) await log.append((draft) => (mayReturn ? speak(draft, 0) : draft.set(TAB + tab))).catch(() => {});
   }
 
   function fallAsleep(mayReturn: boolean): void {
@@ -56,7 +54,7 @@ export function createPresence(
     if (hasSpoken && !mayReturn && !locks) unwatched(leaveNote());
     if (wake) return;
     wake = log.suspend();
-    void stepAway(mayReturn);
+    void leave(mayReturn);
   }
 
   // Firefox can drop a closing tab's last write and broadcast, so with no lock to release it leaves its id here.
@@ -71,11 +69,11 @@ export function createPresence(
     if (!wake) return;
     wake();
     wake = undefined;
-    await log.transact((draft) => hasSpoken && !wake && draft.set(TAB + tab, entryFor(clock.now()))).catch(() => {});
+    await log.transact((draft) => hasSpoken && !wake && speak(draft)).catch(() => {});
     if (wake) return;
     presence.isAway = false;
     host.releaseAll('away');
-    onVacancy();
+    void shelf.adopt();
   }
 
   if (locks) unwatched(locks.request(tab, () => new Promise((release) => signal.addEventListener('abort', release))));
@@ -85,7 +83,7 @@ export function createPresence(
   globalThis.document?.addEventListener('resume', comeBack, { signal });
 
   log.watch<TabEntry>(TAB, (other, entry) => {
-    if (!entry?.seenAt) return onVacancy();
+    if (!entry?.seenAt) return void shelf.adopt();
     if (!locks || watched.has(other)) return;
     watched.add(other);
     unwatched(locks.request(other, { mode: 'shared', signal }, () => bury(other)).finally(() => watched.delete(other)));
@@ -95,13 +93,9 @@ export function createPresence(
     tab,
     isAway: false,
     renew(draft, isForced) {
-      const isFresh = (draft.get<TabEntry>(TAB + tab)?.seenAt ?? 0) > clock.now() - RENEW_EVERY;
-      if (presence.isAway || (isFresh && !isForced)) return;
-      hasSpoken = true;
-      draft.set(TAB + tab, entryFor(clock.now()));
+      if (!presence.isAway && (isForced || seenAt(draft, tab) <= clock.now() - RENEW_EVERY)) speak(draft);
     },
-    isActive: (draft, other) =>
-      other === tab || (draft.get<TabEntry>(TAB + other)?.seenAt ?? 0) > clock.now() - SILENT_AFTER,
+    isActive: (draft, other) => other === tab || seenAt(draft, other) > clock.now() - SILENT_AFTER,
     surveyed: () =>
       locks
         ? Promise.all(
@@ -111,7 +105,7 @@ export function createPresence(
           )
         : readNote(),
     readNote,
-    leave: () => stepAway(false),
+    leave,
   };
   return presence;
 }

@@ -48,7 +48,7 @@ export function createReachability(host: Host, signal: AbortSignal): Reachabilit
     origin.isConfirmed = isUp;
     origin.downSince = isUp ? 0 : origin.downSince || now;
     if (isUp) host.releaseAll('offline');
-    else if (!signal.aborted) {
+    else if (!host.isClosed) {
       const gap = Math.min(Math.max((now - origin.downSince) / 60, SHORTEST_GAP), LONGEST_GAP);
       origin.timer = clock.at(now + gap, () => {
         // With nothing left to send, the next request starts the probing again.

@@ -1,13 +1,17 @@
-import type { Host } from '../queue/host.js';
 import { failure, type Job, type Outcome } from '../queue/job.js';
+import type { Shelf } from './shelf.js';
+import { abandon, abandoned } from './targets.js';
 
 /** From here on `job` only passes things along between its caller and the original. */
-export function relay(host: Host, job: Job, original: Job, abandon: (job: Job) => void): void {
+export function relay(shelf: Shelf, job: Job, original: Job): void {
+  const { host } = shelf;
+
   function finish(outcome: Outcome): void {
     host.end(job, outcome);
     host.finish(job, outcome);
   }
 
+  abandoned.delete(original);
   original.caller = {
     resolve: (value) => finish({ value }),
     reject: (error) => finish(failure(error)),
@@ -20,7 +24,7 @@ export function relay(host: Host, job: Job, original: Job, abandon: (job: Job) =
     ...original.keeper!,
     abandon(reason) {
       original.caller = undefined;
-      abandon(original);
+      abandon(shelf, original);
       host.answer(job, failure(reason));
       finish({});
     },
@@ -29,4 +33,7 @@ export function relay(host: Host, job: Job, original: Job, abandon: (job: Job) =
       if (original.caller && !outcome.reason && !host.isClosed) host.end(original, outcome);
     },
   };
+  // The retry may have timed out in its turn.
+  if (abandoned.has(job)) job.keeper.abandon(undefined);
+  else if (original.phase === 'ended') host.answer(original, original.outcome!);
 }

@@ -7,7 +7,7 @@ import { groupKey, type Groups } from './groups.js';
 import type { Log } from './log.js';
 import type { Presence } from './presence.js';
 import type { Reachability } from './reachability.js';
-import type { Takeover } from './takeover.js';
+import type { Target } from './targets.js';
 import type { ResultHandler } from './types.js';
 
 /** What this tab knows of one stored request. */
@@ -28,9 +28,9 @@ export interface Filed {
 export interface Shelf {
   readonly host: Host;
   readonly log: Log;
-  readonly presence: Presence;
+  presence: Presence;
   readonly reachability: Reachability;
-  takeover: Takeover;
+  readonly targets: Map<string, Target>;
   readonly filed: Map<string, Filed>;
   readonly handlers: Set<ResultHandler>;
   /** Calls of this tab that are not back from the log yet, oldest first. */

@@ -6,7 +6,9 @@ import type { Draft } from './draft.js';
 import { REQUEST } from './format.js';
 import { relay } from './relay.js';
 import { entryOf, isPending, type Shelf } from './shelf.js';
-import { contentOf, createTargets, standsAfter, targetOf, UNKNOWN, withdrawOffer } from './targets.js';
+import { abandoned, contentOf, join, offer, standsAfter, targetOf, UNKNOWN } from './targets.js';
+
+// Knows an HTTP client's own retry of a stored write when it sees one, so that the write is not made twice.
 
 /** Runs in the transaction that stores the call, before it is written, or with no draft if that has failed. */
 export type TakeoverStep = (draft?: Draft) => void;
@@ -14,84 +16,66 @@ export type TakeoverStep = (draft?: Draft) => void;
 /** Waits for the call's body to be `read`. It calls `unstore`, then or later, if the call needs no record. */
 export type Identify = (read: Promise<void>, unstore: () => void) => Promise<TakeoverStep | undefined>;
 
-/** Knows an HTTP client's own retry of a stored write when it sees one, so that the write is not made twice. */
-export interface Takeover {
-  /** This job's caller has given up on it, and may call again. */
-  abandon(job: Job): void;
-  /** Hears of each stored call. For one that has a body to read or may be a retry, returns what finds out. */
-  receive(job: Job): Identify | undefined;
-}
-
-/** A call that is equal to an earlier one whose caller has given up. */
-interface Repeat {
-  job: Job;
-  original: Job;
+/** A repeat with other writes in between. It proves to be a retry if those writes are repeated as well. */
+interface Doubt {
   /** The write to its URL that was called just before it. */
   before: Job;
-  /** The contents of that write, and of those that lead up to it through repeats in doubt. */
+  /** The contents of that write, and of those that lead up to it through other doubts. */
   run: Set<string>;
-  unstore(): void;
+  canFollow(): unknown;
+  follow(): unknown;
 }
 
-const isEqual = (other: Job, job: Job): boolean => contentOf(other) === contentOf(job);
+const doubts = new WeakMap<Job, Doubt>();
+/** For a repeat, the first of the writes of its kind that wait in an unbroken line before it. */
+const lineStarts = new WeakMap<Job, Job>();
 
-function takeKey({ job, original }: Repeat, isUncertain: boolean | undefined): void {
-  if (!original.key || !job.key) return;
-  job.request = withHeaders(job.request, { [keyHeaderOf(job)]: (job.key = original.key) });
-  job.isUncertain = isUncertain;
-}
-
-export function createTakeover(shelf: Shelf): Takeover {
+/** Decides about a call that is equal to an earlier one whose caller has given up. */
+function takeOver(
+  shelf: Shelf,
+  job: Job,
+  original: Job,
+  before: Job,
+  onlyAdds: boolean,
+  unstore: () => void,
+): TakeoverStep | undefined {
   const { host, filed } = shelf;
-  const targets = createTargets(host);
-  /** Jobs whose outcome no caller has heard or waits for. */
-  const abandoned = new WeakSet<Job>();
-  /** Repeats with other writes in between. They prove to be retries if those writes are repeated as well. */
-  const doubts = new WeakMap<Job, Repeat>();
-  /** For a repeat, the first of the writes of its kind that wait in an unbroken line before it. */
-  const lineStarts = new WeakMap<Job, Job>();
+  const { method } = job.request;
+  const content = contentOf(job);
 
-  function abandon(job: Job): void {
-    const target = targets.offer(job);
-    abandoned.add(job);
-    target.isCancelling = true;
-    queueMicrotask(() => (target.isCancelling = false));
+  function takeKey(isUncertain: boolean | undefined): void {
+    if (!original.key || !job.key) return;
+    job.request = withHeaders(job.request, { [keyHeaderOf(job)]: (job.key = original.key) });
+    job.isUncertain = isUncertain;
   }
 
-  function canFollow({ job, original }: Repeat): boolean {
+  function canFollow(): unknown {
     const { outcome, keeper } = original;
+    if (!keeper || !standsAfter(job.outcome)) return false;
     // One that replaces the original cannot wait for it.
-    if (!keeper || !standsAfter(job.outcome) || (job.options.replace && !outcome?.isFinal && !outcome?.reason))
-      return false;
-    if (!outcome?.reason) return !!standsAfter(outcome);
+    if (!outcome?.reason) return job.options.replace ? outcome?.isFinal : standsAfter(outcome);
     // Its caller must hear that it may have run, or that its sequence is stuck, before it is made again.
     const isUnheard = abandoned.has(original) && !isSafeToRepeat(original);
-    return (isUnheard || outcome.reason === 'dependency-failed') && !!filed.get(original.id!)?.entry?.reason;
+    return (isUnheard || outcome.reason === 'dependency-failed') && filed.get(original.id!)?.entry?.reason;
   }
 
   /** Gives a retry the outcome of its original. One that must be sent after all gets the key and the record. */
-  function follow(repeat: Repeat): TakeoverStep | undefined {
-    const { job, original } = repeat;
+  function follow(): TakeoverStep | undefined {
     doubts.delete(job);
-    if (!canFollow(repeat)) {
-      takeKey(repeat, true);
+    if (!canFollow()) {
+      takeKey(true);
       return (draft) => draft && revive(shelf, draft, original.id!, true);
     }
     // The client may go on retrying one that has failed.
-    if (original.outcome?.reason) targets.offer(original);
-    abandoned.delete(original);
-    repeat.unstore();
-    relay(host, job, original, abandon);
-    // The retry may have timed out in its turn.
-    if (abandoned.has(job)) job.keeper!.abandon(undefined);
-    else if (original.phase === 'ended') host.answer(original, original.outcome!);
+    if (original.outcome?.reason) offer(shelf, original);
+    unstore();
+    relay(shelf, job, original);
     return undefined;
   }
 
   /** Whether only writes of its kind wait between the two. Any other may need what the original makes. */
-  function mayFallBack({ job, original }: Repeat): boolean {
-    const isAlike = (other: Job): boolean =>
-      other.request.method === job.request.method && targetOf(other) === targetOf(job);
+  function mayFallBack(): boolean {
+    const isAlike = (other: Job): boolean => other.request.method === method && targetOf(other) === targetOf(job);
     let start = job;
     for (let ahead; (ahead = host.ordering.aheadOf(start)) && isAlike(ahead);) start = lineStarts.get(ahead) ?? ahead;
     lineStarts.set(job, start);
@@ -102,61 +86,62 @@ export function createTakeover(shelf: Shelf): Takeover {
    * With other writes in between, a repeat is either a retry or a wish to go back. An original that still waits gives
    * up its place to it, which serves both. Otherwise a write that only adds is a retry, and any other is made again.
    */
-  function contest(repeat: Repeat, onlyAdds: boolean): TakeoverStep {
-    const { job, original, before } = repeat;
-    doubts.set(job, repeat);
-    return (draft) => {
-      const entry = draft && entryOf(draft, original.id!);
-      const isUncertain = original.isUncertain || entry?.isUncertain;
-      const isFree = isPending(entry) && !entry!.isSending && (onlyAdds || !(isUncertain || doubts.has(before)));
-      if (isFree && mayFallBack(repeat)) {
-        doubts.delete(job);
-        // Were any other to have the key and then not be stored, the server would pass it over.
-        if (onlyAdds) takeKey(repeat, isUncertain);
-        draft!.set(REQUEST + original.id);
-      } else if (onlyAdds) follow(repeat)?.(draft);
-    };
+  function contest(draft?: Draft): void {
+    const entry = draft && entryOf(draft, original.id!);
+    const isUncertain = original.isUncertain || entry?.isUncertain;
+    const isFree = isPending(entry) && !entry!.isSending && (onlyAdds || !(isUncertain || doubts.has(before)));
+    if (isFree && mayFallBack()) {
+      doubts.delete(job);
+      // Were any other to have the key and then not be stored, the server would pass it over.
+      if (onlyAdds) takeKey(isUncertain);
+      draft!.set(REQUEST + original.id);
+    } else if (onlyAdds) follow()?.(draft);
   }
 
-  function identify(repeat: Repeat, onlyAdds: boolean): TakeoverStep | undefined {
-    const { job, original, run } = repeat;
-    const retries: Repeat[] = [];
-    let { before } = repeat;
-    for (
-      let doubt;
-      run.has(contentOf(job)) && !isEqual(before, job) && (doubt = doubts.get(before));
-      before = doubt.before
-    ) {
-      if (!isWaiting(before) || before.setback || !canFollow(doubt)) break;
-      retries.push(doubt);
+  const run = (doubts.get(before)?.run ?? new Set<string>()).add(contentOf(before));
+  const retries: Doubt[] = [];
+  let earlier = before;
+  for (
+    let doubt;
+    run.has(content) && contentOf(earlier) !== content && (doubt = doubts.get(earlier));
+    earlier = doubt.before
+  ) {
+    if (!isWaiting(earlier) || earlier.setback || !doubt.canFollow()) break;
+    retries.push(doubt);
+  }
+  if (contentOf(earlier) === content) for (const retry of retries) retry.follow();
+  // Only a retry of the failed step frees a sequence.
+  else if (!original.outcome?.reason || !original.options.sequence) {
+    // To set the whole value again does no harm.
+    if (/^(PUT|DELETE)$/.test(method)) return undefined;
+    doubts.set(job, { before, run, canFollow, follow });
+    return contest;
+  }
+  return follow();
+}
+
+/** Hears of each stored call. For one that has a body to read or may be a retry, returns what finds out. */
+export function receive(shelf: Shelf, job: Job): Identify | undefined {
+  const target = join(shelf, job);
+  const { calls, offers, last, changedAt } = target;
+  const equals = (): Set<Job> | undefined => (offers.size ? offers.get(contentOf(job)) : undefined);
+  if (!job.request.carrier && !offers.has(UNKNOWN) && !equals()) return undefined;
+  return async (read, unstore) => {
+    // In call order, so that a retry finds the body of the call which it repeats.
+    await (target.reading = Promise.allSettled([read, target.reading]).then(() => read));
+    if (calls.get(job) === UNKNOWN) offer(shelf, job);
+    for (const original of equals() ?? []) {
+      if (original.serial >= job.serial) continue;
+      join(shelf, original);
+      return takeOver(
+        shelf,
+        job,
+        original,
+        last,
+        job.request.method === 'POST' && changedAt <= original.serial,
+        unstore,
+      );
     }
-    if (isEqual(before, job)) retries.forEach(follow);
-    // To set the whole value again does no harm, and only a retry of the failed step frees a sequence.
-    else if (!original.outcome?.reason || !original.options.sequence)
-      return /^(PUT|DELETE)$/.test(job.request.method) ? undefined : contest(repeat, onlyAdds);
-    return follow(repeat);
-  }
-
-  return {
-    abandon,
-    receive(job) {
-      const target = targets.join(job);
-      const { calls, offers, last: before, changedAt } = target;
-      const mayRepeat = offers.size && (offers.has(UNKNOWN) || offers.has(contentOf(job)));
-      if (!mayRepeat && !job.request.carrier) return undefined;
-      return async (read, unstore) => {
-        // In call order, so that a retry finds the body of the call which it repeats.
-        await (target.reading = Promise.allSettled([read, target.reading]).then(() => read));
-        if (calls.get(job) === UNKNOWN) targets.offer(job);
-        for (const original of (offers.size && offers.get(contentOf(job))) || []) {
-          if (original.serial >= job.serial) continue;
-          withdrawOffer(target, original);
-          const run = (doubts.get(before)?.run ?? new Set<string>()).add(contentOf(before));
-          const onlyAdds = job.request.method === 'POST' && changedAt <= original.serial;
-          return identify({ job, original, before, run, unstore }, onlyAdds);
-        }
-        return undefined;
-      };
-    },
+    return undefined;
   };
 }

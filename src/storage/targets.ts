@@ -1,4 +1,3 @@
-import type { Host } from '../queue/host.js';
 import type { Job, Outcome } from '../queue/job.js';
 import { isWrite } from '../request/capture.js';
 import { ClosedError } from '../request/errors.js';
@@ -7,6 +6,7 @@ import { keyHeaderOf } from '../send/judge.js';
 import { bodyOf, boundaryOf } from './codec.js';
 import { groupKey } from './groups.js';
 import { addTo, deleteFrom } from './sets.js';
+import type { Shelf } from './shelf.js';
 
 /** What one user has lately written to one URL. */
 export interface Target {
@@ -22,13 +22,6 @@ export interface Target {
   isCancelling?: boolean;
   /** Settles once the bodies of all calls so far have been read. */
   reading?: Promise<void>;
-}
-
-export interface Targets {
-  /** The target of a stored call, which is kept for as long as the call matters. Any offer of the call is withdrawn. */
-  join(job: Job): Target;
-  /** This job's caller may call again. */
-  offer(job: Job): Target;
 }
 
 /** How long after a job has ended a retry of it may still come. */
@@ -59,48 +52,59 @@ export const standsAfter = (outcome: Outcome | undefined): unknown =>
 
 export const targetOf = ({ user, request }: Job): string => groupKey(user, request.url);
 
-export function withdrawOffer({ calls, offers }: Target, job: Job): void {
-  deleteFrom(offers, calls.get(job)!, job);
-  calls.set(job, undefined);
+/** Jobs whose outcome no caller has heard or waits for. */
+export const abandoned = new WeakSet<Job>();
+
+/** The target of a stored call, which is kept for as long as the call matters. From now the call is not on offer. */
+export function join({ targets }: Shelf, job: Job): Target {
+  const target = obtain(targets, targetOf(job), (): Target => ({
+    calls: new Map(),
+    offers: new Map(),
+    last: job,
+    changedAt: 0,
+  }));
+  deleteFrom(target.offers, target.calls.get(job)!, job);
+  target.calls.set(job, undefined);
+  return target;
 }
 
-export function createTargets({ clock, hooks }: Host): Targets {
-  const targets = new Map<string, Target>();
+function forget(shelf: Shelf, job: Job): void {
+  const { calls } = join(shelf, job);
+  calls.delete(job);
+  if (!calls.size) shelf.targets.delete(targetOf(job));
+}
 
-  function join(job: Job): Target {
-    const fresh = (): Target => ({ calls: new Map(), offers: new Map(), last: job, changedAt: 0 });
-    const target = obtain(targets, targetOf(job), fresh);
-    withdrawOffer(target, job);
-    return target;
-  }
+/** This job's caller may call again. */
+export function offer(shelf: Shelf, job: Job): Target {
+  const target = join(shelf, job);
+  target.calls.set(job, contentOf(job));
+  addTo(target.offers, contentOf(job), job);
+  if (job.phase === 'ended') shelf.host.clock.after(RETRY_WINDOW, () => forget(shelf, job));
+  return target;
+}
 
-  function forget(job: Job): void {
-    const { calls } = join(job);
-    calls.delete(job);
-    if (!calls.size) targets.delete(targetOf(job));
-  }
+/** This job's caller has given up on it. */
+export function abandon(shelf: Shelf, job: Job): void {
+  const target = offer(shelf, job);
+  abandoned.add(job);
+  target.isCancelling = true;
+  queueMicrotask(() => (target.isCancelling = false));
+}
 
-  function offer(job: Job): Target {
-    const target = join(job);
-    target.calls.set(job, contentOf(job));
-    addTo(target.offers, contentOf(job), job);
-    if (job.phase === 'ended') clock.after(RETRY_WINDOW, () => forget(job));
-    return target;
-  }
+export function watchTargets(shelf: Shelf): void {
+  const { host, targets } = shelf;
 
-  hooks.announce.push((job) => {
+  host.hooks.announce.push((job) => {
     const target = targets.size && isWrite(job.request.method) && targets.get(targetOf(job));
     if (!target || job.serial <= target.last.serial) return;
     target.last = job;
     if (job.request.method !== 'POST' || target.isCancelling) target.changedAt = job.serial;
   });
 
-  hooks.leave.push((job, outcome) => {
-    const calls = targets.size && targets.get(targetOf(job))?.calls;
+  host.hooks.leave.push((job, outcome) => {
+    const calls = job.id && targets.get(targetOf(job))?.calls;
     if (!calls || !calls.has(job)) return;
-    if (outcome.reason ? job.keeper : calls.get(job) !== undefined && standsAfter(outcome)) offer(job);
-    else forget(job);
+    if (outcome.reason ? job.keeper : calls.get(job) !== undefined && standsAfter(outcome)) offer(shelf, job);
+    else forget(shelf, job);
   });
-
-  return { join, offer };
 }
