@@ -34,28 +34,6 @@ async function bytesOf(item: Item): Promise<number> {
   return body?.size ?? Infinity;
 }
 
-/** An ordered call ends where its first item drops out. */
-function keep(items: Item[], { inOrder }: BatchContext, stays: (item: Item, index: number) => unknown): Item[] {
-  return items.filter(stays).filter((item, index) => !inOrder || item === items[index]);
-}
-
-/** The items that still belong with the first, now that `prepare` has run and their bodies can be read. */
-async function compatible(protocol: BatchProtocol, items: Item[], context: BatchContext): Promise<Item[]> {
-  const groups = await Promise.all(
-    items.map(async (item) => {
-      const group = groupOf(protocol, item.job, item.request);
-      return group && ((await protocol.accepts?.(requestOf(item))) ?? true) && group;
-    }),
-  );
-  return keep(items, context, ({ job }, index) => {
-    const group = groups[index];
-    if (group && group === groups[0]) return true;
-    // One that is signed for itself alone would otherwise be prepared again for every call ahead of it.
-    if (!group || groups.indexOf(group) === groups.lastIndexOf(group)) job.maxBatchSize = 1;
-    return false;
-  });
-}
-
 /** Encodes as many of the items as fit the protocol's sizes. Gives nothing if that is fewer than two. */
 export async function encodeWhatFits(
   protocol: BatchProtocol,
@@ -73,13 +51,32 @@ export async function encodeWhatFits(
   }
   const fitting = (items: Item[], filled = 0): Item[] => items.filter(({ job }) => (filled += shares.get(job)!) <= 1);
 
-  let items = await compatible(protocol, fitting(candidates), context);
+  let items = fitting(candidates);
+  /** An ordered call ends where its first item drops out. */
+  const keep = (stays: (item: Item, index: number) => unknown): Item[] =>
+    items.filter(stays).filter((item, index) => !context.inOrder || item === items[index]);
+
+  // Now that `prepare` has run and their bodies can be read, not all may still belong with the first.
+  const groups = await Promise.all(
+    items.map(async (item) => {
+      const group = groupOf(protocol, item.job, item.request);
+      return group && ((await protocol.accepts?.(requestOf(item))) ?? true) && group;
+    }),
+  );
+  items = keep(({ job }, index) => {
+    const group = groups[index];
+    if (group && group === groups[0]) return true;
+    // One that is signed for itself alone would otherwise be prepared again for every call ahead of it.
+    if (!group || groups.indexOf(group) === groups.lastIndexOf(group)) job.maxBatchSize = 1;
+    return false;
+  });
+
   while (items.length > 1) {
     const encoded = await protocol.encode(items.map(requestOf), context);
     const body = await encoded.arrayBuffer();
     const filled = Math.max(body.byteLength / maxBytes, encoded.url.length / maxUrlLength);
     // A caller can abort, or the user change, while a call is encoded.
-    const wanted = keep(items, context, ({ job }) => host.admit(job));
+    const wanted = keep(({ job }) => host.admit(job));
     if (filled <= 1 && wanted.length === items.length) {
       return [encoded.bodyUsed ? new Request(encoded, { method: encoded.method, body }) : encoded, items];
     }

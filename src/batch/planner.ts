@@ -8,7 +8,7 @@ import { createPacer } from './pacing.js';
 import { encodeWhatFits, shareOfCall } from './packing.js';
 import type { BatchProtocol } from './protocol.js';
 import type { Sizing } from './sizing.js';
-import { createUnpack } from './unpack.js';
+import { unpack } from './unpack.js';
 
 const noteArrival = (job: Job): void => job.lane.batcher?.arrive(job);
 
@@ -100,7 +100,9 @@ export function createPlanner(protocol: BatchProtocol, sizing: Sizing, lane: Lan
       call.cost = items.reduce((sum, { job }) => sum + job.cost, 0);
       return {
         items,
-        bulk: packed ? bulkCall(host, call, ...packed, createUnpack(protocol, sizing, host, context)) : undefined,
+        bulk: packed
+          ? bulkCall(host, call, ...packed, (outcome) => unpack(protocol, sizing, host, context, items, outcome))
+          : undefined,
       };
     },
   };

@@ -10,9 +10,6 @@ import { requestOf } from './packing.js';
 import type { BatchContext, BatchOutcome, BatchProtocol, ItemOutcome } from './protocol.js';
 import type { Sizing } from './sizing.js';
 
-/** Gives each item its outcome, or none if it did not run. */
-export type Unpack = (items: Item[], outcome: Outcome) => Promise<(Outcome | undefined)[]>;
-
 const MAX_REPLY_BYTES = 64 * 2 ** 20;
 const REPLY_TIMEOUT = 120_000;
 const TOO_LARGE = [413, 414, 431];
@@ -30,10 +27,20 @@ function withUrl(response: Response, url: string): Response {
   });
 }
 
-export function createUnpack(protocol: BatchProtocol, sizing: Sizing, host: Host, context: BatchContext): Unpack {
-  /** Reads a bulk reply, and learns from it what size the server takes. */
-  async function read(items: Item[], response: Response): Promise<BatchOutcome> {
-    const { job } = items[0]!;
+/** Gives each item its outcome, or none if it did not run. */
+export async function unpack(
+  protocol: BatchProtocol,
+  sizing: Sizing,
+  host: Host,
+  context: BatchContext,
+  items: Item[],
+  outcome: Outcome,
+): Promise<(Outcome | undefined)[]> {
+  const head = items[0]!.job;
+  const response = outcome.value as Response;
+
+  /** Reads the bulk reply, and learns from it what size the server takes. */
+  async function read(): Promise<BatchOutcome> {
     const { ok, status, headers } = response;
     const body = await readBody(response.body, MAX_REPLY_BYTES);
     const copy = (content: BodyInit = body): Response => new Response(body.byteLength ? content : null, response);
@@ -43,9 +50,9 @@ export function createUnpack(protocol: BatchProtocol, sizing: Sizing, host: Host
     const results = await decoding.catch(() => []);
     if (results !== 'refused' && results.some(isReply)) {
       sizing.passed(items.length);
-    } else if ((await askIfThrottled(host, job, copy())) ?? looksThrottled(response)) {
+    } else if ((await askIfThrottled(host, head, copy())) ?? looksThrottled(response)) {
       // A server that counts items refuses a batch that is over its limit, however long we wait.
-      if (job.refusedAt || !headers.has('retry-after')) sizing.refused(items.length);
+      if (head.refusedAt || !headers.has('retry-after')) sizing.refused(items.length);
       return copyForEach();
     } else if (results === 'refused' || status === 400 || TOO_LARGE.includes(status)) {
       sizing.refused(items.length, TOO_LARGE.includes(status));
@@ -59,39 +66,33 @@ export function createUnpack(protocol: BatchProtocol, sizing: Sizing, host: Host
     return results;
   }
 
-  return async (items, outcome) => {
-    if (outcome.isError) return items.map(() => ({ ...outcome }));
-    const head = items[0]!.job;
-    const response = outcome.value as Response;
-    const timeout = head.options.attemptTimeout || REPLY_TIMEOUT;
-    let cause: unknown;
-    const results = await within(host, head, timeout, 'the bulk reply', read(items, response)).catch(
-      (error: unknown): ItemOutcome[] => {
-        cause = error;
-        return [];
-      },
-    );
-    // The halves go apart, until the item at fault is alone or the size is one that passes.
-    if (results === 'refused') return items.map(({ job }) => void (job.maxBatchSize = Math.ceil(items.length / 2)));
+  if (outcome.isError) return items.map(() => ({ ...outcome }));
+  const timeout = head.options.attemptTimeout || REPLY_TIMEOUT;
+  let cause: unknown;
+  const results = await within(host, head, timeout, 'the bulk reply', read()).catch((error: unknown): ItemOutcome[] => {
+    cause = error;
+    return [];
+  });
+  // The halves go apart, until the item at fault is alone or the size is one that passes.
+  if (results === 'refused') return items.map(({ job }) => void (job.maxBatchSize = Math.ceil(items.length / 2)));
 
-    const lastRun = context.inOrder ? results.findLastIndex((result) => isReply(result) && result.ok) : -1;
-    return items.map(({ job, request }, index) => {
-      const result = results[index];
-      if (result === 'alone' || result === 'skipped') {
-        // The first item cannot have been skipped for an earlier one, and must not go round for ever.
-        if (result === 'alone' || !index) job.maxBatchSize = 1;
-        return undefined;
-      }
-      // The batch itself may be what fails, so the last attempt goes without it.
-      const isSuspect = !isReply(result) || response.status === 500;
-      if (isSuspect && job.attempts + 1 >= attemptsAllowed(job)) job.maxBatchSize = 1;
-      if (isReply(result)) {
-        const own = results.indexOf(result) < index ? result.clone() : result;
-        return { value: withUrl(own, request.url.split('#')[0]!) };
-      }
-      // A later write has run, which a repeat of this one would undo.
-      if (index < lastRun) job.attempts = attemptsAllowed(job);
-      return fault(BatchError, 'the bulk reply has no result for it', job, undefined, cause);
-    });
-  };
+  const lastRun = context.inOrder ? results.findLastIndex((result) => isReply(result) && result.ok) : -1;
+  return items.map(({ job, request }, index) => {
+    const result = results[index];
+    if (result === 'alone' || result === 'skipped') {
+      // The first item cannot have been skipped for an earlier one, and must not go round for ever.
+      if (result === 'alone' || !index) job.maxBatchSize = 1;
+      return undefined;
+    }
+    // The batch itself may be what fails, so the last attempt goes without it.
+    const isSuspect = !isReply(result) || response.status === 500;
+    if (isSuspect && job.attempts + 1 >= attemptsAllowed(job)) job.maxBatchSize = 1;
+    if (isReply(result)) {
+      const own = results.indexOf(result) < index ? result.clone() : result;
+      return { value: withUrl(own, request.url.split('#')[0]!) };
+    }
+    // A later write has run, which a repeat of this one would undo.
+    if (index < lastRun) job.attempts = attemptsAllowed(job);
+    return fault(BatchError, 'the bulk reply has no result for it', job, undefined, cause);
+  });
 }

@@ -1,6 +1,6 @@
 import { unwatched, type Transaction } from './database.js';
 import { rowsOf, type OpenDraft } from './draft.js';
-import type { RequestEntry } from './format.js';
+import type { RequestEntry, TabEntry } from './format.js';
 
 const SPARE_CHANGES = 200;
 
@@ -28,8 +28,6 @@ export async function compact(
   progress: () => void,
 ): Promise<number> {
   const [log, packs] = [tx.objectStore('log'), tx.objectStore('packs')];
-  for (const key of table.keys())
-    if ((draft.get<{ expiresAt?: number }>(key)?.expiresAt ?? time) < time) draft.set(key);
   const next = new Map(table);
   for (const [key, value] of draft.changes) {
     if (value === undefined) next.delete(key);
@@ -37,8 +35,10 @@ export async function compact(
   }
 
   const named = new Set<unknown>();
-  for (const entry of next.values() as Iterable<Partial<RequestEntry> | null>)
+  for (const [key, entry] of next as Map<string, Partial<RequestEntry & TabEntry> | null>) {
     named.add(entry?.body?.[0]).add(entry?.reply?.body?.[0]);
+    if ((entry?.expiresAt ?? time) < time && next.delete(key)) draft.set(key);
+  }
   unwatched(log.clear());
   for (const key of await packs.getAllKeys())
     if (typeof key === 'string' && !named.has(key)) unwatched(packs.delete(key));

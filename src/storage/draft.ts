@@ -35,10 +35,13 @@ export function createDraft(tx: Transaction, table: Map<string, unknown>, cache:
   const store = tx.objectStore('packs');
   const changes: Change[] = [];
   const staged = new Map<string, unknown>();
-  let pack = { key: '', bodies: [] as Body[], size: Infinity, user: null as string | null };
+  let packKey = '';
+  let packed: Body[] = [];
+  let room = -1;
+  let packUser: string | null;
 
   function seal(): void {
-    if (pack.key) unwatched(store.add(pack.bodies, pack.key));
+    if (packKey) unwatched(store.add(packed, packKey));
   }
 
   return {
@@ -50,12 +53,15 @@ export function createDraft(tx: Transaction, table: Map<string, unknown>, cache:
       changes.push(value === undefined ? [key] : [key, value]);
     },
     pack(body, user) {
-      if (pack.size + sizeOf(body) > PACK_SIZE || pack.user !== user) {
+      if (sizeOf(body) > room || packUser !== user) {
         seal();
-        pack = { key: randomId(), bodies: [], size: 0, user };
+        packKey = randomId();
+        packed = [];
+        room = PACK_SIZE;
+        packUser = user;
       }
-      pack.size += sizeOf(body);
-      return [pack.key, pack.bodies.push(body) - 1];
+      room -= sizeOf(body);
+      return [packKey, packed.push(body) - 1];
     },
     async read(ref) {
       if (!ref) return undefined;

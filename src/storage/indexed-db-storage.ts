@@ -20,46 +20,40 @@ export interface IndexedDbStorageOptions {
   name: string;
 }
 
-function openShelf(name: string, host: Host, signal: AbortSignal): Shelf {
+function openOutbox(name: string, host: Host): Outbox {
+  const closing = new AbortController();
   const shelf = {
     host,
     log: createLog(name, host),
     filed: new Map(),
-    reachability: createReachability(host, signal),
+    groups: new Map(),
+    targets: new Map(),
     handlers: new Set(),
     unseen: new Set(),
     writing: new Set(),
-    groups: new Map(),
-    targets: new Map(),
+    reachability: createReachability(host, closing.signal),
   } as Shelf;
-  shelf.presence = createPresence(shelf, name, signal);
-  watchTargets(shelf);
+  shelf.presence = createPresence(shelf, name, closing.signal);
   shelf.adopt = createAdoption(shelf);
   shelf.follow = mirrorRequests(shelf);
+  watchTargets(shelf);
   guardStored(shelf);
   keepUp(shelf);
-  return shelf;
-}
-
-/** Resolves once this tab's last outcomes are on disk. Other users' jobs count too, as they do not for `idle`. */
-function drained(shelf: Shelf): Promise<void> {
-  const { host, filed } = shelf;
-  // These wait for a handler or another tab, which can as well be the next page.
-  for (const { job, record } of filed.values())
-    if (job?.outcome && record) void insist(shelf, record).then(() => host.finish(job, job.outcome!));
-  return new Promise((resolve) => {
-    const look = (): void => void (host.jobs.size || resolve());
-    host.hooks.leave.push(look);
-    look();
-  });
-}
-
-function openOutbox(name: string, host: Host): Outbox {
-  const closing = new AbortController();
-  const shelf = openShelf(name, host, closing.signal);
   const { log, presence, handlers, filed, adopt } = shelf;
   host.ledger = createLedger(shelf);
   host.once = createOnce(shelf);
+
+  /** Resolves once this tab's last outcomes are on disk. Other users' jobs count too, as they do not for `idle`. */
+  function drained(): Promise<void> {
+    // These wait for a handler or another tab, which can as well be the next page.
+    for (const { job, record } of filed.values())
+      if (job?.outcome && record) void insist(shelf, record).then(() => host.finish(job, job.outcome!));
+    return new Promise((resolve) => {
+      const look = (): void => void (host.jobs.size || resolve());
+      host.hooks.leave.push(look);
+      look();
+    });
+  }
 
   return {
     ...createListing(shelf),
@@ -86,7 +80,7 @@ function openOutbox(name: string, host: Host): Outbox {
       void adopt();
     },
     async close(idle) {
-      await Promise.all([idle, drained(shelf), written(shelf)]);
+      await Promise.all([idle, drained(), written(shelf)]);
       await log.transact(() => {}).catch(() => {});
       await presence.leave();
       closing.abort();

@@ -39,10 +39,12 @@ export function createKeeper(shelf: Shelf, filed: Filed, job: Job, persisted?: P
 
   async function claim(): Promise<boolean> {
     // A read can fail for a passing reason, and browsers do not all say so, so it gets a second transaction.
-    const isOurs = (await log.transact(mark, true)) && (filed.isLoaded || (await log.transact(mark, true)));
-    if (!isOurs) return false;
-    if (!filed.isLoaded) host.end(job, errorOutcome(job, 'unreadable'));
-    return !!filed.isLoaded;
+    for (let tries = 2; tries--;) {
+      if (!(await log.transact(mark, true))) return false;
+      if (filed.isLoaded) return true;
+    }
+    host.end(job, errorOutcome(job, 'unreadable'));
+    return false;
   }
 
   function unclaim(): void {

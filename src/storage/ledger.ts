@@ -4,6 +4,7 @@ import type { BudgetState } from '../limits/state.js';
 import type { Ledger } from '../queue/host.js';
 import { forgottenAt, type Budget, type Call } from '../queue/lanes.js';
 import { unwatched } from './database.js';
+import type { Draft } from './draft.js';
 import { BUDGET } from './format.js';
 import type { Shelf } from './shelf.js';
 import { givesWayUntil, type Turn } from './turns.js';
@@ -82,26 +83,27 @@ export function createLedger({ host, log, presence: { tab }, filed }: Shelf): Le
     },
     async transact(round) {
       let calls: Call[] | undefined;
-      let changed: Budget[] | undefined;
-      const run = (): Call[] => {
+
+      function run(): Call[] {
         granted.clear();
         return (calls ??= latest = round());
-      };
-      // If the disk fails, the limits still hold within this tab.
-      await log
-        .transact((draft) => {
-          // Claiming now saves each stored request a transaction of its own.
-          for (const call of run()) for (const { keeper } of call.jobs) if (keeper) unwatched(keeper.claim());
-          for (const budget of (changed ??= [...touched])) {
-            draft.set(BUDGET + hash(budget.key), {
-              state: budget.state,
-              turns: waiting.get(budget)!,
-              expiresAt: forgottenAt(budget),
-            } satisfies Entry);
-          }
-          touched.clear();
-        }, filed.size > 0)
-        .catch(() => {});
+      }
+
+      function step(draft: Draft): void {
+        // Claiming now saves each stored request a transaction of its own.
+        for (const { jobs } of run()) for (const { keeper } of jobs) if (keeper) unwatched(keeper.claim());
+        for (const budget of touched) {
+          const entry: Entry = { state: budget.state, turns: waiting.get(budget)!, expiresAt: forgottenAt(budget) };
+          draft.set(BUDGET + hash(budget.key), entry);
+        }
+      }
+
+      try {
+        await log.transact(step, filed.size > 0);
+        touched.clear();
+      } catch {
+        // If the disk fails, the limits still hold within this tab.
+      }
       return run();
     },
   };

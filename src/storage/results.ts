@@ -1,5 +1,4 @@
 import type { Host } from '../queue/host.js';
-import type { Job } from '../queue/job.js';
 import { newJob } from '../queue/new-job.js';
 import { toRequest } from '../request/capture.js';
 import { AttemptTimeoutError } from '../request/errors.js';
@@ -11,18 +10,11 @@ const FIRST_PAUSE = 1000;
 const LONGEST_PAUSE = 60_000;
 
 /**
- * A handler that awaits a write behind the one which it hears of waits for itself. To call it again would only make
- * that write again, so once it has timed out the writes go, and it runs on.
+ * Whether a handler awaits a write behind the one which it hears of. To call it again would only make that write
+ * again, so once it has timed out the writes go, and it runs on.
  */
-async function callHandler(host: Host, job: Job, handler: () => unknown): Promise<void> {
-  const since = host.serial;
-  const isAwaited = ({ serial, caller }: Job): unknown => serial > since && caller && !caller.isDeaf;
-  await within(host, job, HOOK_TIMEOUT, 'onResult', handler()).catch((error: unknown) => {
-    const held = [...(host.holds.get('sequence')?.keys() ?? [])];
-    if (!(error instanceof AttemptTimeoutError && held.some(isAwaited))) throw error;
-    host.emit?.('error', undefined, { error });
-  });
-}
+const waitsForItself = ({ ordering, jobs }: Host, since: number): boolean =>
+  [...jobs].some((job) => job.serial > since && job.caller && !job.caller.isDeaf && ordering.aheadOf(job));
 
 /** Tells the `onResult` handlers of a stored reply, again and again until none of them fails. */
 export async function handleResult(shelf: Shelf, filed: Filed, pause = FIRST_PAUSE): Promise<void> {
@@ -34,15 +26,19 @@ export async function handleResult(shelf: Shelf, filed: Filed, pause = FIRST_PAU
     const { options, user, reply } = entry;
     const [body, replyBody] = await log.transact((draft) => bodiesOf(draft, entry));
     const request = capturedFrom(entry, body);
-    const job = filed.job ?? newJob(request, options, user, 0, 0);
     let isHeard = false;
     for (const handler of [...handlers]) {
       // The reply may have been cleared meanwhile. Another user must not be shown it, so it is kept for its own.
       isHeard = filed.entry?.owner === presence.tab && user === currentUser(host);
       if (!isHeard) break;
+      const since = host.serial;
       const response = responseFrom(reply!, replyBody);
-      await callHandler(host, job, () =>
-        handler({ id, request: toRequest(request), meta: options.meta, response, fetch: host.fetch }),
+      const handling = handler({ id, request: toRequest(request), meta: options.meta, response, fetch: host.fetch });
+      await within(host, newJob(request, options, user, 0, 0), HOOK_TIMEOUT, 'onResult', handling).catch(
+        (error: unknown) => {
+          if (!(error instanceof AttemptTimeoutError && waitsForItself(host, since))) throw error;
+          host.emit?.('error', undefined, { error });
+        },
       );
     }
     await insist(shelf, (draft) => {

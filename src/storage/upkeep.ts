@@ -34,15 +34,6 @@ export function keepUp(shelf: Shelf): void {
     if (isOwner) presence.renew(draft, true);
   }
 
-  function followUser(): void {
-    const user = host.user();
-    host.holds.get('user')?.forEach((_timer, job) => job.user === user && host.release(job, 'user'));
-    if (user === lastUser) return;
-    lastUser = user;
-    host.changed();
-    void shelf.adopt();
-  }
-
   function look(): void {
     timer = undefined;
     schedule();
@@ -52,7 +43,12 @@ export function keepUp(shelf: Shelf): void {
       unwatched(log.transact(tidy).then(shelf.adopt));
     }
     try {
-      followUser();
+      const user = host.user();
+      for (const job of host.holds.get('user')?.keys() ?? []) if (job.user === user) host.release(job, 'user');
+      if (user === lastUser) return;
+      lastUser = user;
+      host.changed();
+      void shelf.adopt();
     } catch (error) {
       lastUser = undefined;
       host.emit?.('error', undefined, { error });
