@@ -1,7 +1,7 @@
 import type { Batcher } from '../queue/batcher.js';
 import type { Host } from '../queue/host.js';
 import type { Job } from '../queue/job.js';
-import type { Call, Lane } from '../queue/lanes.js';
+import type { Lane } from '../queue/lanes.js';
 import { HOOK_TIMEOUT, within } from '../send/hooks.js';
 import { bulkCall } from './bulk-call.js';
 import { createPacer } from './pacing.js';
@@ -34,20 +34,6 @@ export function createPlanner(protocol: BatchProtocol, sizing: Sizing, lane: Lan
   const companyOf = (head: Job): number =>
     jobs.size + (lane.held.size && canChain(head) && ordering.followersOf(head).length ? lane.held.size : 0);
 
-  /** Draws the writes that wait for nothing but those already in the call. */
-  function gatherChain(call: Call, draw: (job: Job) => boolean): void {
-    const members = new Set(call.jobs);
-    for (const member of members) {
-      for (const next of ordering.followersOf(member)) {
-        const isFree =
-          next.lane === lane && next.phase === 'held' && next.holds === 1 && ordering.followsOnly(next, members);
-        if (!isFree || !draw(next)) continue;
-        members.add(next);
-        call.inOrder = true;
-      }
-    }
-  }
-
   return {
     callsFor,
     requestsFor: (count) => (countAs === 'each' ? count : callsFor(count)),
@@ -76,12 +62,26 @@ export function createPlanner(protocol: BatchProtocol, sizing: Sizing, lane: Lan
         return true;
       }
 
+      /** Draws the writes that wait for nothing but those already in the call. */
+      function gatherChain(): void {
+        const members = new Set(call.jobs);
+        for (const member of members) {
+          for (const next of ordering.followersOf(member)) {
+            const isFree =
+              next.lane === lane && next.phase === 'held' && next.holds === 1 && ordering.followsOnly(next, members);
+            if (!isFree || !drawOne(next)) continue;
+            members.add(next);
+            call.inOrder = true;
+          }
+        }
+      }
+
       // With batches given up, single calls count towards trying one again.
       if (sizing.size === 1) sizing.passed(1);
       else if (companyOf(head) + 1 >= threshold) {
         // A job that is turned away at the door leaves the lane, and the one behind it gets its chance.
         for (let next; (next = jobs.first()) && (drawOne(next) || jobs.first() !== next););
-        if (canChain(head)) gatherChain(call, drawOne);
+        if (canChain(head)) gatherChain();
       }
       lastPriority = head.priority;
       pacer.depart(now);

@@ -7,11 +7,11 @@ import { DATABASE_ID, FORMAT_VERSION, type Schema } from './format.js';
 export type Transaction = IDBPTransaction<Schema, ['log', 'packs'], 'readwrite'>;
 
 /** Calls `progress` during a long job, so that it is not taken for a stalled one. */
-type Work = (tx: Transaction, progress: () => void) => void | Promise<void>;
+type Work<Result> = (tx: Transaction, progress: () => void) => Result | Promise<Result>;
 
 export interface Database {
   /** Runs `work` in a transaction and commits it. A rejection means that it did not and cannot commit. */
-  write(isDurable: boolean, work: Work): Promise<Transaction>;
+  write<Result>(isDurable: boolean, work: Work<Result>): Promise<Result>;
   close(): void;
 }
 
@@ -40,14 +40,6 @@ export function abort(tx: Transaction | undefined): boolean {
   }
 }
 
-function explain(cause: unknown): StorageError {
-  const isNewer = (cause as Error | undefined)?.name === 'VersionError';
-  const message = isNewer
-    ? 'the database belongs to a newer release, and is left as it is'
-    : `storage failed: ${String(cause)}`;
-  return new StorageError(message, undefined, cause);
-}
-
 export function createDatabase(name: string, clock: Clock): Database {
   let connection: Promise<IDBPDatabase<Schema>> | undefined;
   /** After a stall, work fails at once for a while, so that each request does not sit one out. */
@@ -65,7 +57,6 @@ export function createDatabase(name: string, clock: Clock): Database {
         unwatched(fresh.createObjectStore('packs').add([randomId()], DATABASE_ID));
       },
       blocking: close,
-      terminated: close,
     });
     stalledUntil = 0;
     return db;
@@ -76,17 +67,18 @@ export function createDatabase(name: string, clock: Clock): Database {
       const db = await (connection ??= open());
       return db.transaction(['log', 'packs'], 'readwrite', { durability: isDurable ? 'strict' : 'relaxed' });
     } catch (error) {
-      // A connection can close without a word.
+      // The browser can close a connection at any time.
       close();
       if (isRetry) throw error;
       return begin(isDurable, true);
     }
   }
 
-  async function write(isDurable: boolean, work: Work): Promise<Transaction> {
+  async function write<Result>(isDurable: boolean, work: Work<Result>): Promise<Result> {
     let tx: Transaction | undefined;
     let timer: Timer | undefined;
     let isStalled = false;
+    let result!: Result;
 
     async function run(giveUp: (error: unknown) => void): Promise<void> {
       function progress(): void {
@@ -104,7 +96,7 @@ export function createDatabase(name: string, clock: Clock): Database {
       unwatched(tx.done);
       if (isStalled) return;
       try {
-        await work(tx, progress);
+        result = await work(tx, progress);
         // Without this, a write made just before a reload is lost.
         tx.commit();
       } catch (error) {
@@ -115,9 +107,14 @@ export function createDatabase(name: string, clock: Clock): Database {
 
     try {
       await new Promise((resolve, reject) => run(reject).then(resolve, reject));
-      return tx!;
-    } catch (cause) {
-      throw explain(tx?.error ?? cause);
+      return result;
+    } catch (error) {
+      const cause = tx?.error ?? (error as Error | undefined);
+      const isNewer = cause?.name === 'VersionError';
+      const message = isNewer
+        ? 'the database belongs to a newer release, and is left as it is'
+        : `storage failed: ${cause}`;
+      throw new StorageError(message, undefined, cause);
     } finally {
       clock.cancel(timer);
     }

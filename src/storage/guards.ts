@@ -2,6 +2,7 @@ import { hasFailed, isWaiting } from '../queue/job.js';
 import { rivalsOf, sequenceOf, supersede } from './consequences.js';
 import { errorOutcome } from './endings.js';
 import type { RequestEntry } from './format.js';
+import { originOf } from './reachability.js';
 import { currentUser, insist, isPending, type Shelf } from './shelf.js';
 
 const DAY = 86_400_000;
@@ -23,6 +24,8 @@ function followsFailure(shelf: Shelf, own: RequestEntry): boolean {
 /** What may keep a stored job from its slot, and what an unstored write means for the failed ones. */
 export function guardStored(shelf: Shelf): void {
   const { host, presence, filed } = shelf;
+
+  host.hooks.admit.push((job) => job.keeper && originOf(shelf, job).admit(job));
 
   host.hooks.admit.push((job) => {
     // Another tab's earlier write may have come to light since the call.

@@ -9,7 +9,6 @@ import { createLog } from './log.js';
 import { mirrorRequests } from './mirror.js';
 import { createOnce } from './once.js';
 import { createPresence } from './presence.js';
-import { createReachability } from './reachability.js';
 import { currentUser, insist, membersOf, written, type Shelf } from './shelf.js';
 import { watchTargets } from './targets.js';
 import type { Outbox, ThrottlerStorage } from './types.js';
@@ -31,9 +30,10 @@ function openOutbox(name: string, host: Host): Outbox {
     handlers: new Set(),
     unseen: new Set(),
     writing: new Set(),
-    reachability: createReachability(host, closing.signal),
+    origins: new Map(),
+    signal: closing.signal,
   } as Shelf;
-  shelf.presence = createPresence(shelf, name, closing.signal);
+  shelf.presence = createPresence(shelf, name);
   shelf.adopt = createAdoption(shelf);
   shelf.follow = mirrorRequests(shelf);
   watchTargets(shelf);
@@ -76,7 +76,7 @@ function openOutbox(name: string, host: Host): Outbox {
     },
     retryNow() {
       host.releaseAll('user');
-      shelf.reachability.probeNow();
+      for (const origin of shelf.origins.values()) origin.retryNow();
       void adopt();
     },
     async close(idle) {

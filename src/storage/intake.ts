@@ -50,15 +50,6 @@ export function createIntake(shelf: Shelf): Outbox['keep'] {
     return committed;
   }
 
-  function readBodyOf(job: Job, body: unknown): Promise<void> {
-    return unloadCarrier(job, body).catch((error: unknown) => {
-      // One that is too large is refused. One that the browser cannot read back may still be sent.
-      if (error instanceof StorageError) host.end(job, failure(error));
-      else host.emit?.('error', job, { error });
-      throw error;
-    });
-  }
-
   /** A reload cannot wait for a body to be read, so a stand-in goes first and later writes need not wait either. */
   async function storeInTwoSteps(
     filed: Filed,
@@ -88,9 +79,16 @@ export function createIntake(shelf: Shelf): Outbox['keep'] {
       return standIn;
     }
 
+    const read = unloadCarrier(job, body).catch((error: unknown) => {
+      // One that is too large is refused. One that the browser cannot read back may still be sent.
+      if (error instanceof StorageError) host.end(job, failure(error));
+      else host.emit?.('error', job, { error });
+      throw error;
+    });
+
     unwatched(placed);
     try {
-      takeOver = await identify(readBodyOf(job, body), () => {
+      takeOver = await identify(read, () => {
         isRelayed = true;
         detach(shelf, filed);
         withdraw();

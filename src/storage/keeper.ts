@@ -4,13 +4,14 @@ import { unwatched } from './database.js';
 import type { Draft } from './draft.js';
 import { errorOutcome } from './endings.js';
 import type { RequestEntry } from './format.js';
+import { originOf } from './reachability.js';
 import { settle } from './settle.js';
 import { entryOf, isPending, update, type Filed, type Shelf } from './shelf.js';
 import { abandon } from './targets.js';
 
 /** `persisted` is given for a call of this tab. */
 export function createKeeper(shelf: Shelf, filed: Filed, job: Job, persisted?: Promise<void>): Keeper {
-  const { host, log, presence, reachability } = shelf;
+  const { host, log, presence } = shelf;
   const { id } = filed;
   let claimed: Promise<boolean> | undefined;
 
@@ -67,7 +68,7 @@ export function createKeeper(shelf: Shelf, filed: Filed, job: Job, persisted?: P
     isRestored: !persisted,
     claim: () => (claimed ??= claim()),
     unclaim,
-    isReachable: () => reachability.check(job),
+    isReachable: () => originOf(shelf, job).isReachable(),
     abandon(reason) {
       // An outcome that is being written counts on this caller to hear it.
       if (job.outcome) return;

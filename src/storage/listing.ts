@@ -3,7 +3,7 @@ import { orUndefined } from '../request/or-undefined.js';
 import { capturedFrom, responseFrom } from './codec.js';
 import { discard, revive } from './consequences.js';
 import type { Draft } from './draft.js';
-import { REQUEST, type Body, type RequestEntry } from './format.js';
+import { REQUEST, type RequestEntry } from './format.js';
 import { bodiesOf, entriesOf, isPending, written, type Shelf } from './shelf.js';
 import type { FailedRequest, Outbox } from './types.js';
 
@@ -18,7 +18,8 @@ export function createListing(shelf: Shelf): Pick<Outbox, 'stored' | 'failed' | 
       id,
       meta: entry.options?.meta,
       get request(): Request {
-        return (request ??= requestOf(entry, body));
+        // An app that lists `failed()` must not trip over the one entry that cannot be read.
+        return (request ??= orUndefined(() => toRequest(capturedFrom(entry, body))) ?? new Request('about:blank'));
       },
       discard: () => log.transact((later) => discard(shelf, later, id), true),
       ...(reason && {
@@ -50,9 +51,4 @@ export function createListing(shelf: Shelf): Pick<Outbox, 'stored' | 'failed' | 
       }, true);
     },
   };
-}
-
-/** An app that lists `failed()` must not trip over the one entry that cannot be read. */
-function requestOf(entry: RequestEntry, body: Body | undefined): Request {
-  return orUndefined(() => toRequest(capturedFrom(entry, body))) ?? new Request('about:blank');
 }

@@ -10,7 +10,10 @@ import { createReplica, type Replica } from './replica.js';
  * not seen, so all that it decides is decided on the current table, in memory.
  */
 export interface Log extends Pick<Replica, 'table' | 'watch' | 'replayedAt' | 'wasDeleted'> {
-  /** Steps that are asked for together share one transaction. A step may await nothing but `draft.read`. */
+  /**
+   * Steps that are asked for together share one transaction. If that fails, each runs again alone before it rejects,
+   * so a step must be safe to run twice. It may await nothing but `draft.read`.
+   */
   transact<Result>(step: (draft: Draft) => Result | Promise<Result>, isDurable?: boolean): Promise<Result>;
   /**
    * Writes without reading first, which is what survives an immediate reload. The next transaction sees it, if
@@ -51,7 +54,7 @@ export function createLog(name: string, host: Host): Log {
   let goAhead: (() => void) | undefined;
   let isClosed = false;
   let isCatchUpDue = false;
-  /** So many steps have failed together, and get a transaction each to show which of them it was. */
+  /** So many steps were in a transaction that failed, and get one each to show whether they were the cause. */
   let suspects = 0;
 
   /** Returns the serial of the last row. */
@@ -75,7 +78,6 @@ export function createLog(name: string, host: Host): Log {
     const isAlone = suspects-- > 0;
     const results: unknown[] = [];
     let taken = 0;
-    let isTidying = false;
     let draft!: OpenDraft;
     let last: Promise<number> | number | undefined;
 
@@ -91,8 +93,7 @@ export function createLog(name: string, host: Host): Log {
       }
       await Promise.allSettled(results);
       draft.seal();
-      isTidying = !isAlone && isDue(table, draft, replica.waste);
-      if (isTidying || draft.shouldScrub) {
+      if (draft.shouldScrub || (!isAlone && isDue(table, draft, replica.waste))) {
         // Whether or not it works: a snapshot that does not fit can wait.
         replica.waste = 0;
         last = await compact(tx, table, draft, clock.now(), progress);
@@ -104,7 +105,7 @@ export function createLog(name: string, host: Host): Log {
     } catch (error) {
       // The steps stay in line until the page is back.
       if (isInterrupted) return;
-      if (taken > 1 || isTidying) return void (suspects = taken);
+      if (!isAlone) return void (suspects = taken || 1);
       host.emit?.('error', undefined, { error });
       for (const step of steps.splice(0, taken || Infinity)) step.reject(error);
       return;
@@ -148,20 +149,17 @@ export function createLog(name: string, host: Host): Log {
   const log: Log = Object.assign(replica, {
     transact,
     async append(step) {
-      let draft!: OpenDraft;
-      let last!: Promise<number>;
-      const tx = await database.write(true, (open) => {
-        draft = createDraft(open, table, packs);
+      const takeIn = await database.write(true, (tx) => {
+        const draft = createDraft(tx, table, packs);
         step(draft);
         draft.seal();
-        last = addRows(open, draft)!;
+        const last = addRows(tx, draft)!;
         // A page on its way out does not live to see the commit.
         broadcast();
+        return async () => replica.advance(draft.changes, await last, tx);
       });
       broadcast();
-      // With no other row in between, there is nothing to read back.
-      const serial = await last;
-      if (replica.isNext(tx, serial)) replica.advance(draft.changes, serial);
+      await takeIn();
     },
     suspend() {
       let wake!: () => void;

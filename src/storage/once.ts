@@ -2,6 +2,7 @@ import { hash } from '../limits/hash.js';
 import type { Host } from '../queue/host.js';
 import { HOOK_TIMEOUT } from '../send/hooks.js';
 import { unwatched } from './database.js';
+import type { Draft } from './draft.js';
 import { ONCE, type OnceEntry } from './format.js';
 import type { Shelf } from './shelf.js';
 
@@ -9,35 +10,33 @@ const LOOK_EVERY = 100;
 
 /** Lets one tab at a time run a task, and spares the others once it has succeeded. */
 export function createOnce({ host: { clock }, log, presence }: Shelf): NonNullable<Host['once']> {
-  return async function once(name, since, task): Promise<boolean> {
+  return async (name, since, task) => {
     const key = ONCE + hash(name);
-    const entryFor = (doneAt: number, owner?: string): OnceEntry => ({
-      owner,
-      doneAt,
-      expiresAt: clock.now() + HOOK_TIMEOUT,
-    });
-    const turn = await log
-      .transact((draft) => {
-        const { owner, doneAt = 0, expiresAt = 0 } = draft.get<OnceEntry>(key) ?? {};
-        if (doneAt > since) return 'done';
-        if (owner !== presence.tab && presence.isActive(draft, owner) && expiresAt > clock.now()) return 'taken';
-        presence.renew(draft);
-        draft.set(key, entryFor(0, presence.tab));
-        return 'ours';
-      })
-      .catch(() => 'ours');
-    if (turn === 'done') return false;
-    if (turn === 'taken') {
-      await new Promise<void>((resolve) => clock.after(LOOK_EVERY, resolve));
-      return once(name, since, task);
-    }
     let doneAt = 0;
+
+    function note(draft: Draft, owner?: string): void {
+      draft.set(key, { owner, doneAt, expiresAt: clock.now() + HOOK_TIMEOUT } satisfies OnceEntry);
+    }
+
+    /** Takes the turn, or else returns when the task was last done. */
+    function takeTurn(draft: Draft): number | void {
+      const { owner, doneAt: lastDoneAt = 0, expiresAt = 0 } = draft.get<OnceEntry>(key) ?? {};
+      const isTaken = owner !== presence.tab && presence.isActive(draft, owner) && expiresAt > clock.now();
+      if (lastDoneAt > since || isTaken) return lastDoneAt;
+      presence.renew(draft);
+      note(draft, presence.tab);
+    }
+
+    for (let lastDoneAt; (lastDoneAt = await log.transact(takeTurn).catch(() => {})) !== undefined;) {
+      if (lastDoneAt > since) return false;
+      await new Promise<void>((resolve) => clock.after(LOOK_EVERY, resolve));
+    }
     try {
       await task();
       doneAt = clock.now();
       return true;
     } finally {
-      unwatched(log.transact((draft) => draft.set(key, entryFor(doneAt))));
+      unwatched(log.transact(note));
     }
   };
 }

@@ -23,9 +23,8 @@ export const RENEW_EVERY = 25_000;
 const SILENT_AFTER = 90_000;
 const FORGOTTEN_AFTER = 7 * 86_400_000;
 
-/** `signal` ends all listening. */
-export function createPresence(shelf: Shelf, name: string, signal: AbortSignal): Presence {
-  const { host, log } = shelf;
+export function createPresence(shelf: Shelf, name: string): Presence {
+  const { host, log, signal } = shelf;
   const tab = randomId();
   const { clock } = host;
   // Absent on plain http, where a crashed tab is known only by its silence. A server has no tabs to watch.

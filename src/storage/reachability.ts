@@ -1,38 +1,33 @@
 import type { Timer } from '../queue/clock.js';
-import type { Host } from '../queue/host.js';
 import type { Job } from '../queue/job.js';
 import { obtain } from '../request/maps.js';
+import type { Shelf } from './shelf.js';
 
-export interface Reachability {
-  /** Finds out, after a network error, whether the job's origin answers at all. */
-  check(job: Job): Promise<boolean>;
-  /** Probes every origin that is down. */
-  probeNow(): void;
-}
-
-interface Origin {
-  /** A URL of its API. */
-  url: string;
-  downSince: number;
-  /** It has answered although the browser says that it is offline. */
-  isConfirmed: boolean;
-  probing?: Promise<boolean>;
-  timer?: Timer;
+/** Knows whether one origin can be reached. */
+export interface Origin {
+  /** Holds the job if the origin is down. */
+  admit(job: Job): void;
+  /** Finds out, after a network error, whether it answers at all. */
+  isReachable(): Promise<boolean>;
+  /** Probes it if it is down. */
+  retryNow(): void;
 }
 
 const PROBE_TIMEOUT = 5000;
 const SHORTEST_GAP = 500;
 const LONGEST_GAP = 15_000;
 
-/** Holds stored requests while their origin cannot be reached. */
-export function createReachability(host: Host, signal: AbortSignal): Reachability {
+/** `url` is one of the origin's API. */
+function watchOrigin({ host, signal }: Shelf, url: string): Origin {
   const { clock } = host;
-  const origins = new Map<string, Origin>();
-  const originOf = ({ request }: Job): Origin =>
-    obtain(origins, request.origin!, () => ({ url: request.url.split('?')[0]!, downSince: 0, isConfirmed: false }));
+  let downSince = 0;
+  /** It has answered although the browser says that it is offline. */
+  let isConfirmed = false;
+  let probing: Promise<boolean> | undefined;
+  let timer: Timer | undefined;
 
-  async function ask(url: string | URL, mode: RequestMode): Promise<unknown> {
-    return host.fetch(url, {
+  async function ask(target: string, mode: RequestMode): Promise<unknown> {
+    return host.fetch(target, {
       method: 'HEAD',
       mode,
       cache: 'no-store',
@@ -41,62 +36,55 @@ export function createReachability(host: Host, signal: AbortSignal): Reachabilit
     });
   }
 
-  function learn(origin: Origin, isUp: boolean): boolean {
-    const now = clock.now();
-    clock.cancel(origin.timer);
-    origin.probing = origin.timer = undefined;
-    origin.isConfirmed = isUp;
-    origin.downSince = isUp ? 0 : origin.downSince || now;
+  function learn(isUp: boolean): boolean {
+    clock.cancel(timer);
+    probing = timer = undefined;
+    isConfirmed = isUp;
+    downSince = isUp ? 0 : downSince || clock.now();
     if (isUp) host.releaseAll('offline');
     else if (!host.isClosed) {
-      const gap = Math.min(Math.max((now - origin.downSince) / 60, SHORTEST_GAP), LONGEST_GAP);
-      origin.timer = clock.at(now + gap, () => {
+      timer = clock.after(Math.min(Math.max((clock.now() - downSince) / 60, SHORTEST_GAP), LONGEST_GAP), () => {
         // With nothing left to send, the next request starts the probing again.
-        origin.timer = undefined;
-        if (host.holds.get('offline')?.size) void probe(origin);
+        timer = undefined;
+        if (host.holds.get('offline')?.size) void probe();
       });
     }
     return isUp;
   }
 
-  function probe(origin: Origin): Promise<boolean> {
-    const probing: Promise<boolean> = ask(new URL('/', origin.url).href, 'no-cors')
+  function probe(): Promise<boolean> {
+    const own: Promise<boolean> = ask(new URL('/', url).href, 'no-cors')
       // A server with a Cross-Origin-Resource-Policy fails every no-cors request, and its API still answers.
-      .catch(() => ask(origin.url, 'cors'))
+      .catch(() => ask(url, 'cors'))
       .then(
-        () => learn(origin, true),
-        () => origin.probing === probing && learn(origin, false),
+        () => learn(true),
+        () => probing === own && learn(false),
       );
-    return (origin.probing = probing);
+    return (probing = own);
   }
 
-  function probeNow(): void {
-    for (const origin of origins.values()) {
-      if (!origin.downSince) continue;
-      // A network that has just come up may need a moment, so the probes start out quick again.
-      origin.downSince = clock.now();
-      void probe(origin);
-    }
+  function retryNow(): void {
+    if (!downSince) return;
+    // A network that has just come up may need a moment, so the probes start out quick again.
+    downSince = clock.now();
+    void probe();
   }
 
-  host.hooks.admit.push((job) => {
-    if (!job.keeper) return;
-    const origin = originOf(job);
-    // The browser's word is only a hint, so it starts a probe and settles nothing.
-    if (globalThis.navigator?.onLine === false && !origin.isConfirmed) origin.downSince ||= clock.now();
-    if (!origin.downSince) return;
-    host.hold(job, 'offline');
-    if (!origin.probing && !origin.timer) void probe(origin);
-  });
-
-  globalThis.addEventListener?.('online', probeNow, { signal });
-  globalThis.addEventListener?.('offline', () => origins.forEach((origin) => (origin.isConfirmed = false)), { signal });
+  globalThis.addEventListener?.('online', retryNow, { signal });
+  globalThis.addEventListener?.('offline', () => (isConfirmed = false), { signal });
 
   return {
-    probeNow,
-    check(job) {
-      const origin = originOf(job);
-      return origin.probing ?? probe(origin);
+    retryNow,
+    isReachable: () => probing ?? probe(),
+    admit(job) {
+      // The browser's word is only a hint, so it starts a probe and settles nothing.
+      if (globalThis.navigator?.onLine === false && !isConfirmed) downSince ||= clock.now();
+      if (!downSince) return;
+      host.hold(job, 'offline');
+      if (!probing && !timer) void probe();
     },
   };
 }
+
+export const originOf = (shelf: Shelf, { request }: Job): Origin =>
+  obtain(shelf.origins, request.origin!, () => watchOrigin(shelf, request.url.split('?')[0]!));

@@ -11,10 +11,11 @@ export interface Replica {
   watch<Value>(prefix: string, watcher: (id: string, value: Value | undefined) => void): void;
   /** Brings the table up to date. A new connection may be to a new database. */
   replay(tx: Transaction, progress: () => void): Promise<void>;
-  /** Takes in this tab's own committed changes, whose last row has this serial. */
-  advance(changes: Change[], serial: number): void;
-  /** Whether this row of this transaction is the first that the table lacks. */
-  isNext(tx: Transaction, serial: number): boolean;
+  /**
+   * Takes in this tab's own committed changes, whose last row has this serial. If they were written by an `unread`
+   * transaction, and other rows may have come in between, they are left to the next replay.
+   */
+  advance(changes: Change[], serial: number, unread?: Transaction): void;
   /** What the log holds beyond the table, in changes or thousands of bytes. */
   waste: number;
   /** The host's serial when the last complete replay began. */
@@ -105,8 +106,8 @@ export function createReplica(host: Host): Replica {
       }
       replica.replayedAt = serial;
     },
-    isNext: (tx, serial) => tx.db === connection && serial === cursor + 1,
-    advance(changes, serial) {
+    advance(changes, serial, unread) {
+      if (unread && (unread.db !== connection || serial !== cursor + 1)) return;
       cursor = serial;
       apply(changes);
       tell(Infinity);

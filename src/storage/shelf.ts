@@ -6,7 +6,7 @@ import { REQUEST, TAB, type Body, type RequestEntry } from './format.js';
 import { groupKey, type Groups } from './groups.js';
 import type { Log } from './log.js';
 import type { Presence } from './presence.js';
-import type { Reachability } from './reachability.js';
+import type { Origin } from './reachability.js';
 import type { Target } from './targets.js';
 import type { ResultHandler } from './types.js';
 
@@ -29,7 +29,9 @@ export interface Shelf {
   readonly host: Host;
   readonly log: Log;
   presence: Presence;
-  readonly reachability: Reachability;
+  /** Aborts when the outbox has closed, and ends all listening. */
+  readonly signal: AbortSignal;
+  readonly origins: Map<string, Origin>;
   readonly targets: Map<string, Target>;
   readonly filed: Map<string, Filed>;
   readonly handlers: Set<ResultHandler>;
@@ -88,24 +90,15 @@ export function* entriesOf(draft: Draft, ids: Iterable<string>): Generator<[stri
 const RETRY_AFTER = 1000;
 
 /**
- * Runs a step until the disk takes it, or the throttler is closed. Resolves after the first try. If the disk is full,
- * or fails a second time, the step is also tried with `isLean`, and then leaves out what it can do without.
+ * Runs a step until the disk takes it, or the throttler is closed. Resolves after the first try. A step that the log
+ * refuses is also tried with `isLean`, and then leaves out what it can do without.
  */
-export function insist(
-  shelf: Shelf,
-  step: (draft: Draft, isLean?: boolean) => unknown,
-  isRetry?: boolean,
-): Promise<unknown> {
+export function insist(shelf: Shelf, step: (draft: Draft, isLean?: boolean) => unknown): Promise<unknown> {
   const { host, log } = shelf;
   return log
     .transact(step, true)
-    .catch((error: Error) => {
-      if (!isRetry && (error.cause as Error | undefined)?.name !== 'QuotaExceededError') throw error;
-      return log.transact((draft) => step(draft, true), true);
-    })
-    .catch(() => {
-      if (!host.isClosed) host.clock.after(RETRY_AFTER, () => void insist(shelf, step, true));
-    });
+    .catch(() => log.transact((draft) => step(draft, true), true))
+    .catch(() => host.isClosed || host.clock.after(RETRY_AFTER, () => void insist(shelf, step)));
 }
 
 /** Parts a call of this tab from its entry, which is not on disk or is about to be deleted. */
