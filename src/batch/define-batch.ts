@@ -12,8 +12,15 @@ let defined = 0;
 
 /** Turns a bulk protocol into an adapter for a rule's `batch`. */
 export function defineBatch(protocol: BatchProtocol): BatchAdapter & { protocol: BatchProtocol } {
-  const hooks = { group: aFunction, accepts: aFunction, encode: aFunction, decode: aFunction };
-  const checks = { ...batchChecks, ...hooks, keepsOrder: aBoolean, carriesHeaders: aBoolean };
+  const checks = {
+    ...batchChecks,
+    group: aFunction,
+    accepts: aFunction,
+    encode: aFunction,
+    decode: aFunction,
+    keepsOrder: aBoolean,
+    carriesHeaders: aBoolean,
+  };
   checkOptions(protocol, checks, 'defineBatch', ['match', 'encode', 'decode']);
   const id = ++defined;
   const sizing = createSizing(protocol.maxSize ?? DEFAULT_MAX_SIZE);

@@ -11,22 +11,19 @@ export function sharedInit({ init }: Captured, job: Job): RequestInit {
   return { headers, credentials, mode, referrer, referrerPolicy };
 }
 
-/** Options that are about one trip to the server, which an item of a batch does not have. */
-const needsOwnTrip = ({ init = {} }: Captured): boolean =>
-  !!(
-    init.integrity ||
-    init.keepalive ||
-    isStream(init.body) ||
-    init.mode === 'no-cors' ||
-    (init.redirect ?? 'follow') !== 'follow' ||
-    /cached|force/.test(init.cache ?? '')
-  );
-
 /** Equal for jobs that may share a call; none for one that may not be batched. */
 export function groupOf(protocol: BatchProtocol, job: Job, request = job.request): string | undefined {
-  if (job.task || job.options.batch === false || needsOwnTrip(request)) return undefined;
+  const { headers, body, cache, integrity, keepalive, mode, redirect = 'follow' } = request.init ?? {};
+  // These are about one trip to the server, which an item of a batch does not have.
+  const needsOwnTrip =
+    integrity ||
+    keepalive ||
+    isStream(body) ||
+    mode === 'no-cors' ||
+    redirect !== 'follow' ||
+    /cached|force/.test(cache!);
+  if (job.task || job.options.batch === false || needsOwnTrip) return undefined;
   if (!protocol.carriesHeaders && request.method !== 'GET' && hasKey(job)) return undefined;
-  const { headers, cache, body } = request.init ?? {};
   // An empty text gets the content type that the real one will have.
   const head = new Request(request.url, {
     method: request.method,

@@ -24,8 +24,7 @@ function keysOf(entry: RequestEntry | undefined): string[] {
   if (!stateOf(entry)) return [];
   const { url, init, options, user, reason } = entry!;
   const state = reason ? 'failed' : 'stored';
-  const names = [state];
-  if (options?.sequence) names.push(`#${options.sequence}`);
+  const names = options?.sequence ? [state, `#${options.sequence}`] : [state];
   // A damaged entry still counts.
   orUndefined(() => {
     const address = addressOf(url);

@@ -4,7 +4,6 @@ import type { BudgetState } from '../limits/state.js';
 import type { Ledger } from '../queue/host.js';
 import { forgottenAt, type Budget, type Call } from '../queue/lanes.js';
 import { unwatched } from './database.js';
-import type { Draft } from './draft.js';
 import { BUDGET } from './format.js';
 import type { Shelf } from './shelf.js';
 import { givesWayUntil, type Turn } from './turns.js';
@@ -84,26 +83,27 @@ export function createLedger({ host, log, presence: { tab }, filed }: Shelf): Le
     async transact(round) {
       let calls: Call[] | undefined;
 
-      function run(): Call[] {
+      const run = (): Call[] => {
         granted.clear();
         return (calls ??= latest = round());
-      }
-
-      function step(draft: Draft): void {
-        // Claiming now saves each stored request a transaction of its own.
-        for (const { jobs } of run()) for (const { keeper } of jobs) if (keeper) unwatched(keeper.claim());
-        for (const budget of touched) {
-          const entry: Entry = { state: budget.state, turns: waiting.get(budget)!, expiresAt: forgottenAt(budget) };
-          draft.set(BUDGET + hash(budget.key), entry);
-        }
-      }
-
-      try {
-        await log.transact(step, filed.size > 0);
-        touched.clear();
-      } catch {
-        // If the disk fails, the limits still hold within this tab.
-      }
+      };
+      // If the disk fails, the limits still hold within this tab, and what has changed is written with the next round.
+      await log
+        .transact((draft) => {
+          // Claiming now saves each stored request a transaction of its own.
+          for (const call of run()) for (const { keeper } of call.jobs) if (keeper) unwatched(keeper.claim());
+          for (const budget of touched) {
+            draft.set(BUDGET + hash(budget.key), {
+              state: budget.state,
+              turns: waiting.get(budget)!,
+              expiresAt: forgottenAt(budget),
+            } satisfies Entry);
+          }
+        }, filed.size > 0)
+        .then(
+          () => touched.clear(),
+          () => {},
+        );
       return run();
     },
   };

@@ -2,7 +2,7 @@ import type { Host } from '../queue/host.js';
 import { StorageError } from '../request/errors.js';
 import { unwatched, type Transaction } from './database.js';
 import { DATABASE_ID, type Change, type LogRow } from './format.js';
-import { isReadable, ROWS_PER_READ, rowsAfter } from './rows.js';
+import { ROWS_PER_READ, rowsAfter } from './rows.js';
 
 /** This tab's copy of the shared table. */
 export interface Replica {
@@ -64,15 +64,16 @@ export function createReplica(host: Host): Replica {
   }
 
   function replayRow(tx: Transaction, row: Partial<LogRow>): void {
-    cursor = row.serial!;
-    if (!isReadable(row)) {
+    const { serial, time, changes, isSnapshot } = row;
+    cursor = serial!;
+    if (!Array.isArray(changes) || !changes.every((change) => typeof change?.[0] === 'string')) {
       unwatched(tx.objectStore('packs').put(row as never, cursor));
       unwatched(tx.objectStore('log').delete(cursor));
       return report('a row of the database cannot be read, and is set aside');
     }
-    if (row.isSnapshot) startAfresh();
-    if (Number.isFinite(row.time)) host.clock.reach(row.time);
-    apply(row.changes);
+    if (isSnapshot) startAfresh();
+    if (Number.isFinite(time)) host.clock.reach(time!);
+    apply(changes);
   }
 
   async function checkIdentity(tx: Transaction): Promise<void> {

@@ -1,4 +1,4 @@
-import type { Host } from '../queue/host.js';
+import type { Job } from '../queue/job.js';
 import { newJob } from '../queue/new-job.js';
 import { toRequest } from '../request/capture.js';
 import { AttemptTimeoutError } from '../request/errors.js';
@@ -8,13 +8,6 @@ import { bodiesOf, currentUser, entryOf, insist, update, type Filed, type Shelf 
 
 const FIRST_PAUSE = 1000;
 const LONGEST_PAUSE = 60_000;
-
-/**
- * Whether a handler awaits a write behind the one which it hears of. To call it again would only make that write
- * again, so once it has timed out the writes go, and it runs on.
- */
-const waitsForItself = ({ ordering, jobs }: Host, since: number): boolean =>
-  [...jobs].some((job) => job.serial > since && job.caller && !job.caller.isDeaf && ordering.aheadOf(job));
 
 /** Tells the `onResult` handlers of a stored reply, again and again until none of them fails. */
 export async function handleResult(shelf: Shelf, filed: Filed, pause = FIRST_PAUSE): Promise<void> {
@@ -32,11 +25,15 @@ export async function handleResult(shelf: Shelf, filed: Filed, pause = FIRST_PAU
       isHeard = filed.entry?.owner === presence.tab && user === currentUser(host);
       if (!isHeard) break;
       const since = host.serial;
+      // A handler that awaits a write behind the one which it hears of waits for itself. To call it again would only
+      // make that write again, so once it has timed out the writes go, and it runs on.
+      const isAwaitedBehind = (job: Job): unknown =>
+        job.serial > since && job.caller && !job.caller.isDeaf && host.ordering.aheadOf(job);
       const response = responseFrom(reply!, replyBody);
       const handling = handler({ id, request: toRequest(request), meta: options.meta, response, fetch: host.fetch });
       await within(host, newJob(request, options, user, 0, 0), HOOK_TIMEOUT, 'onResult', handling).catch(
         (error: unknown) => {
-          if (!(error instanceof AttemptTimeoutError && waitsForItself(host, since))) throw error;
+          if (!(error instanceof AttemptTimeoutError && [...host.jobs].some(isAwaitedBehind))) throw error;
           host.emit?.('error', undefined, { error });
         },
       );

@@ -17,6 +17,3 @@ export async function rowsAfter(tx: Transaction, cursor: number): Promise<Partia
     ),
   );
 }
-
-export const isReadable = (row: Partial<LogRow>): row is LogRow =>
-  Array.isArray(row.changes) && row.changes.every((change) => typeof change?.[0] === 'string');
