@@ -1,4 +1,4 @@
-import { failure, type Job, type Outcome } from '../queue/job.js';
+import { failure, isWaiting, type Job, type Outcome } from '../queue/job.js';
 import type { Shelf } from './shelf.js';
 import { abandon, abandoned } from './targets.js';
 
@@ -29,8 +29,8 @@ export function relay(shelf: Shelf, job: Job, original: Job): void {
       finish({});
     },
     settle(outcome) {
-      // Only its ticket speaks for the original, which may be on its way while this one seems to wait in vain.
-      if (original.caller && !outcome.reason && !host.isClosed) host.end(original, outcome);
+      // Only a ticket may end an original that is on its way. Otherwise this one waits for what that comes to.
+      if (original.caller && (isWaiting(original) || !(outcome.reason || host.isClosed))) host.end(original, outcome);
     },
   };
   // The retry may have timed out in its turn.

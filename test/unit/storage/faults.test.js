@@ -170,6 +170,28 @@ describe('a full disk', () => {
     expect(fates).toEqual([undefined, 'StorageError', undefined]);
   });
 
+  test.each([2, 3, 5, 7])(
+    'or any that fails one transaction in %i loses no write or reply, and doubles none',
+    async (period) => {
+      const tab = openTab({ idempotencyKey: false });
+      const heard = [];
+      tab.onResult(async ({ response }) => heard.push((await response.json()).echo));
+      const bodies = range(30).map(String);
+      tab.pause();
+      const tickets = bodies.map((body, n) => tab.queue(`POST /notes/${n % 3}`, n % 2 ? body : new Blob([body])));
+      await finish(tickets[1].persisted);
+      const writers = new Set();
+      vi.spyOn(IDBTransaction.prototype, 'commit').mockImplementation(function () {
+        if (writers.add(this).size % period === 0) this._abort('UnknownError');
+      });
+      tab.resume();
+      await finish(Promise.all([...tickets.map(({ persisted }) => persisted), tab.idle()]));
+      const byPath = (list) => list.toSorted((a, b) => (a % 3) - (b % 3));
+      expect([byPath(server.bodies), byPath(heard)]).toEqual([byPath(bodies), byPath(bodies)]);
+      expect(tab.status()).toMatchObject({ stored: 0, failed: 0 });
+    },
+  );
+
   test('goes on delivering when a snapshot of the log does not fit', async () => {
     await leaveBehind([['POST /notes', 'a']]);
     fillDisk((_store, row) => row.isSnapshot);

@@ -197,3 +197,10 @@ test('a PATCH that goes back to an earlier value holds even if it cannot be stor
   await deliver(tab);
   expect(server.effects.map(({ body }) => body)).toEqual(['first', 'second', 'first']);
 });
+
+test('a retry whose original still waits gives up after its maxWait', async () => {
+  const tab = offlineTab();
+  await finish(timed(tab, 'POST /notes', 'a'));
+  const retry = fateOf(tab.send('POST /notes', 'a', { maxWait: 500 }));
+  expect([await finish(retry, 1000), await reasonsOf(tab)]).toEqual(['WaitTimeoutError', ['expired']]);
+});
