@@ -9,7 +9,7 @@ import { createLog } from './log.js';
 import { mirrorRequests } from './mirror.js';
 import { createOnce } from './once.js';
 import { createPresence } from './presence.js';
-import { currentUser, insist, membersOf, written, type Shelf } from './shelf.js';
+import { currentUser, insist, membersOf, type Shelf } from './shelf.js';
 import { watchTargets } from './targets.js';
 import type { Outbox, ThrottlerStorage } from './types.js';
 import { keepUp } from './upkeep.js';
@@ -29,7 +29,6 @@ function openOutbox(name: string, host: Host): Outbox {
     targets: new Map(),
     handlers: new Set(),
     unseen: new Set(),
-    writing: new Set(),
     origins: new Map(),
     signal: closing.signal,
   } as Shelf;
@@ -80,7 +79,7 @@ function openOutbox(name: string, host: Host): Outbox {
       void adopt();
     },
     async close(idle) {
-      await Promise.all([idle, drained(), written(shelf)]);
+      await Promise.all([idle, drained(), shelf.written]);
       await log.transact(() => {}).catch(() => {});
       await presence.leave();
       closing.abort();

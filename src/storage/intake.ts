@@ -22,7 +22,7 @@ function file(draft: Draft, job: Job, entry: RequestEntry): void {
 
 /** Returns what writes a new job to disk: in call order, and in one go with the others of its tick. */
 export function createIntake(shelf: Shelf): Outbox['keep'] {
-  const { host, log, presence, unseen, writing } = shelf;
+  const { host, log, presence, unseen } = shelf;
   /** The calls of this tick, each with its entry or the stand-in that keeps its place. */
   let arrivals = new Map<Job, RequestEntry>();
   let committed: Promise<void>;
@@ -107,13 +107,13 @@ export function createIntake(shelf: Shelf): Outbox['keep'] {
   return (job, body) => {
     const entry = entryFor(job, presence.tab, body);
     const filed: Filed = { id: (job.id = `${presence.tab}-${job.serial}`), job, isLoaded: true };
+    const { written } = shelf;
     const identify = receive(shelf, job);
     const persisted = identify ? storeInTwoSteps(filed, job, entry, body, identify) : append(job, entry);
     job.keeper = createKeeper(shelf, filed, job, persisted);
     shelf.filed.set(filed.id, filed);
     unseen.add(job);
     host.hold(job, 'storage');
-    writing.add(persisted);
-    void persisted.catch(() => goUnstored(shelf, filed)).then(() => writing.delete(persisted));
+    shelf.written = persisted.catch(() => goUnstored(shelf, filed)).then(() => written);
   };
 }

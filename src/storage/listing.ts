@@ -4,7 +4,7 @@ import { capturedFrom, responseFrom } from './codec.js';
 import { discard, revive } from './consequences.js';
 import type { Draft } from './draft.js';
 import { REQUEST, type RequestEntry } from './format.js';
-import { bodiesOf, entriesOf, isPending, written, type Shelf } from './shelf.js';
+import { bodiesOf, entriesOf, isPending, type Shelf } from './shelf.js';
 import type { FailedRequest, Outbox } from './types.js';
 
 export function createListing(shelf: Shelf): Pick<Outbox, 'stored' | 'failed' | 'clear'> {
@@ -32,7 +32,7 @@ export function createListing(shelf: Shelf): Pick<Outbox, 'stored' | 'failed' | 
 
   async function list(test: (entry: RequestEntry) => unknown): Promise<FailedRequest[]> {
     const user = host.user();
-    await written(shelf);
+    await shelf.written;
     const listed = await log.transact((draft) => {
       const entries = [...entriesOf(draft, filed.keys())].filter(([, entry]) => entry.user === user && test(entry));
       return Promise.all(entries.map(([id, entry]) => describe(draft, id, entry)));
@@ -44,7 +44,7 @@ export function createListing(shelf: Shelf): Pick<Outbox, 'stored' | 'failed' | 
     stored: () => list(isPending),
     failed: () => list((entry) => entry.reason),
     async clear(user) {
-      await written(shelf);
+      await shelf.written;
       await log.transact((draft) => {
         for (const [id, entry] of entriesOf(draft, filed.keys())) if (entry.user === user) draft.set(REQUEST + id);
         draft.shouldScrub = true;

@@ -1,3 +1,4 @@
+import type { Timer } from '../queue/clock.js';
 import type { Host } from '../queue/host.js';
 import { StorageError } from '../request/errors.js';
 import { compact, isDue } from './compaction.js';
@@ -53,7 +54,7 @@ export function createLog(name: string, host: Host): Log {
   let isInterrupted = false;
   let goAhead: (() => void) | undefined;
   let isClosed = false;
-  let isCatchUpDue = false;
+  let catchUpTimer: Timer | undefined;
   /** So many steps were in a transaction that failed, and get one each to show whether they were the cause. */
   let suspects = 0;
 
@@ -135,15 +136,14 @@ export function createLog(name: string, host: Host): Log {
     });
 
   function catchUp(): void {
-    isCatchUpDue = false;
+    catchUpTimer = undefined;
     unwatched(transact(() => {}));
   }
 
   channel?.addEventListener('message', () => {
     // A tab with nothing to send need not contend for the database on every change.
-    if (host.jobs.size) return catchUp();
-    if (!isCatchUpDue) clock.after(IDLE_CATCH_UP, catchUp);
-    isCatchUpDue = true;
+    if (host.jobs.size) catchUp();
+    else catchUpTimer ??= clock.after(IDLE_CATCH_UP, catchUp);
   });
 
   const log: Log = Object.assign(replica, {

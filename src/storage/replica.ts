@@ -76,18 +76,6 @@ export function createReplica(host: Host): Replica {
     apply(changes);
   }
 
-  async function checkIdentity(tx: Transaction): Promise<void> {
-    const id = (await tx.objectStore('packs').get(DATABASE_ID))?.[0];
-    if (databaseId && id !== databaseId) {
-      report('the database was deleted, with all that was stored');
-      replica.wasDeleted = true;
-      cursor = 0;
-      startAfresh();
-    }
-    databaseId = id;
-    connection = tx.db;
-  }
-
   const replica: Replica = {
     table,
     waste: 0,
@@ -96,7 +84,17 @@ export function createReplica(host: Host): Replica {
     watch: (prefix, watcher) => void watchers.push([prefix, watcher as never]),
     async replay(tx, progress) {
       const { serial } = host;
-      if (tx.db !== connection) await checkIdentity(tx);
+      if (tx.db !== connection) {
+        const id = (await tx.objectStore('packs').get(DATABASE_ID))?.[0];
+        if (databaseId && id !== databaseId) {
+          report('the database was deleted, with all that was stored');
+          replica.wasDeleted = true;
+          cursor = 0;
+          startAfresh();
+        }
+        databaseId = id;
+        connection = tx.db;
+      }
       // Each read lets the page breathe, also between one lot of watchers' work and the next.
       for (let isBehind = true; isBehind || untold.size; progress()) {
         const rows = await rowsAfter(tx, cursor);

@@ -37,8 +37,8 @@ export interface Shelf {
   readonly handlers: Set<ResultHandler>;
   /** Calls of this tab that are not back from the log yet, oldest first. */
   readonly unseen: Set<Job>;
-  /** The `persisted` promises that have not settled. */
-  readonly writing: Set<Promise<void>>;
+  /** Resolves once every request called so far has been written, or has failed to be. */
+  written?: Promise<unknown>;
   readonly groups: Groups;
   /** Takes over the current user's requests from tabs that have gone or fallen silent. It never rejects. */
   adopt(): Promise<void>;
@@ -52,9 +52,6 @@ export const currentUser = (host: Host): string | null | undefined => orUndefine
 /** The ids in one of a user's groups. */
 export const membersOf = ({ groups }: Shelf, user: string | null | undefined, name: string): Set<string> =>
   groups.get(groupKey(user, name)) ?? new Set();
-
-/** Resolves once every request called so far has been written, or has failed to be. */
-export const written = ({ writing }: Shelf): Promise<unknown> => Promise.allSettled(writing);
 
 export const entryOf = (draft: Draft, id: string): RequestEntry | undefined => draft.get(REQUEST + id);
 
@@ -90,15 +87,22 @@ export function* entriesOf(draft: Draft, ids: Iterable<string>): Generator<[stri
 const RETRY_AFTER = 1000;
 
 /**
- * Runs a step until the disk takes it, or the throttler is closed. Resolves after the first try. A step that the log
- * refuses is also tried with `isLean`, and then leaves out what it can do without.
+ * Runs a step until the disk takes it, or the throttler is closed. Resolves after the first try. If the disk is full,
+ * or still fails after a pause, the step is also tried with `isLean`, and then leaves out what it can do without.
  */
-export function insist(shelf: Shelf, step: (draft: Draft, isLean?: boolean) => unknown): Promise<unknown> {
+export function insist(
+  shelf: Shelf,
+  step: (draft: Draft, isLean?: boolean) => unknown,
+  isRetry?: boolean,
+): Promise<unknown> {
   const { host, log } = shelf;
   return log
     .transact(step, true)
-    .catch(() => log.transact((draft) => step(draft, true), true))
-    .catch(() => host.isClosed || host.clock.after(RETRY_AFTER, () => void insist(shelf, step)));
+    .catch((error: Error) => {
+      if (!isRetry && (error.cause as Error | undefined)?.name !== 'QuotaExceededError') throw error;
+      return log.transact((draft) => step(draft, true), true);
+    })
+    .catch(() => host.isClosed || host.clock.after(RETRY_AFTER, () => void insist(shelf, step, true)));
 }
 
 /** Parts a call of this tab from its entry, which is not on disk or is about to be deleted. */

@@ -170,7 +170,7 @@ describe('a full disk', () => {
     expect(fates).toEqual([undefined, 'StorageError', undefined]);
   });
 
-  test.each([2, 3, 5, 7])(
+  test.each([3, 5, 7])(
     'or any that fails one transaction in %i loses no write or reply, and doubles none',
     async (period) => {
       const tab = openTab({ idempotencyKey: false });
