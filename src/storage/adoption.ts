@@ -1,7 +1,7 @@
-import type { Draft } from './draft.js';
-import type { RequestEntry } from './format.js';
 import { giveUp } from './consequences.js';
+import type { Draft } from './draft.js';
 import { isOpen } from './endings.js';
+import type { RequestEntry } from './format.js';
 import { hasExpired } from './guards.js';
 import { callerOf, currentUser, entriesOf, update, type Shelf } from './shelf.js';
 

@@ -1,7 +1,7 @@
 import { addressOf, placeOf, placesOf, type Address } from '../request/address.js';
-import { addTo, deleteFrom } from './sets.js';
 import { orUndefined } from '../request/or-undefined.js';
 import type { RequestEntry } from './format.js';
+import { addTo, deleteFrom } from './sets.js';
 
 /**
  * The ids of the stored and failed requests, grouped so that no question takes a look at them all. Each user has:

@@ -1,5 +1,5 @@
-import type { ItemOutcome } from '../protocol.js';
 import { orUndefined } from '../../request/or-undefined.js';
+import type { ItemOutcome } from '../protocol.js';
 
 /** The request's body, or `undefined` when it would not survive as text. */
 export async function bodyText(request: Request): Promise<string | undefined> {
