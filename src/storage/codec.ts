@@ -1,3 +1,4 @@
+import { canHaveBody } from '../batch/adapters/items.js';
 import { discard, type Job } from '../queue/job.js';
 import { addressOf } from '../request/address.js';
 import { headOf, isStream, REQUEST_MEMBERS, toRequest, type Captured } from '../request/capture.js';
@@ -14,7 +15,6 @@ const MAX_BODY_BYTES = 32 * 2 ** 20;
 const MAX_REPLY_BYTES = 8 * 2 ** 20;
 const REPLY_TIMEOUT = 10_000;
 const KEPT_MEMBERS = [...REQUEST_MEMBERS, 'priority'] as const;
-const BODILESS_STATUSES = [204, 205, 304];
 // Narrower than for headers: a query's `key` or `pageToken` is seldom a secret.
 const QUERY_CREDENTIAL =
   /[?&#]((access|auth|id|refresh|api|client|private|session)[-_]?(token|key|secret)|token|jwt|password|secret|sig|[\w-]*signature)=/i;
@@ -77,10 +77,13 @@ export function entryFor(job: Job, tab: string, given?: unknown): RequestEntry {
 /** A job's body once it has no carrier: text, or the bytes that fetch would send. */
 export const bodyOf = ({ request }: Job): Body | undefined => (request.init?.body ?? undefined) as Body | undefined;
 
+export const boundaryOf = ({ request }: Job): string | undefined =>
+  /boundary=([^;]+)/.exec(request.init?.headers?.get('content-type') ?? '')?.[1];
+
 /** Moves a job's body out of its carrier, so that what is sent is what is stored. */
 export async function unloadCarrier(job: Job, given: unknown): Promise<void> {
   if (!job.request.carrier) return;
-  const boundary = job.request.init?.headers?.get('content-type')?.split('boundary=')[1];
+  const boundary = boundaryOf(job);
   const reading =
     given instanceof FormData && boundary
       ? readBody(encodeForm(given, boundary).stream(), MAX_BODY_BYTES)
@@ -103,7 +106,7 @@ export async function copyReply(job: Job, response: Response): Promise<(draft?: 
   const { status, statusText } = response;
   const [, headers] = splitCredentials(response.headers);
   let body: ArrayBuffer | undefined;
-  if (!BODILESS_STATUSES.includes(status)) {
+  if (canHaveBody(status)) {
     body = await readBody(cloneOf(response).body, MAX_REPLY_BYTES, AbortSignal.timeout(REPLY_TIMEOUT)).catch(
       () => undefined,
     );
@@ -116,7 +119,7 @@ export async function copyReply(job: Job, response: Response): Promise<(draft?: 
 export function responseFrom({ body: _ref, ...init }: Reply, body: Body | undefined): Response {
   // An opaque reply has no status that a `Response` can be built with.
   if (!init.status) return Response.error();
-  if (BODILESS_STATUSES.includes(init.status)) return new Response(null, init);
+  if (!canHaveBody(init.status)) return new Response(null, init);
   const missing = new StorageError(
     'the body of this reply was too long, too slow, cut off or without room, and was not stored',
   );

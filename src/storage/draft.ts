@@ -29,23 +29,19 @@ const CHANGES_PER_ROW = 125;
 export const sizeOf = (body: Body): number => (typeof body === 'string' ? body.length : body.byteLength);
 
 /** A pack never changes, and a backlog reads each one many times in a row. */
-export type PackCache = Map<string, Body[]>;
-
-function remember(cache: PackCache, key: string, bodies: Body[] | undefined): void {
-  if (!Array.isArray(bodies) || bodies.length < 2) return;
-  cache.set(key, bodies);
-  if (cache.size > CACHED_PACKS) cache.delete(cache.keys().next().value!);
-}
+export type PackCache = Map<string, Promise<Body[] | undefined>>;
 
 export function createDraft(tx: Transaction, table: Map<string, unknown>, cache: PackCache): OpenDraft {
   const store = tx.objectStore('packs');
   const changes: Change[] = [];
   const staged = new Map<string, unknown>();
-  const reads = new Map<string, Promise<Body[] | undefined>>();
-  let pack = { key: '', bodies: [] as Body[], size: Infinity, user: null as string | null };
+  let packKey = '';
+  let packed: Body[] = [];
+  let room = -1;
+  let packUser: string | null;
 
   function seal(): void {
-    if (pack.key) unwatched(store.add(pack.bodies, pack.key));
+    if (packKey) unwatched(store.add(packed, packKey));
   }
 
   return {
@@ -57,21 +53,24 @@ export function createDraft(tx: Transaction, table: Map<string, unknown>, cache:
       changes.push(value === undefined ? [key] : [key, value]);
     },
     pack(body, user) {
-      if (pack.size + sizeOf(body) > PACK_SIZE || pack.user !== user) {
+      if (sizeOf(body) > room || packUser !== user) {
         seal();
-        pack = { key: randomId(), bodies: [], size: 0, user };
+        packKey = randomId();
+        packed = [];
+        room = PACK_SIZE;
+        packUser = user;
       }
-      pack.size += sizeOf(body);
-      return [pack.key, pack.bodies.push(body) - 1];
+      room -= sizeOf(body);
+      return [packKey, packed.push(body) - 1];
     },
     async read(ref) {
       if (!ref) return undefined;
       const [key, index] = ref;
       // If it is the transaction that has failed, nothing that follows from this is committed.
-      const bodies =
-        cache.get(key) ?? (await obtain(reads, key, () => tolerant(store.get(key)).catch(() => undefined)));
-      cache.delete(key);
-      remember(cache, key, bodies);
+      const bodies = await obtain(cache, key, () => tolerant(store.get(key)).catch(() => undefined));
+      // One that failed to be read gets another try, and one with a single body may be huge.
+      if (bodies?.[1] === undefined) cache.delete(key);
+      if (cache.size > CACHED_PACKS) cache.delete(cache.keys().next().value!);
       return bodies?.[index];
     },
   };

@@ -1,28 +1,22 @@
-import { fault, hasFailed, isWaiting, type Job } from '../queue/job.js';
-import { DependencyError, WaitTimeoutError } from '../request/errors.js';
-import { maySupersede, sharesSequence, supersede } from './consequences.js';
+import { hasFailed, isWaiting } from '../queue/job.js';
+import { rivalsOf, sequenceOf, supersede } from './consequences.js';
+import { errorOutcome } from './endings.js';
 import type { RequestEntry } from './format.js';
+import { originOf } from './reachability.js';
 import { currentUser, insist, isPending, type Shelf } from './shelf.js';
 
 const DAY = 86_400_000;
 export const KEPT_FOR = 7 * DAY;
 
 /** Servers forget idempotency keys after a day, and a repeat after that would be a second write. */
-export const expiryOf = ({ firstSentAt, createdAt }: RequestEntry): number =>
-  firstSentAt ? firstSentAt + DAY : createdAt + KEPT_FOR;
+export const hasExpired = ({ host }: Shelf, { firstSentAt, createdAt }: RequestEntry): boolean =>
+  host.clock.now() > (firstSentAt ? firstSentAt + DAY : createdAt + KEPT_FOR);
 
-export function expireIfDue({ host, filed, presence }: Shelf, job: Job): void {
-  const entry = filed.get(job.id!)?.entry;
-  if (entry?.owner === presence.tab && isWaiting(job) && host.clock.now() > expiryOf(entry)) {
-    host.end(job, fault(WaitTimeoutError, 'it has expired', job, 'expired'));
-  }
-}
-
-function followsFailure({ counts, filed }: Shelf, own: RequestEntry): boolean {
-  if (!own.options.sequence || !counts.at(own.user, `#${own.options.sequence}`)[1]) return false;
-  for (const { entry } of filed.values()) {
+function followsFailure(shelf: Shelf, own: RequestEntry): boolean {
+  for (const step of sequenceOf(shelf, own)) {
+    const { entry } = shelf.filed.get(step)!;
     if (entry === own) break;
-    if (entry?.reason && sharesSequence(own, entry)) return true;
+    if (entry!.reason) return true;
   }
   return false;
 }
@@ -30,6 +24,8 @@ function followsFailure({ counts, filed }: Shelf, own: RequestEntry): boolean {
 /** What may keep a stored job from its slot, and what an unstored write means for the failed ones. */
 export function guardStored(shelf: Shelf): void {
   const { host, presence, filed } = shelf;
+
+  host.hooks.admit.push((job) => job.keeper && originOf(shelf, job).admit(job));
 
   host.hooks.admit.push((job) => {
     // Another tab's earlier write may have come to light since the call.
@@ -39,12 +35,9 @@ export function guardStored(shelf: Shelf): void {
     if (!isPending(entry) || entry!.owner !== presence.tab) host.hold(job, 'storage');
     else if (job.user !== currentUser(host)) host.hold(job, 'user');
     else if (presence.isAway) host.hold(job, 'away');
-    else if (isWaiting(job) && followsFailure(shelf, entry!)) {
-      host.end(
-        job,
-        fault(DependencyError, 'an earlier request of its sequence is in failed()', job, 'dependency-failed'),
-      );
-    } else expireIfDue(shelf, job);
+    else if (!isWaiting(job)) return;
+    else if (followsFailure(shelf, entry!)) host.end(job, errorOutcome(job, 'dependency-failed'));
+    else if (hasExpired(shelf, entry!)) host.end(job, errorOutcome(job, 'expired'));
   });
 
   host.hooks.move.push((job, from) => {
@@ -52,7 +45,7 @@ export function guardStored(shelf: Shelf): void {
   });
 
   host.hooks.leave.push((job, outcome) => {
-    if (job.keeper || !outcome.isFinal || hasFailed(job, outcome) || !maySupersede(shelf, job)) return;
+    if (job.keeper || !outcome.isFinal || hasFailed(job, outcome) || !rivalsOf(shelf, job).length) return;
     void insist(shelf, (draft) => supersede(shelf, draft, job));
   });
 }

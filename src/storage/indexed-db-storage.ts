@@ -1,7 +1,6 @@
 import type { Host } from '../queue/host.js';
 import { aFunction, aString, check, checkOptions } from '../request/check.js';
 import { createAdoption } from './adoption.js';
-import { createCounts } from './counts.js';
 import { guardStored } from './guards.js';
 import { createIntake } from './intake.js';
 import { createLedger } from './ledger.js';
@@ -10,9 +9,8 @@ import { createLog } from './log.js';
 import { mirrorRequests } from './mirror.js';
 import { createOnce } from './once.js';
 import { createPresence } from './presence.js';
-import { createReachability } from './reachability.js';
-import { currentUser, insist, written, type Shelf } from './shelf.js';
-import { createTakeover } from './takeover.js';
+import { currentUser, insist, membersOf, type Shelf } from './shelf.js';
+import { watchTargets } from './targets.js';
 import type { Outbox, ThrottlerStorage } from './types.js';
 import { keepUp } from './upkeep.js';
 
@@ -21,48 +19,40 @@ export interface IndexedDbStorageOptions {
   name: string;
 }
 
-function openShelf(name: string, host: Host, signal: AbortSignal): Shelf {
-  const log = createLog(name, host);
-  const shelf = {
-    host,
-    log,
-    filed: new Map(),
-    presence: createPresence(name, host, log, signal, () => void shelf.adopt()),
-    reachability: createReachability(host, signal),
-    handlers: new Set(),
-    unseen: new Set(),
-    writing: new Set(),
-    counts: createCounts(),
-  } as Shelf;
-  shelf.takeover = createTakeover(shelf);
-  shelf.adopt = createAdoption(shelf);
-  shelf.follow = mirrorRequests(shelf);
-  guardStored(shelf);
-  keepUp(shelf, signal);
-  return shelf;
-}
-
-/** Resolves once this tab's last outcomes are on disk. Other users' jobs count too, as they do not for `idle`. */
-function drained(shelf: Shelf): Promise<void> {
-  const { host, filed } = shelf;
-  // These wait for a handler or another tab, which can as well be the next page.
-  for (const { job, record, isRecorded } of filed.values()) {
-    if (job?.outcome && (record || isRecorded))
-      void insist(shelf, record ?? (() => {})).then(() => host.finish(job, job.outcome!));
-  }
-  return new Promise((resolve) => {
-    const look = (): void => void (host.jobs.size || resolve());
-    host.hooks.leave.push(look);
-    look();
-  });
-}
-
 function openOutbox(name: string, host: Host): Outbox {
   const closing = new AbortController();
-  const shelf = openShelf(name, host, closing.signal);
+  const shelf = {
+    host,
+    log: createLog(name, host),
+    filed: new Map(),
+    groups: new Map(),
+    targets: new Map(),
+    handlers: new Set(),
+    unseen: new Set(),
+    origins: new Map(),
+    signal: closing.signal,
+  } as Shelf;
+  shelf.presence = createPresence(shelf, name);
+  shelf.adopt = createAdoption(shelf);
+  shelf.follow = mirrorRequests(shelf);
+  watchTargets(shelf);
+  guardStored(shelf);
+  keepUp(shelf);
   const { log, presence, handlers, filed, adopt } = shelf;
-  host.ledger = createLedger(host, log, presence.tab, () => filed.size > 0);
-  host.once = createOnce(host, log, presence);
+  host.ledger = createLedger(shelf);
+  host.once = createOnce(shelf);
+
+  /** Resolves once this tab's last outcomes are on disk. Other users' jobs count too, as they do not for `idle`. */
+  function drained(): Promise<void> {
+    // These wait for a handler or another tab, which can as well be the next page.
+    for (const { job, record } of filed.values())
+      if (job?.outcome && record) void insist(shelf, record).then(() => host.finish(job, job.outcome!));
+    return new Promise((resolve) => {
+      const look = (): void => void (host.jobs.size || resolve());
+      host.hooks.leave.push(look);
+      look();
+    });
+  }
 
   return {
     ...createListing(shelf),
@@ -70,7 +60,8 @@ function openOutbox(name: string, host: Host): Outbox {
       .then(presence.surveyed)
       .then(adopt, () => {}),
     keep: createIntake(shelf),
-    count: (place) => shelf.counts.at(currentUser(host), place),
+    count: (place) =>
+      ['stored', 'failed'].map((state) => membersOf(shelf, currentUser(host), state + place).size) as [number, number],
     onResult(handler) {
       check(handler, aFunction, 'onResult', 'handler');
       handlers.add(handler);
@@ -84,11 +75,11 @@ function openOutbox(name: string, host: Host): Outbox {
     },
     retryNow() {
       host.releaseAll('user');
-      shelf.reachability.probeNow();
+      for (const origin of shelf.origins.values()) origin.retryNow();
       void adopt();
     },
     async close(idle) {
-      await Promise.all([idle, drained(shelf), written(shelf)]);
+      await Promise.all([idle, drained(), shelf.written]);
       await log.transact(() => {}).catch(() => {});
       await presence.leave();
       closing.abort();

@@ -1,13 +1,14 @@
 import { toRequest } from '../request/capture.js';
+import { orUndefined } from '../request/or-undefined.js';
 import { capturedFrom, responseFrom } from './codec.js';
 import { discard, revive } from './consequences.js';
 import type { Draft } from './draft.js';
-import { REQUEST, type Body, type RequestEntry } from './format.js';
-import { bodiesOf, entriesWhere, isPending, written, type Shelf } from './shelf.js';
+import { REQUEST, type RequestEntry } from './format.js';
+import { bodiesOf, entriesOf, isPending, type Shelf } from './shelf.js';
 import type { FailedRequest, Outbox } from './types.js';
 
 export function createListing(shelf: Shelf): Pick<Outbox, 'stored' | 'failed' | 'clear'> {
-  const { host, log } = shelf;
+  const { host, log, filed } = shelf;
 
   async function describe(draft: Draft, id: string, entry: RequestEntry): Promise<FailedRequest> {
     const { reason, reply } = entry;
@@ -17,7 +18,8 @@ export function createListing(shelf: Shelf): Pick<Outbox, 'stored' | 'failed' | 
       id,
       meta: entry.options?.meta,
       get request(): Request {
-        return (request ??= requestOf(entry, body));
+        // An app that lists `failed()` must not trip over the one entry that cannot be read.
+        return (request ??= orUndefined(() => toRequest(capturedFrom(entry, body))) ?? new Request('about:blank'));
       },
       discard: () => log.transact((later) => discard(shelf, later, id), true),
       ...(reason && {
@@ -30,10 +32,10 @@ export function createListing(shelf: Shelf): Pick<Outbox, 'stored' | 'failed' | 
 
   async function list(test: (entry: RequestEntry) => unknown): Promise<FailedRequest[]> {
     const user = host.user();
-    await written(shelf);
+    await shelf.written;
     const listed = await log.transact((draft) => {
-      const entries = entriesWhere(shelf, draft, (entry) => entry.user === user && test(entry));
-      return Promise.all(Array.from(entries, ([id, entry]) => describe(draft, id, entry)));
+      const entries = [...entriesOf(draft, filed.keys())].filter(([, entry]) => entry.user === user && test(entry));
+      return Promise.all(entries.map(([id, entry]) => describe(draft, id, entry)));
     });
     return user === host.user() ? listed : list(test);
   }
@@ -42,20 +44,11 @@ export function createListing(shelf: Shelf): Pick<Outbox, 'stored' | 'failed' | 
     stored: () => list(isPending),
     failed: () => list((entry) => entry.reason),
     async clear(user) {
-      await written(shelf);
+      await shelf.written;
       await log.transact((draft) => {
-        for (const [id] of entriesWhere(shelf, draft, (entry) => entry.user === user)) draft.set(REQUEST + id);
+        for (const [id, entry] of entriesOf(draft, filed.keys())) if (entry.user === user) draft.set(REQUEST + id);
         draft.shouldScrub = true;
       }, true);
     },
   };
-}
-
-/** An app that lists `failed()` must not trip over the one entry that cannot be read. */
-function requestOf(entry: RequestEntry, body: Body | undefined): Request {
-  try {
-    return toRequest(capturedFrom(entry, body));
-  } catch {
-    return new Request('about:blank');
-  }
 }

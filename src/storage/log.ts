@@ -2,7 +2,7 @@ import type { Timer } from '../queue/clock.js';
 import type { Host } from '../queue/host.js';
 import { StorageError } from '../request/errors.js';
 import { compact, isDue } from './compaction.js';
-import { createDatabase, unwatched, type Transaction } from './database.js';
+import { abort, createDatabase, unwatched, type Transaction } from './database.js';
 import { createDraft, rowsOf, type Draft, type OpenDraft, type PackCache } from './draft.js';
 import { createReplica, type Replica } from './replica.js';
 
@@ -11,7 +11,10 @@ import { createReplica, type Replica } from './replica.js';
  * not seen, so all that it decides is decided on the current table, in memory.
  */
 export interface Log extends Pick<Replica, 'table' | 'watch' | 'replayedAt' | 'wasDeleted'> {
-  /** Steps that are asked for together share one transaction. A step may await nothing but `draft.read`. */
+  /**
+   * Steps that are asked for together share one transaction. If that fails, each runs again alone before it rejects,
+   * so a step must be safe to run twice. It may await nothing but `draft.read`.
+   */
   transact<Result>(step: (draft: Draft) => Result | Promise<Result>, isDurable?: boolean): Promise<Result>;
   /**
    * Writes without reading first, which is what survives an immediate reload. The next transaction sees it, if
@@ -28,7 +31,7 @@ export interface Log extends Pick<Replica, 'table' | 'watch' | 'replayedAt' | 'w
 interface Step {
   run(draft: Draft): unknown;
   isDurable?: boolean;
-  resolve(): void;
+  resolve(result: never): void;
   reject(error: unknown): void;
 }
 
@@ -46,11 +49,13 @@ export function createLog(name: string, host: Host): Log {
   const packs: PackCache = new Map();
   let running: Promise<void> | undefined;
   let suspension: Promise<void> | undefined;
-  let interruption = new AbortController();
+  /** The transaction that the steps run in, which a suspension interrupts. */
+  let current: Transaction | undefined;
+  let isInterrupted = false;
   let goAhead: (() => void) | undefined;
   let isClosed = false;
-  let isCatchUpDue = false;
-  /** So many steps have failed together, and get a transaction each to show which of them it was. */
+  let catchUpTimer: Timer | undefined;
+  /** So many steps were in a transaction that failed, and get one each to show whether they were the cause. */
   let suspects = 0;
 
   /** Returns the serial of the last row. */
@@ -67,116 +72,100 @@ export function createLog(name: string, host: Host): Log {
     if (!isClosed) channel?.postMessage(0);
   }
 
-  function take(count: number): Step[] {
-    suspects = Math.max(0, suspects - count);
-    return steps.splice(0, count);
-  }
-
   /** Runs the waiting steps, and those that they ask for, in one transaction. */
   async function runSteps(): Promise<void> {
-    const { signal } = interruption;
+    isInterrupted = false;
     const isDurable = steps.some((step) => step.isDurable);
-    const most = suspects ? 1 : Infinity;
+    const isAlone = suspects-- > 0;
+    const results: unknown[] = [];
     let taken = 0;
-    let isTidying = false;
     let draft!: OpenDraft;
     let last: Promise<number> | number | undefined;
 
     async function work(tx: Transaction, progress: () => void): Promise<void> {
-      await replica.replay(tx, database.connections, progress);
+      current = tx;
+      if (isInterrupted) return tx.abort();
+      await replica.replay(tx, progress);
       draft = createDraft(tx, table, packs);
-      const results: unknown[] = [];
       for (const step of steps) {
-        if (taken === most || (step.isDurable && !isDurable)) break;
+        if ((taken && isAlone) || (step.isDurable && !isDurable)) break;
         taken++;
         results.push(step.run(draft));
       }
       await Promise.allSettled(results);
       draft.seal();
-      isTidying = !suspects && isDue(table, draft, replica.waste);
-      last =
-        isTidying || draft.shouldScrub ? await compact(tx, table, draft, clock.now(), progress) : addRows(tx, draft);
+      if (draft.shouldScrub || (!isAlone && isDue(table, draft, replica.waste))) {
+        // Whether or not it works: a snapshot that does not fit can wait.
+        replica.waste = 0;
+        last = await compact(tx, table, draft, clock.now(), progress);
+      } else last = addRows(tx, draft);
     }
 
     try {
-      await database.write(isDurable, work, signal);
+      await database.write(isDurable, work);
     } catch (error) {
       // The steps stay in line until the page is back.
-      if (signal.aborted) return;
-      // A snapshot that does not fit can wait.
-      if (isTidying) replica.waste = 0;
-      if (taken > 1 || isTidying) return void (suspects = taken);
+      if (isInterrupted) return;
+      if (!isAlone) return void (suspects = taken || 1);
       host.emit?.('error', undefined, { error });
-      return take(taken || steps.length).forEach((step) => step.reject(error));
+      for (const step of steps.splice(0, taken || Infinity)) step.reject(error);
+      return;
     }
-    const done = take(taken);
     replica.wasDeleted = false;
     if (last) {
       broadcast();
       replica.advance(draft.changes, await last);
     }
-    if (typeof last === 'number') replica.waste = 0;
-    for (const step of done) step.resolve();
-  }
-
-  async function linger(): Promise<void> {
-    let timer: Timer | undefined;
-    await new Promise<void>((resolve) => (timer = clock.after(LONGEST_LINGER, (goAhead = resolve))));
-    clock.cancel(timer);
+    steps.splice(0, taken).forEach((step, index) => step.resolve(results[index] as never));
   }
 
   async function drain(): Promise<void> {
     while (steps.length) {
-      if (log.expectsMore?.()) await linger();
+      if (log.expectsMore?.()) await new Promise<void>((resolve) => clock.after(LONGEST_LINGER, (goAhead = resolve)));
       await (suspension ?? runSteps());
     }
     running = undefined;
   }
 
-  const transact: Log['transact'] = (step, isDurable) =>
+  const transact: Log['transact'] = (run, isDurable) =>
     new Promise((resolve, reject) => {
       if (isClosed) throw new StorageError('the throttler is closed');
-      let result: ReturnType<typeof step>;
-      steps.push({ run: (draft) => (result = step(draft)), isDurable, resolve: () => resolve(result), reject });
+      steps.push({ run, isDurable, resolve, reject });
       if (!log.expectsMore?.()) goAhead?.();
       running ??= drain();
     });
 
   function catchUp(): void {
-    isCatchUpDue = false;
+    catchUpTimer = undefined;
     unwatched(transact(() => {}));
   }
 
   channel?.addEventListener('message', () => {
     // A tab with nothing to send need not contend for the database on every change.
-    if (host.jobs.size) return catchUp();
-    if (!isCatchUpDue) clock.after(IDLE_CATCH_UP, catchUp);
-    isCatchUpDue = true;
+    if (host.jobs.size) catchUp();
+    else catchUpTimer ??= clock.after(IDLE_CATCH_UP, catchUp);
   });
 
   const log: Log = Object.assign(replica, {
     transact,
     async append(step) {
-      let draft!: OpenDraft;
-      let last!: Promise<number>;
-      await database.write(true, (tx) => {
-        draft = createDraft(tx, table, packs);
+      const takeIn = await database.write(true, (tx) => {
+        const draft = createDraft(tx, table, packs);
         step(draft);
         draft.seal();
-        last = addRows(tx, draft)!;
+        const last = addRows(tx, draft)!;
         // A page on its way out does not live to see the commit.
         broadcast();
+        return async () => replica.advance(draft.changes, await last, tx);
       });
       broadcast();
-      // With no other row in between, there is nothing to read back.
-      const serial = await last;
-      if (replica.isNext(serial, database.connections)) replica.advance(draft.changes, serial);
+      await takeIn();
     },
     suspend() {
       let wake!: () => void;
       suspension = new Promise((resolve) => (wake = resolve));
-      interruption.abort();
-      interruption = new AbortController();
+      isInterrupted = true;
+      abort(current);
       return () => {
         suspension = undefined;
         wake();

@@ -1,4 +1,4 @@
-import { isWaiting, type FailureReason, type Job } from '../queue/job.js';
+import { isWaiting, type Job } from '../queue/job.js';
 import { newJob, place } from '../queue/new-job.js';
 import { isObject } from '../request/check.js';
 import { StorageError } from '../request/errors.js';
@@ -6,7 +6,7 @@ import { capturedFrom } from './codec.js';
 import { giveUp } from './consequences.js';
 import { followEnded, isOpen } from './endings.js';
 import { REQUEST, type RequestEntry } from './format.js';
-import { expiryOf } from './guards.js';
+import { regroup } from './groups.js';
 import { createKeeper } from './keeper.js';
 import { entryOf, goUnstored, hasPendingBody, insist, isPending, type Filed, type Shelf } from './shelf.js';
 
@@ -17,7 +17,7 @@ const PLACE_AGAIN_AFTER = 5000;
  * here, which keeps its place in the order of writes. The job enters the queue once this tab owns the entry.
  */
 export function mirrorRequests(shelf: Shelf): Shelf['follow'] {
-  const { host, log, presence, unseen, counts } = shelf;
+  const { host, log, presence, unseen } = shelf;
   let lastOwnSerial = 0;
   let foreign = 0;
 
@@ -31,28 +31,20 @@ export function mirrorRequests(shelf: Shelf): Shelf['follow'] {
 
   function announce(filed: Filed, entry: RequestEntry): void {
     const request = capturedFrom(entry);
-    const job = (filed.job ??= newJob(request, {}, entry.user, foreignSerial(), entry.createdAt));
-    const { priority = 0, cost = 1 } = Object.assign(job.options, entry.options);
-    Object.assign(job, {
-      id: filed.id,
-      key: entry.key,
-      request,
-      priority,
-      cost,
-      keeper: createKeeper(shelf, filed, job),
-    });
+    const job = (filed.job ??= newJob(request, { ...entry.options }, entry.user, foreignSerial(), entry.createdAt));
+    // A stand-in that has been filled in may have another key, or a `replace`.
+    Object.assign(job, { id: filed.id, key: entry.key, request, keeper: createKeeper(shelf, filed, job) });
+    job.options.replace = entry.options.replace;
     for (const hook of host.hooks.announce) hook(job);
   }
 
   /** A rule's `partition` may throw, which is no fault of the request: it keeps its place for a later try. */
   function enqueue(filed: Filed, job: Job, entry: RequestEntry): void {
-    const now = host.clock.now();
     try {
       place(host, job, host.routeFor(job.request, job.request.method));
     } catch (error) {
       host.emit?.('error', undefined, { error });
-      if (now > expiryOf(entry)) fail(filed.id, 'expired');
-      else host.clock.at(now + PLACE_AGAIN_AFTER, () => filed.job === job && follow(filed.id, filed.entry));
+      host.clock.after(PLACE_AGAIN_AFTER, () => filed.job === job && follow(filed.id, filed.entry));
       return;
     }
     host.enter(Object.assign(job, { attempts: entry.attempts ?? 0, isUncertain: entry.isUncertain }));
@@ -76,7 +68,7 @@ export function mirrorRequests(shelf: Shelf): Shelf['follow'] {
     const { entry: old, job } = filed;
     // The database has gone from under a request that is still whole in memory.
     const isStranded = log.wasDeleted && !entry && filed.isLoaded && (!old || old.owner === presence.tab);
-    counts.move(old, (filed.entry = entry));
+    regroup(shelf.groups, id, old, (filed.entry = entry));
     // Requests are filed in the order of the log, where another tab's may have come before a call of this one.
     if (!entry || !old) shelf.filed.delete(id);
     if (entry) shelf.filed.set(id, filed);
@@ -91,13 +83,6 @@ export function mirrorRequests(shelf: Shelf): Shelf['follow'] {
     else if (filed.job) followPending(filed, filed.job, entry!);
   }
 
-  function fail(id: string, reason: FailureReason): void {
-    void insist(shelf, (draft) => {
-      const entry = shelf.filed.get(id)?.entry && entryOf(draft, id);
-      if (entry && !entry.reason) giveUp(shelf, draft, id, reason);
-    });
-  }
-
   function follow(id: string, entry: RequestEntry | undefined): void {
     const old = shelf.filed.get(id)?.entry;
     try {
@@ -108,7 +93,10 @@ export function mirrorRequests(shelf: Shelf): Shelf['follow'] {
     } catch (cause) {
       const error = new StorageError(`stored request ${id} cannot be restored, and is set aside`, undefined, cause);
       host.emit?.('error', undefined, { error });
-      fail(id, 'unreadable');
+      void insist(shelf, (draft) => {
+        const damaged = shelf.filed.get(id)?.entry && entryOf(draft, id);
+        if (damaged && !damaged.reason) giveUp(shelf, draft, id, 'unreadable');
+      });
     }
     host.changed();
   }

@@ -1,28 +1,39 @@
-import type { Host } from '../queue/host.js';
-import { failure, type Caller, type Job } from '../queue/job.js';
+import { failure, isWaiting, type Job, type Outcome } from '../queue/job.js';
+import type { Shelf } from './shelf.js';
+import { abandon, abandoned } from './targets.js';
 
 /** From here on `job` only passes things along between its caller and the original. */
-export function relay(host: Host, job: Job, original: Job, abandon: (job: Job) => void): void {
-  const caller: Caller = {
-    resolve: (value) => host.end(job, { value }),
-    reject: (error) => host.end(job, failure(error)),
+export function relay(shelf: Shelf, job: Job, original: Job): void {
+  const { host } = shelf;
+
+  function finish(outcome: Outcome): void {
+    host.end(job, outcome);
+    host.finish(job, outcome);
+  }
+
+  abandoned.delete(original);
+  original.caller = {
+    resolve: (value) => finish({ value }),
+    reject: (error) => finish(failure(error)),
     get isDeaf(): boolean | undefined {
       return job.caller?.isDeaf;
     },
   };
-  original.caller = caller;
   host.hold(job, 'storage');
   job.keeper = {
     ...original.keeper!,
     abandon(reason) {
       original.caller = undefined;
-      abandon(original);
+      abandon(shelf, original);
       host.answer(job, failure(reason));
-      host.end(job, {});
+      finish({});
     },
     settle(outcome) {
-      if (original.caller === caller) host.end(original, outcome);
-      host.finish(job, outcome);
+      // Only a ticket may end an original that is on its way. Otherwise this one waits for what that comes to.
+      if (original.caller && (isWaiting(original) || !(outcome.reason || host.isClosed))) host.end(original, outcome);
     },
   };
+  // The retry may have timed out in its turn.
+  if (abandoned.has(job)) job.keeper.abandon(undefined);
+  else if (original.phase === 'ended') host.answer(original, original.outcome!);
 }

@@ -2,19 +2,20 @@ import type { Host } from '../queue/host.js';
 import { StorageError } from '../request/errors.js';
 import { unwatched, type Transaction } from './database.js';
 import { DATABASE_ID, type Change, type LogRow } from './format.js';
-import { isReadable, ROWS_PER_READ, rowsAfter } from './rows.js';
+import { ROWS_PER_READ, rowsAfter } from './rows.js';
 
 /** This tab's copy of the shared table. */
 export interface Replica {
   readonly table: Map<string, unknown>;
   /** Hears of each key with this prefix that has changed, in any tab. */
   watch<Value>(prefix: string, watcher: (id: string, value: Value | undefined) => void): void;
-  /** Brings the table up to date. A new `connection` may be to a new database. */
-  replay(tx: Transaction, connection: number, progress: () => void): Promise<void>;
-  /** Takes in this tab's own committed changes, whose last row has this serial. */
-  advance(changes: Change[], serial: number): void;
-  /** Whether this row, on this connection, is the first that the table lacks. */
-  isNext(serial: number, connection: number): boolean;
+  /** Brings the table up to date. A new connection may be to a new database. */
+  replay(tx: Transaction, progress: () => void): Promise<void>;
+  /**
+   * Takes in this tab's own committed changes, whose last row has this serial. If they were written by an `unread`
+   * transaction, and other rows may have come in between, they are left to the next replay.
+   */
+  advance(changes: Change[], serial: number, unread?: Transaction): void;
   /** What the log holds beyond the table, in changes or thousands of bytes. */
   waste: number;
   /** The host's serial when the last complete replay began. */
@@ -30,7 +31,7 @@ export function createReplica(host: Host): Replica {
   const watchers: [string, (id: string, value: never) => void][] = [];
   const untold = new Set<string>();
   let cursor = 0;
-  let knownConnection = 0;
+  let connection: unknown;
   let databaseId: unknown;
 
   const report = (message: string): void => host.emit?.('error', undefined, { error: new StorageError(message) });
@@ -63,26 +64,16 @@ export function createReplica(host: Host): Replica {
   }
 
   function replayRow(tx: Transaction, row: Partial<LogRow>): void {
-    cursor = row.serial!;
-    if (!isReadable(row)) {
+    const { serial, time, changes, isSnapshot } = row;
+    cursor = serial!;
+    if (!Array.isArray(changes) || !changes.every((change) => typeof change?.[0] === 'string')) {
       unwatched(tx.objectStore('packs').put(row as never, cursor));
       unwatched(tx.objectStore('log').delete(cursor));
       return report('a row of the database cannot be read, and is set aside');
     }
-    if (row.isSnapshot) startAfresh();
-    if (Number.isFinite(row.time)) host.clock.reach(row.time);
-    apply(row.changes);
-  }
-
-  async function checkIdentity(tx: Transaction): Promise<void> {
-    const id = (await tx.objectStore('packs').get(DATABASE_ID))?.[0];
-    if (databaseId && id !== databaseId) {
-      report('the database was deleted, with all that was stored');
-      replica.wasDeleted = true;
-      cursor = 0;
-      startAfresh();
-    }
-    databaseId = id;
+    if (isSnapshot) startAfresh();
+    if (Number.isFinite(time)) host.clock.reach(time!);
+    apply(changes);
   }
 
   const replica: Replica = {
@@ -91,10 +82,19 @@ export function createReplica(host: Host): Replica {
     replayedAt: 0,
     wasDeleted: false,
     watch: (prefix, watcher) => void watchers.push([prefix, watcher as never]),
-    async replay(tx, connection, progress) {
+    async replay(tx, progress) {
       const { serial } = host;
-      if (connection !== knownConnection) await checkIdentity(tx);
-      knownConnection = connection;
+      if (tx.db !== connection) {
+        const id = (await tx.objectStore('packs').get(DATABASE_ID))?.[0];
+        if (databaseId && id !== databaseId) {
+          report('the database was deleted, with all that was stored');
+          replica.wasDeleted = true;
+          cursor = 0;
+          startAfresh();
+        }
+        databaseId = id;
+        connection = tx.db;
+      }
       // Each read lets the page breathe, also between one lot of watchers' work and the next.
       for (let isBehind = true; isBehind || untold.size; progress()) {
         const rows = await rowsAfter(tx, cursor);
@@ -105,8 +105,8 @@ export function createReplica(host: Host): Replica {
       }
       replica.replayedAt = serial;
     },
-    isNext: (serial, connection) => serial === cursor + 1 && connection === knownConnection,
-    advance(changes, serial) {
+    advance(changes, serial, unread) {
+      if (unread && (unread.db !== connection || serial !== cursor + 1)) return;
       cursor = serial;
       apply(changes);
       tell(Infinity);

@@ -1,12 +1,13 @@
 import type { Host } from '../queue/host.js';
 import type { Job } from '../queue/job.js';
-import type { Counts } from './counts.js';
+import { orUndefined } from '../request/or-undefined.js';
 import type { Draft } from './draft.js';
 import { REQUEST, TAB, type Body, type RequestEntry } from './format.js';
+import { groupKey, type Groups } from './groups.js';
 import type { Log } from './log.js';
 import type { Presence } from './presence.js';
-import type { Reachability } from './reachability.js';
-import type { Takeover } from './takeover.js';
+import type { Origin } from './reachability.js';
+import type { Target } from './targets.js';
 import type { ResultHandler } from './types.js';
 
 /** What this tab knows of one stored request. */
@@ -18,10 +19,8 @@ export interface Filed {
   job?: Job;
   /** The job's request has its body. */
   isLoaded?: boolean;
-  /** The job's outcome came from the log, so need not be written. */
-  isRecorded?: boolean;
   isHandling?: boolean;
-  /** Writes the job's outcome, if that is this tab's to write. */
+  /** Writes the job's outcome. It does nothing for one that came from the log. */
   record?: (draft: Draft, isLean?: boolean) => void;
 }
 
@@ -29,16 +28,18 @@ export interface Filed {
 export interface Shelf {
   readonly host: Host;
   readonly log: Log;
-  readonly presence: Presence;
-  readonly reachability: Reachability;
-  takeover: Takeover;
+  presence: Presence;
+  /** Aborts when the outbox has closed, and ends all listening. */
+  readonly signal: AbortSignal;
+  readonly origins: Map<string, Origin>;
+  readonly targets: Map<string, Target>;
   readonly filed: Map<string, Filed>;
   readonly handlers: Set<ResultHandler>;
   /** Calls of this tab that are not back from the log yet, oldest first. */
   readonly unseen: Set<Job>;
-  /** The `persisted` promises that have not settled. */
-  readonly writing: Set<Promise<void>>;
-  readonly counts: Counts;
+  /** Resolves once every request called so far has been written, or has failed to be. */
+  written?: Promise<unknown>;
+  readonly groups: Groups;
   /** Takes over the current user's requests from tabs that have gone or fallen silent. It never rejects. */
   adopt(): Promise<void>;
   /** Brings a request's job in step with its entry. */
@@ -46,16 +47,11 @@ export interface Shelf {
 }
 
 /** Who is signed in. While `user()` throws it is nobody, not even the signed-out user, so stored requests wait. */
-export function currentUser(host: Host): string | null | undefined {
-  try {
-    return host.user();
-  } catch {
-    return undefined;
-  }
-}
+export const currentUser = (host: Host): string | null | undefined => orUndefined(host.user);
 
-/** Resolves once every request called so far has been written, or has failed to be. */
-export const written = ({ writing }: Shelf): Promise<unknown> => Promise.allSettled(writing);
+/** The ids in one of a user's groups. */
+export const membersOf = ({ groups }: Shelf, user: string | null | undefined, name: string): Set<string> =>
+  groups.get(groupKey(user, name)) ?? new Set();
 
 export const entryOf = (draft: Draft, id: string): RequestEntry | undefined => draft.get(REQUEST + id);
 
@@ -80,15 +76,11 @@ export function update(draft: Draft, id: string, changes: Partial<RequestEntry>)
   draft.set(REQUEST + id, isSpent ? undefined : entry);
 }
 
-/** The current entries that pass a test, oldest first. */
-export function* entriesWhere(
-  { filed }: Shelf,
-  draft: Draft,
-  test: (entry: RequestEntry, id: string) => unknown,
-): Generator<[string, RequestEntry]> {
-  for (const { id, entry: known } of filed.values()) {
-    const entry = known && entryOf(draft, id);
-    if (entry && test(entry, id)) yield [id, entry];
+/** The current entries with these ids. */
+export function* entriesOf(draft: Draft, ids: Iterable<string>): Generator<[string, RequestEntry]> {
+  for (const id of ids) {
+    const entry = entryOf(draft, id);
+    if (entry) yield [id, entry];
   }
 }
 
@@ -96,7 +88,7 @@ const RETRY_AFTER = 1000;
 
 /**
  * Runs a step until the disk takes it, or the throttler is closed. Resolves after the first try. If the disk is full,
- * or fails a second time, the step is also tried with `isLean`, and then leaves out what it can do without.
+ * or still fails after a pause, the step is also tried with `isLean`, and then leaves out what it can do without.
  */
 export function insist(
   shelf: Shelf,
@@ -110,9 +102,7 @@ export function insist(
       if (!isRetry && (error.cause as Error | undefined)?.name !== 'QuotaExceededError') throw error;
       return log.transact((draft) => step(draft, true), true);
     })
-    .catch(() => {
-      if (!host.isClosed) host.clock.after(RETRY_AFTER, () => void insist(shelf, step, true));
-    });
+    .catch(() => host.isClosed || host.clock.after(RETRY_AFTER, () => void insist(shelf, step, true)));
 }
 
 /** Parts a call of this tab from its entry, which is not on disk or is about to be deleted. */

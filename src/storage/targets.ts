@@ -1,69 +1,110 @@
-import type { Host } from '../queue/host.js';
-import type { Job } from '../queue/job.js';
+import type { Job, Outcome } from '../queue/job.js';
 import { isWrite } from '../request/capture.js';
+import { ClosedError } from '../request/errors.js';
 import { obtain } from '../request/maps.js';
+import { keyHeaderOf } from '../send/judge.js';
+import { bodyOf, boundaryOf } from './codec.js';
+import { groupKey } from './groups.js';
+import { addTo, deleteFrom } from './sets.js';
+import type { Shelf } from './shelf.js';
 
 /** What one user has lately written to one URL. */
 export interface Target {
-  /** This tab's stored calls that are unfinished or may yet be retried. */
-  readonly calls: Set<Job>;
-  /** Those that have been aborted or have failed, and whose retry has not come. */
-  readonly offers: Set<Job>;
+  /** This tab's stored calls that are unfinished or may yet be retried, each with the content that it is offered as. */
+  readonly calls: Map<Job, string | undefined>;
+  /** By content: those that have been aborted or have failed, and whose retry has not come. */
+  readonly offers: Map<string, Set<Job>>;
   /** The latest write, stored or not, from any tab. */
   last: Job;
   /** The serial of the latest write that did more than add. */
   changedAt: number;
   /** A caller has aborted in the code that is running now, so a call from there is meant to take its place. */
   isCancelling?: boolean;
-}
-
-export interface Targets {
-  /** The target of a stored call, which is kept for as long as the call matters. */
-  join(job: Job): Target;
-  /** This job's caller may call again. */
-  offer(job: Job): Target;
+  /** Settles once the bodies of all calls so far have been read. */
+  reading?: Promise<void>;
 }
 
 /** How long after a job has ended a retry of it may still come. */
 const RETRY_WINDOW = 60_000;
 
-export const targetOf = ({ user, request }: Job): string => JSON.stringify(user) + request.url;
+/** The content of a write whose body is still being read, or is no stored call of this tab. */
+export const UNKNOWN = '';
 
-export function createTargets({ clock, hooks }: Host): Targets {
-  const targets = new Map<string, Target>();
+const contents = new WeakMap<Job, string>();
 
-  function join(job: Job): Target {
-    const fresh = (): Target => ({ calls: new Set(), offers: new Set(), last: job, changedAt: 0 });
-    const target = obtain(targets, targetOf(job), fresh);
-    target.calls.add(job);
-    return target;
+/** Equal for two stored calls of one write. A client builds its form anew for each, with a new boundary. */
+export function contentOf(job: Job): string {
+  const { method, init, carrier } = job.request;
+  if (carrier || !job.options.persist || job.keeper?.isRestored) return UNKNOWN;
+  if (!contents.has(job)) {
+    const body = bodyOf(job) ?? '';
+    const text = typeof body === 'string' ? body : new TextDecoder('latin1').decode(body);
+    const boundary = boundaryOf(job);
+    const callersKey = job.key ? null : init?.headers?.get(keyHeaderOf(job));
+    contents.set(job, `${method} ${callersKey ?? ''} ${boundary ? text.replaceAll(boundary, '') : text}`);
   }
+  return contents.get(job)!;
+}
 
-  function forget(job: Job, { calls, offers }: Target): void {
-    offers.delete(job);
-    if (calls.delete(job) && !calls.size) targets.delete(targetOf(job));
-  }
+/** Whether a write has been made, or still will be: a closed throttler leaves it on the disk. */
+export const standsAfter = (outcome: Outcome | undefined): unknown =>
+  !outcome || outcome.isFinal || outcome.error instanceof ClosedError;
 
-  function offer(job: Job): Target {
-    const target = join(job);
-    target.offers.add(job);
-    if (job.phase === 'ended') clock.after(RETRY_WINDOW, () => forget(job, target));
-    return target;
-  }
+export const targetOf = ({ user, request }: Job): string => groupKey(user, request.url);
 
-  hooks.announce.push((job) => {
+/** Jobs whose outcome no caller has heard or waits for. */
+export const abandoned = new WeakSet<Job>();
+
+/** The target of a stored call, which is kept for as long as the call matters. From now the call is not on offer. */
+export function join({ targets }: Shelf, job: Job): Target {
+  const target = obtain(targets, targetOf(job), (): Target => ({
+    calls: new Map(),
+    offers: new Map(),
+    last: job,
+    changedAt: 0,
+  }));
+  deleteFrom(target.offers, target.calls.get(job)!, job);
+  target.calls.set(job, undefined);
+  return target;
+}
+
+function forget(shelf: Shelf, job: Job): void {
+  const { calls } = join(shelf, job);
+  calls.delete(job);
+  if (!calls.size) shelf.targets.delete(targetOf(job));
+}
+
+/** This job's caller may call again. */
+export function offer(shelf: Shelf, job: Job): Target {
+  const target = join(shelf, job);
+  target.calls.set(job, contentOf(job));
+  addTo(target.offers, contentOf(job), job);
+  if (job.phase === 'ended') shelf.host.clock.after(RETRY_WINDOW, () => forget(shelf, job));
+  return target;
+}
+
+/** This job's caller has given up on it. */
+export function abandon(shelf: Shelf, job: Job): void {
+  const target = offer(shelf, job);
+  abandoned.add(job);
+  target.isCancelling = true;
+  queueMicrotask(() => (target.isCancelling = false));
+}
+
+export function watchTargets(shelf: Shelf): void {
+  const { host, targets } = shelf;
+
+  host.hooks.announce.push((job) => {
     const target = targets.size && isWrite(job.request.method) && targets.get(targetOf(job));
     if (!target || job.serial <= target.last.serial) return;
     target.last = job;
     if (job.request.method !== 'POST' || target.isCancelling) target.changedAt = job.serial;
   });
 
-  hooks.leave.push((job, { isFinal, reason }) => {
-    const target = targets.size && targets.get(targetOf(job));
-    if (!target || !target.calls.has(job)) return;
-    if (reason ? job.keeper : isFinal && target.offers.has(job)) offer(job);
-    else forget(job, target);
+  host.hooks.leave.push((job, outcome) => {
+    const calls = job.id && targets.get(targetOf(job))?.calls;
+    if (!calls || !calls.has(job)) return;
+    if (outcome.reason ? job.keeper : calls.get(job) !== undefined && standsAfter(outcome)) offer(shelf, job);
+    else forget(shelf, job);
   });
-
-  return { join, offer };
 }
