@@ -40,8 +40,8 @@ export function createProfile(server) {
         return step({ set });
       },
     };
-    const id = `tab ${Math.random()}`;
-    const storage = { attach: (host) => void (host.ledger = createLedger(host, log, id, () => false)) };
+    const shelf = { log, presence: { tab: `tab ${Math.random()}` }, filed: new Map() };
+    const storage = { attach: (host) => void (host.ledger = createLedger({ ...shelf, host })) };
     const fetch = (url, init) => server.fetch(url, init).then(ifOpen);
     const throttler = createThrottler({ storage, fetch, rules: { [API]: rule } });
     tabs.add(catchUp);

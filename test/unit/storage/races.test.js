@@ -21,6 +21,8 @@ function whenWritten(text, interrupt) {
 describe('a body that is slow to read', () => {
   function slowBlob(text) {
     const blob = new Blob([text]);
+    // As in Firefox, where a request has no stream.
+    vi.spyOn(Request.prototype, 'body', 'get').mockReturnValueOnce(undefined);
     vi.spyOn(Request.prototype, 'blob').mockImplementationOnce(() => sleep(3000).then(() => blob));
     return blob;
   }
