@@ -19,9 +19,9 @@ export {
   WaitTimeoutError,
 } from './request/errors.js';
 export type { RequestHead, RequestOptions } from './request/options.js';
+export { createThrottler } from './throttler/create-throttler.js';
 export { indexedDbStorage, type IndexedDbStorageOptions } from './storage/indexed-db-storage.js';
 export type { FailedRequest, Result, ResultHandler, StoredRequest, ThrottlerStorage } from './storage/types.js';
-export { createThrottler } from './throttler/create-throttler.js';
 export type {
   BudgetStatus,
   RunOptions,

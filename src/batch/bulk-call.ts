@@ -2,7 +2,6 @@ import type { BulkCall, Item } from '../queue/batcher.js';
 import type { Host } from '../queue/host.js';
 import type { Outcome } from '../queue/job.js';
 import type { Call } from '../queue/lanes.js';
-import { within } from '../send/hooks.js';
 import { review, reviewKnowing } from '../send/review.js';
 import { sharedInit } from './grouping.js';
 
@@ -16,7 +15,6 @@ export function bulkCall(
 ): BulkCall {
   const { job: head, request } = items[0]!;
   const jobs = items.map(({ job }) => job);
-  const { attemptTimeout } = head.options;
   const controller = new AbortController();
   const shared = sharedInit(request, head);
   const headers = new Headers(encoded.headers);
@@ -32,8 +30,7 @@ export function bulkCall(
         job.controller = new AbortController();
         job.controller.signal.addEventListener('abort', cancelIfUnwanted);
       }
-      const reply = host.fetch(encoded, { ...shared, headers, signal: controller.signal });
-      return attemptTimeout ? within(host, head, attemptTimeout, 'the attempt', reply) : reply;
+      return host.fetch(encoded, { ...shared, headers, signal: controller.signal });
     },
     async review(outcome) {
       const outcomes = await unpack(outcome);

@@ -101,7 +101,7 @@ export function createPlanner(protocol: BatchProtocol, sizing: Sizing, lane: Lan
       const encoding = encodeWhatFits(protocol, host, candidates, context);
       const packed = await within(host, call.jobs[0]!, HOOK_TIMEOUT, 'encode', encoding).catch((error: unknown) => {
         // Nothing has been sent, so each can still go by itself.
-        host.emit?.('error', undefined, { error });
+        host.report(error);
         for (const { job } of candidates) job.maxBatchSize = 1;
       });
       const items = packed?.[1] ?? candidates.slice(0, 1).filter(({ job }) => !job.holds && host.admit(job));

@@ -52,10 +52,10 @@ export function restoreState(stored: Partial<BudgetState> | undefined, now: numb
     misses: amount,
     step: amount,
   };
-  const sound = Object.entries(stored ?? {}).filter(
-    ([name, value]) => Object.hasOwn(tests, name) && tests[name as keyof BudgetState]!(value),
-  );
-  const state: BudgetState = { ...newState(), ...Object.fromEntries(sound) };
+  const state = newState();
+  for (const name of Object.keys(tests) as (keyof BudgetState)[]) {
+    if (tests[name]!(stored?.[name])) state[name] = stored![name] as never;
+  }
   // Sums are worked out again, so that they cannot disagree with their parts.
   for (const count of state.counts) count.used = count.arrivals.reduce((sum, [, units]) => sum + units, 0);
   const isSlot = shaped({ id: amount, requests: amount, cost: amount, arrivedBy: time });

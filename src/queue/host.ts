@@ -74,6 +74,8 @@ export interface Host extends Lifecycle {
   once?(key: string, since: number, task: () => Promise<unknown>): Promise<boolean>;
   /** Absent while nobody listens, so that events cost nothing. */
   emit?(type: EventType, job: Job | undefined, details?: object): void;
+  /** Tells the app of a failure that no caller would hear of. */
+  report(error: unknown, job?: Job): void;
   /** Something that `status()` reports may have changed. */
   changed(): void;
 }

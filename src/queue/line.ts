@@ -75,12 +75,11 @@ export function createLine(clock: Clock, onAwake: () => void): Line {
       stop.blockedBy = blockedBy;
       // Waking early does no harm, and is cheaper than moving the timer each time.
       if (time >= (stop.timer?.time ?? Infinity)) return;
-      const earlier = stop.timer;
+      clock.cancel(stop.timer);
       stop.timer = clock.at(time, () => {
         stop.timer = undefined;
         wake(stop);
       });
-      clock.cancel(earlier);
     },
   };
 }

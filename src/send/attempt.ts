@@ -16,15 +16,13 @@ function signalFor({ request, controller, keeper, isShared }: Job): AbortSignal 
 }
 
 function sendAlone(host: Host, { job, request }: Item): unknown {
-  const { attemptTimeout } = job.options;
   const { init } = request;
   // A controller costs a microsecond. A read that is ended without one is only left to run out.
-  if (job.ticket || attemptTimeout || isWrite(request.method)) job.controller = new AbortController();
+  if (job.ticket || job.options.attemptTimeout || isWrite(request.method)) job.controller = new AbortController();
   const signal = signalFor(job);
-  const reply = job.task
+  return job.task
     ? job.task({ signal: signal!, fetch: host.fetch })
     : host.fetch(inputOf(request), signal === init?.signal ? init : { ...init, signal });
-  return attemptTimeout ? within(host, job, attemptTimeout, 'the attempt', reply) : reply;
 }
 
 /** Returns what takes a call from its slot to its jobs' verdicts. */
@@ -64,7 +62,9 @@ export function createAttempt(host: Host, dispatcher: Dispatcher): (call: Call) 
     } catch (error) {
       reply = Promise.reject(error);
     }
-    Promise.resolve(reply).then(
+    const { job } = items[0]!;
+    const { attemptTimeout } = job.options;
+    (attemptTimeout ? within(host, job, attemptTimeout, 'the attempt', reply) : Promise.resolve(reply)).then(
       (value) => land(call, cargo, { value, isFinal: true }),
       (error: unknown) => land(call, cargo, { error, isError: true, isFinal: true }),
     );

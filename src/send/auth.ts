@@ -41,7 +41,7 @@ export function createAuth(host: Host): (job: Job, outcome: Outcome, sentAt: num
       // Another tab's refresh may not have reached this tab's token, so it does not use up a job's one chance.
       waiting.forEach((wasRefused, held) => (held.hasReauthenticated ||= wasRefused && ranHere));
     } catch (error) {
-      host.emit?.('error', job, { error });
+      host.report(error, job);
       for (const [held, wasRefused] of waiting) {
         if (held.keeper && waiting.delete(held)) host.hold(held, 'auth', clock.now() + REFRESH_AGAIN);
         else if (wasRefused) host.end(held, { error, isError: true, isFinal: true });

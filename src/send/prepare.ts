@@ -12,7 +12,7 @@ const HOOK_FAILURES = 4;
 /** Rejects an unstored job whose hook failed, and holds a stored one for a later try. */
 function hookFailed(host: Host, job: Job, error: unknown): void {
   if (!job.keeper) return host.end(job, failure(error));
-  host.emit?.('error', job, { error });
+  host.report(error, job);
   host.hold(job, 'backoff', host.clock.now() + backoff(job, HOOK_FAILURES + job.attempts));
 }
 

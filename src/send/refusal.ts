@@ -25,7 +25,7 @@ export async function askIfThrottled(host: Host, job: Job, response: Response): 
   try {
     return !!(await callHook(host, job, 'isThrottled', () => isThrottled((copy = cloneOf(response)))));
   } catch (error) {
-    return void host.emit?.('error', job, { error });
+    return void host.report(error, job);
   } finally {
     discard(job, { value: copy });
   }

@@ -2,6 +2,7 @@ import { openDB, unwrap, type IDBPDatabase, type IDBPTransaction } from 'idb';
 import type { Clock, Timer } from '../queue/clock.js';
 import { StorageError } from '../request/errors.js';
 import { randomId } from '../request/random.js';
+import { unwatched } from '../request/unwatched.js';
 import { DATABASE_ID, FORMAT_VERSION, type Schema } from './format.js';
 
 export type Transaction = IDBPTransaction<Schema, ['log', 'packs'], 'readwrite'>;
@@ -17,9 +18,6 @@ export interface Database {
 
 const STALLED_AFTER = 5000;
 const NO_ANSWER = 'the database does not answer';
-
-/** For work whose failure is reported elsewhere, as a failed write is by its transaction. */
-export const unwatched = (work: Promise<unknown>): void => void work.catch(() => {});
 
 /** Keeps a read that fails from aborting its transaction. Browsers keep large values in files, which can go missing. */
 export function tolerant<Value>(read: Promise<Value>): Promise<Value> {

@@ -1,6 +1,7 @@
 import { obtain } from '../request/maps.js';
 import { randomId } from '../request/random.js';
-import { tolerant, unwatched, type Transaction } from './database.js';
+import { unwatched } from '../request/unwatched.js';
+import { tolerant, type Transaction } from './database.js';
 import type { Body, BodyRef, Change } from './format.js';
 
 /** The table as one transaction sees it, and the changes that it makes. */

@@ -1,5 +1,6 @@
 import type { Host } from '../queue/host.js';
 import { aFunction, aString, check, checkOptions } from '../request/check.js';
+import { unwatched } from '../request/unwatched.js';
 import { createAdoption } from './adoption.js';
 import { guardStored } from './guards.js';
 import { createIntake } from './intake.js';
@@ -56,9 +57,7 @@ function openOutbox(name: string, host: Host): Outbox {
 
   return {
     ...createListing(shelf),
-    ready: adopt()
-      .then(presence.surveyed)
-      .then(adopt, () => {}),
+    ready: unwatched(adopt().then(presence.surveyed).then(adopt)),
     keep: createIntake(shelf),
     count: (place) =>
       ['stored', 'failed'].map((state) => membersOf(shelf, currentUser(host), state + place).size) as [number, number],
@@ -80,7 +79,7 @@ function openOutbox(name: string, host: Host): Outbox {
     },
     async close(idle) {
       await Promise.all([idle, drained(), shelf.written]);
-      await log.transact(() => {}).catch(() => {});
+      await unwatched(log.transact(() => {}));
       await presence.leave();
       closing.abort();
       await log.close();

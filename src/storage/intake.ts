@@ -2,7 +2,7 @@ import { failure, fault, type Job } from '../queue/job.js';
 import { StorageError } from '../request/errors.js';
 import { bodyOf, entryFor, unloadCarrier } from './codec.js';
 import { withKey } from './consequences.js';
-import { unwatched } from './database.js';
+import { unwatched } from '../request/unwatched.js';
 import { sizeOf, type Draft } from './draft.js';
 import { PENDING_BODY, REQUEST, type RequestEntry } from './format.js';
 import { createKeeper } from './keeper.js';
@@ -37,7 +37,7 @@ export function createIntake(shelf: Shelf): Outbox['keep'] {
         for (const [job, entry] of group) file(draft, job, entry);
       });
     } catch (error) {
-      host.emit?.('error', undefined, { error });
+      host.report(error);
       throw error;
     }
     // The replay brings them back. One that it does not was deleted before this tab ever saw it.
@@ -61,7 +61,7 @@ export function createIntake(shelf: Shelf): Outbox['keep'] {
     const { options } = entry;
     // It must not replace a request that is safely on disk.
     const placed = append(job, { ...entry, options: { ...options, replace: false }, body: PENDING_BODY });
-    const withdraw = (): void => unwatched(placed.then(() => insist(shelf, (draft) => draft.set(REQUEST + job.id))));
+    const withdraw = (): unknown => unwatched(placed.then(() => insist(shelf, (draft) => draft.set(REQUEST + job.id))));
     let filled: RequestEntry | undefined;
     let takeOver: TakeoverStep | undefined;
     /** It has proved to be a retry, and has the keeper of its original. */
@@ -82,7 +82,7 @@ export function createIntake(shelf: Shelf): Outbox['keep'] {
     const read = unloadCarrier(job, body).catch((error: unknown) => {
       // One that is too large is refused. One that the browser cannot read back may still be sent.
       if (error instanceof StorageError) host.end(job, failure(error));
-      else host.emit?.('error', job, { error });
+      else host.report(error, job);
       throw error;
     });
 

@@ -3,7 +3,7 @@ import { restoreState } from '../limits/restore.js';
 import type { BudgetState } from '../limits/state.js';
 import type { Ledger } from '../queue/host.js';
 import { forgottenAt, type Budget, type Call } from '../queue/lanes.js';
-import { unwatched } from './database.js';
+import { unwatched } from '../request/unwatched.js';
 import { BUDGET } from './format.js';
 import type { Shelf } from './shelf.js';
 import { givesWayUntil, type Turn } from './turns.js';
@@ -89,22 +89,21 @@ export function createLedger({ host, log, presence: { tab }, filed }: Shelf): Le
         return (calls ??= latest = round());
       };
       // If the disk fails, the limits still hold within this tab, and what has changed is written with the next round.
-      await log
-        .transact((draft) => {
-          // Claiming now saves each stored request a transaction of its own.
-          for (const call of run()) for (const { keeper } of call.jobs) if (keeper) unwatched(keeper.claim());
-          for (const budget of touched) {
-            draft.set(BUDGET + hash(budget.key), {
-              state: budget.state,
-              turns: waiting.get(budget)!,
-              expiresAt: forgottenAt(budget),
-            } satisfies Entry);
-          }
-        }, filed.size > 0)
-        .then(
-          () => touched.clear(),
-          () => {},
-        );
+      await unwatched(
+        log
+          .transact((draft) => {
+            // Claiming now saves each stored request a transaction of its own.
+            for (const call of run()) for (const { keeper } of call.jobs) if (keeper) unwatched(keeper.claim());
+            for (const budget of touched) {
+              draft.set(BUDGET + hash(budget.key), {
+                state: budget.state,
+                turns: waiting.get(budget)!,
+                expiresAt: forgottenAt(budget),
+              } satisfies Entry);
+            }
+          }, filed.size > 0)
+          .then(() => touched.clear()),
+      );
       return run();
     },
   };

@@ -2,7 +2,8 @@ import type { Timer } from '../queue/clock.js';
 import type { Host } from '../queue/host.js';
 import { StorageError } from '../request/errors.js';
 import { compact, isDue } from './compaction.js';
-import { abort, createDatabase, unwatched, type Transaction } from './database.js';
+import { unwatched } from '../request/unwatched.js';
+import { abort, createDatabase, type Transaction } from './database.js';
 import { createDraft, rowsOf, type Draft, type OpenDraft, type PackCache } from './draft.js';
 import { createReplica, type Replica } from './replica.js';
 
@@ -107,7 +108,7 @@ export function createLog(name: string, host: Host): Log {
       // The steps stay in line until the page is back.
       if (isInterrupted) return;
       if (!isAlone) return void (suspects = taken || 1);
-      host.emit?.('error', undefined, { error });
+      host.report(error);
       for (const step of steps.splice(0, taken || Infinity)) step.reject(error);
       return;
     }

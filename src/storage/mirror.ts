@@ -43,7 +43,7 @@ export function mirrorRequests(shelf: Shelf): Shelf['follow'] {
     try {
       place(host, job, host.routeFor(job.request, job.request.method));
     } catch (error) {
-      host.emit?.('error', undefined, { error });
+      host.report(error);
       host.clock.after(PLACE_AGAIN_AFTER, () => filed.job === job && follow(filed.id, filed.entry));
       return;
     }
@@ -91,8 +91,7 @@ export function mirrorRequests(shelf: Shelf): Shelf['follow'] {
       if (entry !== undefined && !isObject(entry)) throw new TypeError('it is not an object');
       sync(id, entry);
     } catch (cause) {
-      const error = new StorageError(`stored request ${id} cannot be restored, and is set aside`, undefined, cause);
-      host.emit?.('error', undefined, { error });
+      host.report(new StorageError(`stored request ${id} cannot be restored, and is set aside`, undefined, cause));
       void insist(shelf, (draft) => {
         const damaged = shelf.filed.get(id)?.entry && entryOf(draft, id);
         if (damaged && !damaged.reason) giveUp(shelf, draft, id, 'unreadable');

@@ -1,5 +1,5 @@
 import { randomId } from '../request/random.js';
-import { unwatched } from './database.js';
+import { unwatched } from '../request/unwatched.js';
 import type { Draft } from './draft.js';
 import { TAB, type TabEntry } from './format.js';
 import type { Shelf } from './shelf.js';
@@ -45,7 +45,7 @@ export function createPresence(shelf: Shelf, name: string): Presence {
   /** A tab that may come back keeps its entry, so that its callers' replies are kept for it. */
   async function leave(mayReturn?: boolean): Promise<void> {
     presence.isAway = true;
-    if (hasSpoken) await log.append((draft) => (mayReturn ? speak(draft, 0) : draft.set(TAB + tab))).catch(() => {});
+    if (hasSpoken) await unwatched(log.append((draft) => (mayReturn ? speak(draft, 0) : draft.set(TAB + tab))));
   }
 
   function fallAsleep(mayReturn: boolean): void {
@@ -68,7 +68,7 @@ export function createPresence(shelf: Shelf, name: string): Presence {
     if (!wake) return;
     wake();
     wake = undefined;
-    await log.transact((draft) => hasSpoken && !wake && speak(draft)).catch(() => {});
+    await unwatched(log.transact((draft) => hasSpoken && !wake && speak(draft)));
     if (wake) return;
     presence.isAway = false;
     host.releaseAll('away');

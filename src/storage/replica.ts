@@ -1,6 +1,7 @@
 import type { Host } from '../queue/host.js';
 import { StorageError } from '../request/errors.js';
-import { unwatched, type Transaction } from './database.js';
+import { unwatched } from '../request/unwatched.js';
+import type { Transaction } from './database.js';
 import { DATABASE_ID, type Change, type LogRow } from './format.js';
 import { ROWS_PER_READ, rowsAfter } from './rows.js';
 
@@ -34,7 +35,7 @@ export function createReplica(host: Host): Replica {
   let connection: unknown;
   let databaseId: unknown;
 
-  const report = (message: string): void => host.emit?.('error', undefined, { error: new StorageError(message) });
+  const report = (message: string): void => host.report(new StorageError(message));
 
   function apply(changes: Change[]): void {
     for (const [key, value] of changes) {

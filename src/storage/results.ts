@@ -34,7 +34,7 @@ export async function handleResult(shelf: Shelf, filed: Filed, pause = FIRST_PAU
       await within(host, newJob(request, options, user, 0, 0), HOOK_TIMEOUT, 'onResult', handling).catch(
         (error: unknown) => {
           if (!(error instanceof AttemptTimeoutError && [...host.jobs].some(isAwaitedBehind))) throw error;
-          host.emit?.('error', undefined, { error });
+          host.report(error);
         },
       );
     }
@@ -45,7 +45,7 @@ export async function handleResult(shelf: Shelf, filed: Filed, pause = FIRST_PAU
     });
     filed.isHandling = false;
   } catch (error) {
-    host.emit?.('error', filed.job, { error });
+    host.report(error, filed.job);
     host.clock.after(pause, () => {
       filed.isHandling = false;
       void handleResult(shelf, filed, Math.min(pause * 2, LONGEST_PAUSE));

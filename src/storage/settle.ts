@@ -1,5 +1,6 @@
 import { hasFailed, replyOf, type Job, type Outcome } from '../queue/job.js';
 import { ClosedError, ReplacedError } from '../request/errors.js';
+import { unwatched } from '../request/unwatched.js';
 import { copyReply } from './codec.js';
 import { failDependents, supersede } from './consequences.js';
 import type { Draft } from './draft.js';
@@ -54,7 +55,7 @@ export async function settle(shelf: Shelf, filed: Filed, job: Job, outcome: Outc
 
   if (filed.record) return;
   if (isImposed) host.answer(job, outcome);
-  if (!outcome.isFinal) await job.keeper!.persisted.catch(() => {});
+  if (!outcome.isFinal) await unwatched(job.keeper!.persisted);
   // A closed throttler leaves its requests as they are.
   if (job.keeper && !(outcome.error instanceof ClosedError)) {
     filed.record = isImposed ? remove : await verdict();

@@ -1,6 +1,6 @@
 import type { Timer } from '../queue/clock.js';
 import { giveUp } from './consequences.js';
-import { unwatched } from './database.js';
+import { unwatched } from '../request/unwatched.js';
 import type { Draft } from './draft.js';
 import { REQUEST, TAB } from './format.js';
 import { hasExpired, KEPT_FOR } from './guards.js';
@@ -51,7 +51,7 @@ export function keepUp(shelf: Shelf): void {
       void shelf.adopt();
     } catch (error) {
       lastUser = undefined;
-      host.emit?.('error', undefined, { error });
+      host.report(error);
     }
   }
 

@@ -3,8 +3,9 @@ import { failure, type Caller, type Job, type Task } from '../queue/job.js';
 import { newJob } from '../queue/new-job.js';
 import type { Captured } from '../request/capture.js';
 import { aFunction, check } from '../request/check.js';
+import { unwatched } from '../request/unwatched.js';
 import type { Submitter } from './submit.js';
-import { quiet, ticketOf } from './ticket.js';
+import { ticketOf } from './ticket.js';
 import type { Throttler, Ticket } from './types.js';
 
 /** The three ways in. None of them throws: bad arguments reject, as with fetch. */
@@ -35,7 +36,7 @@ export function createCalls(host: Host, { accept, submit }: Submitter): Pick<Thr
     const ticket = ticketOf<Result>(host, job, result);
     job.caller = caller;
     // These end in `failed()` or were meant to end, so it is no fault not to look at the result.
-    if (job.keeper || job.options.replace) void quiet(result);
+    if (job.keeper || job.options.replace) unwatched(result);
     if (accepted) submit(job);
     else {
       Promise.resolve(direct).then(

@@ -47,7 +47,7 @@ function ruleChecks(): Checks {
 }
 
 function checkLimit(limit: Limit, where: string): void {
-  const aFiniteCount: Check = [aCount[0], (value) => aCount[1](value) && value !== Infinity];
+  const aFiniteCount: Check = [aCount[0], (value) => aCount[1](value) && aPositive[1](value)];
   const checks = { requests: aFiniteCount, cost: aPositive, per: aPositive, burst: aPositive, reserve: anAmount };
   checkOptions(limit, checks, where, ['per']);
   if (!limit.requests === !limit.cost) refuse(where, 'it', 'either { requests, per } or { cost, per }', limit);

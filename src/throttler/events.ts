@@ -28,6 +28,7 @@ export function createEvents(host: Host): Throttler['on'] {
     queueMicrotask(() => tell(interested, event as never));
   }
 
+  host.report = (error, job) => emit('error', job, { error });
   host.hooks.move.push((job, from) => {
     if (!host.emit) return;
     if (from === 'new') emit('queued', job);

@@ -6,12 +6,8 @@ import { headOf } from '../request/capture.js';
 import { aNumber, check } from '../request/check.js';
 import { StorageError } from '../request/errors.js';
 import type { RequestHead } from '../request/options.js';
+import { unwatched } from '../request/unwatched.js';
 import type { Ticket, TicketState } from './types.js';
-
-export function quiet<Result>(promise: Promise<Result>): Promise<Result> {
-  promise.catch(() => {});
-  return promise;
-}
 
 class JobTicket implements Ticket<unknown> {
   readonly #host: Host;
@@ -75,9 +71,10 @@ class JobTicket implements Ticket<unknown> {
 
   get persisted(): Promise<void> {
     const { keeper, outcome } = this.#job;
-    return (
-      keeper?.persisted ?? quiet(Promise.reject(outcome?.error ?? new StorageError('it is not stored', this.request)))
-    );
+    const persisted =
+      keeper?.persisted ?? Promise.reject(outcome?.error ?? new StorageError('it is not stored', this.request));
+    unwatched(persisted);
+    return persisted;
   }
 
   position(): number | null {
@@ -107,7 +104,7 @@ class JobTicket implements Ticket<unknown> {
 
   reject(error: unknown): void {
     // Whoever ends it knows how it ended.
-    if (this.#result) void quiet(this.#result);
+    if (this.#result) unwatched(this.#result);
     this.#host.end(this.#job, failure(error));
   }
 }
