@@ -16,7 +16,7 @@ interface Write extends Ranked {
   followers: Set<Write>;
   ahead?: Write;
   /** The one before it in its sequence failed while it was on its way. It makes no further attempt. */
-  isDoomed?: boolean;
+  isDoomed?: unknown;
 }
 
 function listsFor({ options: { sequence }, request, user, keeper, task }: Job): [string[], string[]] | undefined {
@@ -95,9 +95,9 @@ export function createOrdering(host: Host): Ordering {
       job.options.sequence && hasFailed(job, outcome) && !(outcome.error instanceof ReplacedError) && !host.isClosed;
     for (const follower of write.followers) {
       const next = follower.job;
-      if (isFatal && !isWaiting(next)) follower.isDoomed = true;
       // Among stored requests the disk decides, for all tabs at once.
-      if (isFatal && isWaiting(next) && !(job.keeper && next.keeper)) doom(next);
+      follower.isDoomed ||= isFatal && !(job.keeper && next.keeper);
+      if (follower.isDoomed && isWaiting(next)) doom(next);
       else recheck(next);
     }
   }

@@ -11,17 +11,20 @@ import { entriesOf, entryOf, isPending, membersOf, update, type Shelf } from './
 export const sequenceOf = (shelf: Shelf, { user, options }: RequestEntry): Set<string> =>
   membersOf(shelf, user, `#${options?.sequence || ''}`);
 
-function fail({ host }: Shelf, draft: Draft, id: string, reason: FailureReason): void {
-  update(draft, id, { endedAt: host.clock.now(), reason, owner: undefined });
-}
+const failedAs = ({ host }: Shelf, reason: FailureReason): Partial<RequestEntry> => ({
+  endedAt: host.clock.now(),
+  reason,
+  owner: undefined,
+});
 
-/** Fails what waits behind a request in its sequence. Those that are on their way get outcomes of their own. */
+/** Fails what waits behind a request in its sequence. Those that are on their way may finish that attempt. */
 export function failDependents(shelf: Shelf, draft: Draft, id: string): void {
   const cause = entryOf(draft, id);
   if (!isPending(cause)) return;
   let isBehind = false;
   for (const [step, entry] of entriesOf(draft, sequenceOf(shelf, cause!))) {
-    if (isBehind && isPending(entry) && !entry.isSending) fail(shelf, draft, step, 'dependency-failed');
+    if (isBehind && isPending(entry))
+      update(draft, step, entry.isSending ? { isDoomed: true } : failedAs(shelf, 'dependency-failed'));
     isBehind ||= step === id;
   }
 }
@@ -29,7 +32,7 @@ export function failDependents(shelf: Shelf, draft: Draft, id: string): void {
 /** Puts a request in `failed()`, with those that depend on it. */
 export function giveUp(shelf: Shelf, draft: Draft, id: string, reason: FailureReason): void {
   failDependents(shelf, draft, id);
-  fail(shelf, draft, id, reason);
+  update(draft, id, failedAs(shelf, reason));
 }
 
 /** Deletes a request, and fails those that depend on it. */

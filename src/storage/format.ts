@@ -2,7 +2,7 @@ import type { DBSchema } from 'idb';
 import type { FailureReason } from '../queue/job.js';
 import type { RequestOptions } from '../request/options.js';
 
-// Everything in this file is on users' disks. Changing it takes a new version and a migration.
+// Everything in this file is on users' disks. Any change but a new optional field takes a new version and a migration.
 
 export const FORMAT_VERSION = 1;
 
@@ -63,6 +63,8 @@ export interface RequestEntry {
   firstSentAt?: number;
   isSending?: boolean;
   isUncertain?: boolean;
+  /** An earlier step of its sequence failed while this one was on its way. It makes no further attempt. */
+  isDoomed?: boolean;
   /** Set once it has an outcome. */
   endedAt?: number;
   reason?: FailureReason;

@@ -12,13 +12,13 @@ export const KEPT_FOR = 7 * DAY;
 export const hasExpired = ({ host }: Shelf, { firstSentAt, createdAt }: RequestEntry): boolean =>
   host.clock.now() > (firstSentAt ? firstSentAt + DAY : createdAt + KEPT_FOR);
 
-function followsFailure(shelf: Shelf, own: RequestEntry): boolean {
+function followsFailure(shelf: Shelf, own: RequestEntry): boolean | undefined {
   for (const step of sequenceOf(shelf, own)) {
     const { entry } = shelf.filed.get(step)!;
     if (entry === own) break;
     if (entry!.reason) return true;
   }
-  return false;
+  return own.isDoomed;
 }
 
 /** What may keep a stored job from its slot, and what an unstored write means for the failed ones. */

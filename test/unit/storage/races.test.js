@@ -1,7 +1,22 @@
 // @vitest-environment node
+import { odataBatch } from 'sluice-fetch';
 import { describe, expect, test, vi } from 'vitest';
 import { textOf } from './platform.js';
-import { advance, bodiesOf, fateOf, finish, openTab, reasonsOf, server, sleep, useWorld } from './world.js';
+import {
+  advance,
+  API,
+  bodiesOf,
+  crash,
+  fateOf,
+  finish,
+  leaveBehind,
+  never,
+  openTab,
+  reasonsOf,
+  server,
+  sleep,
+  useWorld,
+} from './world.js';
 
 useWorld();
 
@@ -90,4 +105,50 @@ test('a tab keeps the stored order when an earlier write of its own went before 
   first.thaw();
   await advance();
   expect(server.bodies).toEqual(['old', 'new']);
+});
+
+describe('a step of a sequence', () => {
+  const rule = { sequence: 'checkout' };
+  const batched = { ...rule, batch: odataBatch({ endpoint: `${API}/$batch` }) };
+  const steps = [
+    ['POST /orders', 'a'],
+    ['POST /payments', 'b'],
+  ];
+
+  test('goes on when another tab has finished the one that it was batched with', async () => {
+    await leaveBehind(steps, { rule });
+    let drop;
+    const dropped = new Promise((resolve) => (drop = resolve));
+    server.respond = ({ body }) => ({ a: 200, b: never() })[body] ?? dropped;
+    const first = openTab(batched);
+    await advance();
+    const second = openTab(rule);
+    // Once a handler has heard it, no trace of the first step is left.
+    second.onResult(() => {});
+    first.freeze();
+    await advance();
+    server.respond = () => 200;
+    second.freeze();
+    first.thaw();
+    await advance();
+    drop(502);
+    await advance(3000);
+    expect(server.calls.map(({ path }) => path)).toEqual(['/$batch', '/orders', '/payments', '/payments']);
+    expect(await reasonsOf(first)).toEqual([]);
+  });
+
+  test.for(['lives', 'dies'])(
+    'makes no further attempt if the one before it is discarded while both are on their way, and its tab %s',
+    async (fate) => {
+      await leaveBehind(steps, { rule });
+      server.respond = () => sleep(2000).then(() => 502);
+      openTab(batched);
+      await advance();
+      await finish((await finish(openTab(rule).stored()))[0].discard());
+      if (fate === 'dies') await crash();
+      const witness = openTab(rule);
+      await advance(100_000);
+      expect([server.calls.length, await reasonsOf(witness)]).toEqual([1, ['dependency-failed']]);
+    },
+  );
 });
