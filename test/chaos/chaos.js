@@ -29,7 +29,7 @@ async function drained(tab, api) {
  * Has three tabs of a `chaosSite` write until `goal.writes` are stored and `goal.deaths` pages have died. The seed
  * fixes what each tab does and suffers; how the tabs interleave is up to the machine.
  */
-export async function runChaos({ browserName, site, seed, goal, isLimited, onProgress }) {
+export async function runChaos({ browserName, site, seed, goal, isLimited, isIcy, onProgress }) {
   const limit = isLimited ? LIMIT : undefined;
   const api = await startFaultyApi(seededRandom(seed), limit);
   const mishaps = mishapsIn(browserName);
@@ -66,6 +66,14 @@ export async function runChaos({ browserName, site, seed, goal, isLimited, onPro
     counts[mishap]++;
   }
 
+  /** Short freezes in a row, which catch a tab as it adopts, claims and sends. */
+  async function shiver(tab, random) {
+    for (let count = 0; count < 3; count++) {
+      await sleep(between(random, 0, 80));
+      await suffer('freeze', tab, between(random, 50, 300));
+    }
+  }
+
   /** One page's life. Its last burst is still being stored or sent when it dies. */
   async function live(tab, random, life) {
     const page = ++time;
@@ -73,7 +81,8 @@ export async function runChaos({ browserName, site, seed, goal, isLimited, onPro
       await writeBurst(tab, page, random);
       // Writes that piled up until the end would be sent with no tab dying.
       if (counts.stored - api.effects.length > BACKLOG + counts.stored / 10) await sleep(300);
-      if (burst === 1 && life % 3 === 1) await suffer('freeze', tab, between(random, 50, 800));
+      if (isIcy) await shiver(tab, random);
+      else if (burst === 1 && life % 3 === 1) await suffer('freeze', tab, between(random, 50, 800));
       else await sleep(between(random, 0, 150));
     }
     writeBurst(tab, page, random).catch(() => {});

@@ -2,6 +2,8 @@ import { createThrottler, indexedDbStorage, odataBatch } from 'sluice-fetch';
 
 let throttler;
 let api;
+let freezes = 0;
+document.addEventListener('freeze', () => freezes++);
 
 /**
  * Numbers each call, so that the server can tell the browser's own repeats from the library's. To the library the API
@@ -13,7 +15,11 @@ async function callApi(input, init) {
   const url = request.url.replace(location.origin, api);
   if (method === 'HEAD') return fetch(url, { method, mode, signal, cache: 'no-store' });
   const headers = [...request.headers, ['x-call', crypto.randomUUID()]];
-  return fetch(url, { method, signal, headers, body: init?.body ?? (await request.arrayBuffer()) });
+  const freezesBefore = freezes;
+  const body = init?.body ?? (await request.arrayBuffer());
+  // The real fetch would have sent it before the freeze. To send it now would be this page's reordering.
+  if (freezes > freezesBefore) throw new TypeError('The call was lost.');
+  return fetch(url, { method, signal, headers, body });
 }
 
 async function checkReply(id, response) {

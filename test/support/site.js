@@ -15,9 +15,20 @@ window.modules = { ${names.map((name, index) => `'${name}': module${index}`).joi
 window.sluice = sluice;
 </script>`;
 
+let lastTabChange = Promise.resolve();
+
+/** Firefox's driver fails to open a tab if the one in front closes meanwhile, so tabs open and close in turn. */
+function inTurn(change) {
+  const done = lastTabChange.then(change);
+  lastTabChange = done.catch(() => {});
+  return done;
+}
+
 /** A puppeteer page at `url`, whose `errors` lists its uncaught errors and unhandled rejections. */
 export async function openPage(browser, url) {
-  const page = await browser.newPage();
+  const page = await inTurn(() => browser.newPage());
+  const close = page.close.bind(page);
+  page.close = (options) => inTurn(() => close(options));
   page.errors = [];
   page.on('pageerror', (error) => page.errors.push(error));
   await page.goto(url);
