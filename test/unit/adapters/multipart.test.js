@@ -77,6 +77,17 @@ describe('the reply', () => {
     expect(await decodeBodies(v2, reply(), reads(3))).toEqual([undefined, undefined, undefined]);
   });
 
+  test('takes a change set for its one reply, and one with two replies for none', async () => {
+    const part = (message) => `Content-Type: application/http\r\n\r\n${message}`;
+    const joined = (boundary, parts) => `${parts.map((one) => `--${boundary}\r\n${one}\r\n`).join('')}--${boundary}--`;
+    const changeSet = (...messages) =>
+      `Content-Type: multipart/mixed; boundary=set\r\n\r\n${joined('set', messages.map(part))}`;
+    const parts = [changeSet(http(201, 'a')), part(http(400, 'b')), changeSet(http(201, 'c'), http(201, 'd'))];
+    const reply = new Response(joined('all', parts), { headers: { 'content-type': 'multipart/mixed; boundary=all' } });
+    const writes = parts.map(() => post('/odata/Notes', {}));
+    expect(await decodeBodies(v2, reply, writes)).toEqual(['a', 'b', undefined]);
+  });
+
   test('trusts no position in a short reply that went on after an error', async () => {
     const reply = byPosition(http(404, 'a'), http(404, 'c'));
     expect(await decodeBodies(v4, reply, reads(3))).toEqual([undefined, undefined, undefined]);

@@ -57,6 +57,31 @@ test('a running request that no longer fits its limit rejects, and blocks nothin
   expect([heavy.error.message, light.state]).toEqual([expect.stringContaining('at most 5'), 'done']);
 });
 
+test('a waiting request for which the new rules throw rejects, and the others go', async () => {
+  const { throttler, enqueue, paths } = rig();
+  throttler.pause();
+  const [odd] = ['/odd', '/even'].map((path) => watch(enqueue(path).result));
+  function partition({ url }) {
+    if (url.endsWith('/odd')) throw new Error('no tenant');
+    return 'tenant';
+  }
+  throttler.configure({ [origin]: { concurrency: 1, partition } });
+  throttler.resume();
+  await advance(100);
+  expect([odd.error.message, paths()]).toEqual(['no tenant', ['/even']]);
+});
+
+test('without storage nothing is listed, and a result handler hears nothing', async () => {
+  const { throttler, enqueue, paths } = rig();
+  const handler = vi.fn();
+  const remove = throttler.onResult(handler);
+  enqueue('/doc', undefined, put('a'));
+  expect([await throttler.stored(), await throttler.failed()]).toEqual([[], []]);
+  await advance(100);
+  remove();
+  expect([paths(), handler.mock.calls]).toEqual([['/doc'], []]);
+});
+
 test('a limit keeps its count when another is put before it', async () => {
   const minute = { requests: 5, per: 60_000 };
   const { throttler, enqueue, calls } = rig({ limit: minute });

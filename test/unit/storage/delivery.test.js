@@ -94,6 +94,18 @@ describe('after a page has died', () => {
     expect(tab.tickets()).toMatchObject([{ id, isRestored: true }]);
   });
 
+  test.each(['X-Request-Id', 'X-Dedupe-Token'])('a bare key under the header %s stays the same', async (name) => {
+    server.respond = never;
+    openTab({ idempotencyKey: name }).queue('POST /notes', 'a');
+    await advance();
+    await crash();
+    server.respond = () => 200;
+    await finish(openTab({ idempotencyKey: name }).idle());
+    const [first, second] = server.calls.map(({ headers }) => headers[name.toLowerCase()]);
+    expect(first).toMatch(/^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/);
+    expect([second, server.calls[1].key]).toEqual([first, undefined]);
+  });
+
   test('its write in flight with no key is not repeated, and the one that had not left is sent', async () => {
     server.respond = ({ body }) => (body === 'a' ? never() : 200);
     const first = openTab({ idempotencyKey: false });

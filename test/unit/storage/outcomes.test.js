@@ -74,6 +74,32 @@ describe('onResult', () => {
     expect(server.calls).toEqual([]);
   });
 
+  test('a handler that is removed while it fails holds nothing up, and its reply is kept for the next', async () => {
+    const tab = openTab();
+    const handler = vi.fn().mockRejectedValue(new Error('broken'));
+    const remove = tab.onResult(handler);
+    for (const body of ['a', 'b']) tab.queue('POST /notes', body);
+    await advance();
+    expect(server.bodies).toEqual(['a']);
+    remove();
+    await finish(tab.idle(), 5000);
+    expect([server.bodies, handler.mock.calls.length]).toEqual([['a', 'b'], 1]);
+    const heard = [];
+    tab.onResult(async ({ response }) => void heard.push((await response.json()).echo));
+    await advance();
+    expect(heard).toEqual(['a']);
+  });
+
+  test.each([204, 205, 304])('a handler hears a %i, which has no body', async (status) => {
+    server.respond = () => new Response(null, { status, headers: { etag: '"2"' } });
+    const tab = openTab();
+    const heard = [];
+    tab.onResult(({ response }) => void heard.push([response.status, response.headers.get('etag'), response.body]));
+    tab.queue('PUT /notes/1', 'a');
+    await finish(tab.idle());
+    expect(heard).toEqual([[status, '"2"', null]]);
+  });
+
   test('a kept reply goes after seven days', async () => {
     await leaveBehind([['POST /notes', 'a']]);
     await finish(openTab().idle());

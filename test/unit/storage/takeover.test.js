@@ -204,3 +204,15 @@ test('a retry whose original still waits gives up after its maxWait', async () =
   const retry = fateOf(tab.send('POST /notes', 'a', { maxWait: 500 }));
   expect([await finish(retry, 1000), await reasonsOf(tab)]).toEqual(['WaitTimeoutError', ['expired']]);
 });
+
+test('a retry that is aborted while its body is read leaves one write, for the next retry to take', async () => {
+  const tab = offlineTab({ idempotencyKey: false });
+  await finish(timed(tab, 'POST /notes', form('a')));
+  const hasty = new AbortController();
+  const aborted = fateOf(tab.send('POST /notes', form('a'), undefined, { signal: hasty.signal }));
+  hasty.abort();
+  await advance();
+  const last = fateOf(tab.send('POST /notes', form('a')));
+  await deliver(tab);
+  expect([await aborted, await last, server.calls.length]).toEqual(['AbortError', 200, 1]);
+});

@@ -262,11 +262,26 @@ describe('reauthenticate', () => {
     expect(await finish(fateOf(ticket.result))).toBe(200);
   });
 
-  test('a refresh that fails is tried again later for a stored write', async () => {
-    const tab = openTab(expireSession(vi.fn().mockRejectedValueOnce(new Error('offline'))));
-    const fates = [tab.send('PUT /notes/1', 'a'), tab.send('GET /notes')].map(fateOf);
-    expect(await finish(Promise.all(fates))).toEqual([200, expect.toBeOneOf(['Error', 200])]);
+  test('a refresh that fails rejects an unstored request, and is tried again in 30 s for a stored write', async () => {
+    const failLate = () => sleep(1000).then(() => Promise.reject(new Error('offline')));
+    const rule = expireSession(vi.fn().mockImplementationOnce(failLate));
+    const tab = openTab(rule);
+    const ticket = tab.queue('PUT /notes/1', 'a');
+    await expect(finish(tab.send('GET /notes'))).rejects.toThrow('offline');
+    await advance(29_000);
+    expect([ticket.blockedBy, rule.reauthenticate.mock.calls.length]).toEqual(['auth', 1]);
+    expect(await finish(fateOf(ticket.result), 2000)).toBe(200);
     expect(tab.errors).toMatchObject([{ message: 'offline' }]);
+  });
+
+  test('a 401 that comes after the refresh, for the old token, starts no second one', async () => {
+    const rule = expireSession();
+    const { respond } = server;
+    server.respond = (call) => sleep(call.path === '/slow' ? 2000 : 0).then(() => respond(call));
+    const tab = openTab(rule);
+    const fates = [tab.send('GET /slow'), tab.send('GET /quick')].map(fateOf);
+    expect(await finish(Promise.all(fates))).toEqual([200, 200]);
+    expect(rule.reauthenticate).toHaveBeenCalledOnce();
   });
 
   test('a stored write that outlives its new token gets another', async () => {
