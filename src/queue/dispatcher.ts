@@ -182,10 +182,12 @@ export function createDispatcher(host: Host, start: (call: Call) => unknown): Di
     },
     keepSlots,
     sent(call) {
-      const { lane, sentAt, takenAt } = call;
+      const { lane, jobs, sentAt, takenAt } = call;
       // A slot that waits for its reply needs no exact time, and a round for it would hold up the next sends.
-      const isPrompt = sentAt < takenAt + PROMPT_SEND;
-      if (isPrompt && lane.budgets.every(({ state, plan }) => allowanceFor(state, plan.limits) === LONGEST_PAD)) return;
+      // A batch may have left some of its jobs behind, and must give back what it took for them.
+      const isAsTaken = jobs.length === 1 && sentAt < takenAt + PROMPT_SEND;
+      if (isAsTaken && lane.budgets.every(({ state, plan }) => allowanceFor(state, plan.limits) === LONGEST_PAD))
+        return;
       report(() => {
         charge(call, sentAt);
         lane.budgets.forEach(line.wake);

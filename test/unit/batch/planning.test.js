@@ -224,9 +224,12 @@ describe('with limits and priorities', () => {
     expect(server.calls[2].time - server.calls[0].time).toBeGreaterThanOrEqual(2000);
   });
 
-  test('an item that is left out of a call is not charged for it', async () => {
-    const rule = { limit: { requests: 4, per: 1000 } };
-    const { server, get } = setUp({ adapter: { countAs: 'each' }, rule });
+  test.each([
+    { requests: 4, per: 1000 },
+    { requests: 4, per: 60_000 },
+    { cost: 4, per: 60_000 },
+  ])('an item that is left out of a call is not charged for it, under %o', async (own) => {
+    const { server, get } = setUp({ adapter: { countAs: 'each' }, rule: { limit: own } });
     const binary = { method: 'POST', body: new Uint8Array([255]) };
     await resultsOf([get('/a'), get('/b'), get('/c', binary), get('/d', binary)]);
     expect(server.sizes()).toEqual([2, 1, 1]);
