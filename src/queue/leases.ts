@@ -1,5 +1,5 @@
 import { LONGEST_PAD, longestHold } from '../limits/padding.js';
-import { openSlot } from '../limits/slots.js';
+import { age, openSlot } from '../limits/slots.js';
 import type { Timer } from './clock.js';
 import type { Host } from './host.js';
 import type { Budget, Call } from './lanes.js';
@@ -33,6 +33,8 @@ export function createLeases(host: Host, report: (change: () => void) => void): 
       host.ledger?.touch(budget);
       host.line.wake(budget);
     }
+    // With nothing in the queue, nobody else would close a long poll's slot, and the renewing would never end.
+    age(state, plan.limits, now);
   }
 
   function renewAll(): void {
