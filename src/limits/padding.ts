@@ -51,7 +51,7 @@ function pathOf(trips: number[]): Path {
 export function padFor(state: Trips, trip?: number): number {
   const { floor, usual } = (state.path ??= pathOf(state.trips));
   // Both ends of a trip are cut to whole milliseconds.
-  return Math.max(0, (trip ?? usual) - floor || 0) + 2;
+  return Math.max(0, (trip ?? usual) - floor) + 2;
 }
 
 /** How long after its send a request without a reply is taken to have arrived. */

@@ -1,4 +1,5 @@
 import { decodeSfList, type SfItem } from '@svta/cml-structured-field-values';
+import { orUndefined } from '../request/or-undefined.js';
 
 /** What a reply says is left of the tightest quota. */
 export interface Quota {
@@ -52,17 +53,14 @@ export const readRetryAfter = (headers: Headers): number | undefined =>
   believable(numberIn(headers.get('retry-after-ms'))) ??
   believable(waitIn(headers.get('retry-after'), headers, Infinity));
 
+/** Throws for a malformed field. */
 function standardQuotas(field: string): Quota[] {
-  try {
-    // Draft 7's dictionary has the grammar of one item's parameters, but for its commas.
-    const items = decodeSfList(/^\w+=/.test(field) ? `quota;${field.replaceAll(',', ';')}` : field) as SfItem[];
-    return items.map(({ params = {} }) => ({
-      remaining: Math.floor(numberIn(String(params.r ?? params.a ?? params.remaining)) / (params.c || 1)),
-      resetIn: (params.t ?? params.w ?? params.reset ?? 1) * 1000,
-    }));
-  } catch {
-    return [];
-  }
+  // Draft 7's dictionary has the grammar of one item's parameters, but for its commas.
+  const items = decodeSfList(/^\w+=/.test(field) ? `quota;${field.replaceAll(',', ';')}` : field) as SfItem[];
+  return items.map(({ params = {} }) => ({
+    remaining: Math.floor(numberIn(String(params.r ?? params.a ?? params.remaining)) / (params.c || 1)),
+    resetIn: (params.t ?? params.w ?? params.reset ?? 1) * 1000,
+  }));
 }
 
 function vendorQuota(name: string, headers: Headers, cost: number): Quota {
@@ -85,7 +83,7 @@ export function readQuota(headers: Headers, cost: number): Quota | undefined {
   // In Chromium `forEach` takes seven times as long, which is more than all the scheduling.
   for (const name of headers.keys()) {
     if (!name.includes('limit')) continue;
-    if (/^(beta-)?ratelimit$/.test(name)) quotas.push(...standardQuotas(headers.get(name)!));
+    if (/^(beta-)?ratelimit$/.test(name)) orUndefined(() => quotas.push(...standardQuotas(headers.get(name)!)));
     else if (/rate-?limit.*-remaining|api-call-limit/.test(name)) quotas.push(vendorQuota(name, headers, cost));
   }
   if (!quotas.length) return undefined;

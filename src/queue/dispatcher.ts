@@ -123,7 +123,7 @@ export function createDispatcher(host: Host, start: (call: Call) => unknown): Di
       const { state, plan } = budget;
       if (now > state.takenAt + IDLE_CONNECTION) state.warmAt = now + LONGEST_PAD;
       state.takenAt = Math.max(state.takenAt, now);
-      const allowance = plan.limits.length && !sentAt ? LONGEST_PAD : allowanceFor(state, plan.limits);
+      const allowance = sentAt ? allowanceFor(state, plan.limits) : LONGEST_PAD;
       openSlot(state, { id, requests, cost, arrivedBy: Math.max(now + allowance, state.warmAt) });
       // A call on its own has nothing to bunch with.
       if (plan.limits.length && host.jobs.size > 1) keepSlots();

@@ -19,10 +19,7 @@ export function blockedBy(host: Host, asked: Job): BlockedBy | null {
 }
 
 /** The lanes that wait for the same thing as this one, itself included. */
-function rivalsOf(lane: Lane): Lane[] {
-  const rivals = lane.stop.lanes.toArray();
-  return lane.jobs.size ? rivals : [lane, ...rivals];
-}
+const rivalsOf = (lane: Lane): Lane[] => lane.stop.lanes.toArray().concat(lane.jobs.size ? [] : lane);
 
 const countAhead = (lane: Lane, job: Job): number => lane.jobs.countBefore(job) + lane.held.countBefore(job);
 

@@ -68,11 +68,12 @@ export function guardPatience(host: Host): void {
     if (time === Infinity) return;
     job.watchdog = clock.at(time, () => {
       const now = clock.now();
+      const isPaused = host.isPaused(job);
       // Its round is under way, and a job that can go at once has not waited.
-      if (!host.isPaused(job) && host.line.first() === job) return watch(job, now + ROUND);
+      if (!isPaused && host.line.first() === job) return watch(job, now + ROUND);
       if (job.leader?.phase === 'running') return watch(job, now + SHARED_CALL);
-      if (host.isPaused(job)) job.refusedAt = undefined;
-      const deadline = deadlineOf(job, host.isPaused(job) || !isStuckInOrder(job) ? now : lastWriteAt);
+      if (isPaused) job.refusedAt = undefined;
+      const deadline = deadlineOf(job, isPaused || !isStuckInOrder(job) ? now : lastWriteAt);
       if (deadline > now) watch(job, deadline);
       else giveUp(host, job);
     });

@@ -37,17 +37,17 @@ declare global {
   }
 }
 
-export const unset: Check = /* @__PURE__ */ oneOf(false);
+export const orUnset = (check: Check): Check => either(check, oneOf(false));
 
 export const requestChecks: Checks = {
   priority: aNumber,
   cost: ['a finite number from 0 up', (value) => value === 0 || aPositive[1](value)],
   persist: aBoolean,
-  sequence: /* @__PURE__ */ either(aString, unset),
-  replace: /* @__PURE__ */ either(aString, unset),
+  sequence: /* @__PURE__ */ orUnset(aString),
+  replace: /* @__PURE__ */ orUnset(aString),
   dedupe: aBoolean,
   batch: aBoolean,
-  attemptTimeout: /* @__PURE__ */ either(aPositive, unset),
-  maxWait: /* @__PURE__ */ either(anAmount, unset),
+  attemptTimeout: /* @__PURE__ */ orUnset(aPositive),
+  maxWait: /* @__PURE__ */ orUnset(anAmount),
   meta: ['any value', () => true],
 };

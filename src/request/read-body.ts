@@ -5,17 +5,17 @@ export function readBody(
   signal?: AbortSignal,
 ): Promise<ArrayBuffer> {
   let bytes = 0;
-  const tooLong = (): RangeError => new RangeError(`the body is longer than ${maxBytes} bytes`);
+  let tooLong: RangeError | undefined;
   const counter = new TransformStream<Uint8Array, Uint8Array>({
     transform(chunk, next): void {
       bytes += chunk.length;
-      if (bytes > maxBytes) throw tooLong();
+      if (bytes > maxBytes) throw (tooLong = new RangeError(`the body is longer than ${maxBytes} bytes`));
       next.enqueue(chunk);
     },
   });
   // Browsers put an error of their own in place of the stream's.
   return new Response(body?.pipeThrough(counter, { signal })).arrayBuffer().catch((error: unknown) => {
-    throw bytes > maxBytes ? tooLong() : error;
+    throw tooLong ?? error;
   });
 }
 

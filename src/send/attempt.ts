@@ -48,7 +48,8 @@ export function createAttempt(host: Host, dispatcher: Dispatcher): (call: Call) 
 
   function send(call: Call, cargo: Cargo): void {
     const { items, bulk } = cargo;
-    if (!bulk && (!items[0] || items[0].job.outcome)) return close(call);
+    const head = items[0]?.job;
+    if (!head || (!bulk && head.outcome)) return close(call);
     call.sentAt = host.clock.now();
     dispatcher.sent(call);
     for (const { job } of items) {
@@ -62,9 +63,8 @@ export function createAttempt(host: Host, dispatcher: Dispatcher): (call: Call) 
     } catch (error) {
       reply = Promise.reject(error);
     }
-    const { job } = items[0]!;
-    const { attemptTimeout } = job.options;
-    (attemptTimeout ? within(host, job, attemptTimeout, 'the attempt', reply) : Promise.resolve(reply)).then(
+    const { attemptTimeout } = head.options;
+    (attemptTimeout ? within(host, head, attemptTimeout, 'the attempt', reply) : Promise.resolve(reply)).then(
       (value) => land(call, cargo, { value, isFinal: true }),
       (error: unknown) => land(call, cargo, { error, isError: true, isFinal: true }),
     );

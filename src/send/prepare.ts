@@ -9,13 +9,6 @@ import { backoff } from './judge.js';
 // A broken hook seldom mends at once, so its pause starts as long as after this many failures.
 const HOOK_FAILURES = 4;
 
-/** Rejects an unstored job whose hook failed, and holds a stored one for a later try. */
-function hookFailed(host: Host, job: Job, error: unknown): void {
-  if (!job.keeper) return host.end(job, failure(error));
-  host.report(error, job);
-  host.hold(job, 'backoff', host.clock.now() + backoff(job, HOOK_FAILURES + job.attempts));
-}
-
 /** Gets a running job's request ready to send. There is none if the job must not go after all. */
 async function prepare(host: Host, job: Job): Promise<Item | undefined> {
   const { keeper, route, user, options } = job;
@@ -30,7 +23,10 @@ async function prepare(host: Host, job: Job): Promise<Item | undefined> {
     }
     return { job, request };
   } catch (error) {
-    hookFailed(host, job, error);
+    if (job.keeper) {
+      host.report(error, job);
+      host.hold(job, 'backoff', host.clock.now() + backoff(job, HOOK_FAILURES + job.attempts));
+    } else host.end(job, failure(error));
     return undefined;
   }
 }

@@ -16,12 +16,10 @@ import {
   type Check,
   type Checks,
 } from '../request/check.js';
-import { requestChecks, unset } from '../request/options.js';
+import { orUnset, requestChecks } from '../request/options.js';
 
 export const listOf = <Item>(value: Item | Item[] | false | undefined): Item[] =>
   value ? ([value].flat() as Item[]) : [];
-
-const orUnset = (check: Check): Check => either(check, unset);
 
 function ruleChecks(): Checks {
   const defaults = Object.entries(requestChecks).map(([name, check]) => [name, orUnset(either(check, aFunction))]);

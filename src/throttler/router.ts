@@ -40,10 +40,12 @@ function compile(entries: Entry[], sharedBacklog: Route['backlog']): Route {
   const plans: BudgetPlan[] = [];
   let backlog = sharedBacklog;
   let authKey: string | undefined;
+  let isCapped = false;
   for (const { name, rule, backlog: own } of entries) {
     const { concurrency, maxQueued, reauthenticate } = rule;
     const limits = listOf(rule.limit);
     Object.assign(merged, rule);
+    if (limits.length || concurrency) isCapped = true;
     // A partition also divides the budgets of the narrower rules, and never those of the broader ones.
     if (limits.length || concurrency || rule.partition) {
       plans.push({ name, limits, concurrency: concurrency || Infinity, partition: merged.partition });
@@ -51,7 +53,7 @@ function compile(entries: Entry[], sharedBacklog: Route['backlog']): Route {
     if (maxQueued !== undefined) backlog = own;
     if (reauthenticate !== undefined) authKey = name;
   }
-  if (!entries.some(({ rule }) => listOf(rule.limit).length || rule.concurrency)) {
+  if (!isCapped) {
     plans.unshift({ name: 'default *', limits: [], concurrency: DEFAULT_CONCURRENCY, isImplicit: true });
   }
   const listener = Math.max(

@@ -41,16 +41,13 @@ export function createStatusBoard(
     else scope.jobs.add(job);
   }
 
-  function followViewer(): void {
+  function scopeAt(place: string): Scope {
     // Calls report a broken `user`. Counting must go on, or `idle` and `close` would hang.
     const user = orUndefined(host.user);
-    if (user === undefined || user === viewer) return;
-    scopes.clear();
-    viewer = user;
-  }
-
-  function scopeAt(place: string): Scope {
-    followViewer();
+    if (user !== undefined && user !== viewer) {
+      scopes.clear();
+      viewer = user;
+    }
     let scope = scopes.get(place);
     if (!scope) {
       if (scopes.size >= MAX_SCOPES) scopes.delete(scopes.keys().next().value!);
