@@ -19,14 +19,20 @@ interface Write extends Ranked {
   isDoomed?: unknown;
 }
 
-function listsFor({ options: { sequence }, request, user, keeper, task }: Job): [string[], string[]] | undefined {
+function listsFor({
+  options: { sequence },
+  request,
+  user,
+  keeper,
+  task,
+}: Job): Pick<Write, 'listed' | 'yieldsTo'> | undefined {
   const owner = JSON.stringify(user);
-  if (sequence) return [[`${owner}#${sequence}`], [`${owner}#${sequence}`]];
+  if (sequence) return { listed: [`${owner}#${sequence}`], yieldsTo: [`${owner}#${sequence}`] };
   if (sequence === false || task || !isWrite(request.method)) return undefined;
   // Each place has a list of the writes to it, and one of the writes below it.
   const [own, ...above] = placesOf(request).map((place) => owner + place) as [string, ...string[]];
   const waits = keeper || request.method !== 'POST';
-  return [[own, ...above.map((place) => `${place}?`)], waits ? [own, `${own}?`, ...above] : []];
+  return { listed: [own, ...above.map((place) => `${place}?`)], yieldsTo: waits ? [own, `${own}?`, ...above] : [] };
 }
 
 /** Holds each write until the earlier ones that it could overtake are over. */
@@ -60,14 +66,7 @@ export function createOrdering(host: Host): Ordering {
   function announce(job: Job): void {
     const keys = (job.options.sequence || job.request.method !== 'GET') && !writes.has(job) && listsFor(job);
     if (!keys) return;
-    const write: Write = {
-      priority: 0,
-      order: job.serial,
-      job,
-      listed: keys[0],
-      yieldsTo: keys[1],
-      followers: new Set(),
-    };
+    const write: Write = { priority: 0, order: job.serial, job, ...keys, followers: new Set() };
     writes.set(job, write);
     for (const key of write.listed) obtain(lists, key, () => new SortedList<Write>()).add(write);
   }

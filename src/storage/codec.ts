@@ -7,7 +7,7 @@ import { splitCredentials } from '../request/credentials.js';
 import { StorageError } from '../request/errors.js';
 import { readBody, readRequest } from '../request/read-body.js';
 import { isSafeToRepeat, keyHeaderOf } from '../send/judge.js';
-import { sizeOf, type Draft } from './draft.js';
+import type { Draft } from './draft.js';
 import { encodeForm } from './form.js';
 import type { Body, Reply, RequestEntry } from './format.js';
 
@@ -28,7 +28,7 @@ const refuseSize = (job: Job, size: number | string): never =>
 
 /** The least that a body comes to, as far as that is known without reading it. */
 function leastSizeOf(body: unknown): number {
-  if (typeof body === 'string') return sizeOf(body);
+  if (typeof body === 'string') return body.length;
   if (body instanceof FormData) return [...body.values()].reduce((sum, part) => sum + leastSizeOf(part), 0);
   return (body as Blob | undefined)?.size ?? (body as ArrayBuffer | undefined)?.byteLength ?? 0;
 }

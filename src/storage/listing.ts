@@ -34,8 +34,10 @@ export function createListing(shelf: Shelf): Pick<Outbox, 'stored' | 'failed' | 
     const user = host.user();
     await shelf.written;
     const listed = await log.transact((draft) => {
-      const entries = [...entriesOf(draft, filed.keys())].filter(([, entry]) => entry.user === user && test(entry));
-      return Promise.all(entries.map(([id, entry]) => describe(draft, id, entry)));
+      const described = [];
+      for (const [id, entry] of entriesOf(draft, filed.keys()))
+        if (entry.user === user && test(entry)) described.push(describe(draft, id, entry));
+      return Promise.all(described);
     });
     return user === host.user() ? listed : list(test);
   }

@@ -29,7 +29,7 @@ const CHANGES_PER_BREATH = 500;
 
 export function createReplica(host: Host): Replica {
   const table = new Map<string, unknown>();
-  const watchers: [string, (id: string, value: never) => void][] = [];
+  const watchers: ((key: string) => unknown)[] = [];
   const untold = new Set<string>();
   let cursor = 0;
   let connection: unknown;
@@ -53,9 +53,7 @@ export function createReplica(host: Host): Replica {
     for (const key of untold) {
       if (!most--) return;
       untold.delete(key);
-      for (const [prefix, watcher] of watchers) {
-        if (key.startsWith(prefix)) watcher(key.slice(prefix.length), table.get(key) as never);
-      }
+      for (const watcher of watchers) watcher(key);
     }
   }
 
@@ -82,7 +80,8 @@ export function createReplica(host: Host): Replica {
     waste: 0,
     replayedAt: 0,
     wasDeleted: false,
-    watch: (prefix, watcher) => void watchers.push([prefix, watcher as never]),
+    watch: (prefix, watcher) =>
+      void watchers.push((key) => key.startsWith(prefix) && watcher(key.slice(prefix.length), table.get(key) as never)),
     async replay(tx, progress) {
       const { serial } = host;
       if (tx.db !== connection) {

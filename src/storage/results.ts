@@ -39,8 +39,8 @@ export async function handleResult(shelf: Shelf, filed: Filed, pause = FIRST_PAU
       );
     }
     await insist(shelf, (draft) => {
-      const { isUnhandled, owner } = (filed.entry && entryOf(draft, id)) ?? {};
-      if (isUnhandled && (isHeard || owner === presence.tab))
+      const current = filed.entry && entryOf(draft, id);
+      if (current?.isUnhandled && (isHeard || current.owner === presence.tab))
         update(draft, id, { owner: undefined, isUnhandled: !isHeard });
     });
     filed.isHandling = false;

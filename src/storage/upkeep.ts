@@ -2,10 +2,10 @@ import type { Timer } from '../queue/clock.js';
 import { giveUp } from './consequences.js';
 import { unwatched } from '../request/unwatched.js';
 import type { Draft } from './draft.js';
-import { REQUEST, TAB } from './format.js';
+import { REQUEST } from './format.js';
 import { hasExpired, KEPT_FOR } from './guards.js';
 import { RENEW_EVERY } from './presence.js';
-import { entriesOf, update, type Shelf } from './shelf.js';
+import { callerOf, entriesOf, isPending, update, type Shelf } from './shelf.js';
 
 // Nothing tells us when the user changes, so while anything is stored we look.
 const LOOK_EVERY = 1000;
@@ -22,13 +22,13 @@ export function keepUp(shelf: Shelf): void {
   function tidy(draft: Draft): void {
     let isOwner = false;
     for (const [id, entry] of entriesOf(draft, filed.keys())) {
-      const { owner, caller, endedAt, isSending, isUnhandled } = entry;
-      if (owner === presence.tab) {
+      if (entry.owner === presence.tab) {
         isOwner = true;
-        if (!endedAt && !isSending && hasExpired(shelf, entry)) giveUp(shelf, draft, id, 'expired');
+        if (isPending(entry) && !entry.isSending && hasExpired(shelf, entry)) giveUp(shelf, draft, id, 'expired');
       }
       const isUnwanted =
-        endedAt && (isUnhandled ? endedAt + KEPT_FOR < clock.now() : caller && !draft.get(TAB + caller));
+        entry.endedAt &&
+        (entry.isUnhandled ? entry.endedAt + KEPT_FOR < clock.now() : entry.caller && !callerOf(draft, entry));
       if (isUnwanted) update(draft, id, { isUnhandled: false, caller: undefined });
     }
     if (isOwner) presence.renew(draft, true);
