@@ -40,6 +40,8 @@ export function createAdoption(shelf: Shelf): Shelf['adopt'] {
         isUncertain: entry.isUncertain || wasInFlight,
       });
       if (wasInFlight && !entry.isSafeToRepeat) giveUp(shelf, draft, id, 'unknown-outcome');
+      // Left to wait, it would stay ahead of the step that doomed it, should that be retried.
+      else if (wasInFlight && entry.isDoomed) giveUp(shelf, draft, id, 'dependency-failed');
       if (++adopted === MOST_AT_ONCE) return true;
     }
     return false;

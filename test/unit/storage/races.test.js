@@ -137,6 +137,27 @@ describe('a step of a sequence', () => {
     expect(await reasonsOf(first)).toEqual([]);
   });
 
+  test('that was on its way in a crash fails with the one before it, and is retried behind it', async () => {
+    const unkeyed = { ...rule, idempotencyKey: false };
+    await leaveBehind([steps[0], ['PUT /payments', 'b']], { rule: unkeyed });
+    server.respond = never;
+    openTab({ ...batched, ...unkeyed });
+    await advance();
+    await crash();
+    server.respond = () => 200;
+    navigator.onLine = false;
+    server.isDown = true;
+    const tab = openTab(unkeyed);
+    await advance();
+    await finish((await finish(tab.failed()))[0].retry());
+    server.isDown = false;
+    await advance(5000);
+    expect([server.calls.map(({ path }) => path), await reasonsOf(tab)]).toEqual([
+      ['/$batch', '/orders', '/payments'],
+      [],
+    ]);
+  });
+
   test.for(['lives', 'dies'])(
     'makes no further attempt if the one before it is discarded while both are on their way, and its tab %s',
     async (fate) => {
