@@ -12,6 +12,8 @@ export function relay(shelf: Shelf, job: Job, original: Job): void {
   }
 
   abandoned.delete(original);
+  // Should it have to go unstored, the signal of the caller that gave up must not stop it.
+  original.isShared = true;
   original.caller = {
     resolve: (value) => finish({ value }),
     reject: (error) => finish(failure(error)),

@@ -1,6 +1,6 @@
 // @vitest-environment node
 import { expect, test, vi } from 'vitest';
-import { textOf } from './platform.js';
+import { DATABASE, textOf } from './platform.js';
 import { advance, API, fateOf, finish, openTab, reasonsOf, server, session, sleep, useWorld } from './world.js';
 
 useWorld();
@@ -215,4 +215,17 @@ test('a retry that is aborted while its body is read leaves one write, for the n
   const last = fateOf(tab.send('POST /notes', form('a')));
   await deliver(tab);
   expect([await aborted, await last, server.calls.length]).toEqual(['AbortError', 200, 1]);
+});
+
+test('a retry is sent unstored if the database is deleted under its original, whose signal has aborted', async () => {
+  navigator.onLine = false;
+  server.isDown = true;
+  const tab = openTab({}, { fetch: async (input, init) => (init.signal?.throwIfAborted(), server.fetch(input, init)) });
+  await finish(timed(tab, 'POST /notes', 'a'));
+  const retry = fateOf(tab.send('POST /notes', 'a'));
+  await advance();
+  indexedDB.deleteDatabase(DATABASE);
+  await advance();
+  server.isDown = false;
+  expect([await finish(retry), server.bodies]).toEqual([200, ['a']]);
 });
