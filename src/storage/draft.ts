@@ -67,6 +67,8 @@ export function createDraft(tx: Transaction, table: Map<string, unknown>, cache:
     async read(ref) {
       if (!ref) return undefined;
       const [key, index] = ref;
+      // The open pack is not in the store yet.
+      if (key === packKey) return packed[index];
       // If it is the transaction that has failed, nothing that follows from this is committed.
       const bodies = await obtain(cache, key, () => tolerant(store.get(key)).catch(() => undefined));
       // One that failed to be read gets another try, and one with a single body may be huge.

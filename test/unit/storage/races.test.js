@@ -173,3 +173,15 @@ describe('a step of a sequence', () => {
     },
   );
 });
+
+test('failed() gives the body of a reply that is stored in the same transaction', async () => {
+  const tab = openTab();
+  server.respond = () => 400;
+  tab.queue('POST /notes', 'a');
+  while (!server.calls.length) await advance(1);
+  tab.freeze();
+  await advance();
+  tab.thaw();
+  const [{ response }] = await finish(tab.failed());
+  expect(await response.json()).toEqual({ echo: 'a' });
+});
