@@ -29,8 +29,10 @@ export function requestOf({ job, request }: Item): Request {
 /** Safari cannot read back a form with a file in it. It can still go alone, as what is too large does. */
 async function bytesOf(item: Item, maxBytes: number): Promise<number> {
   if (!item.request.carrier || !isWrite(item.request.method)) return textLength(item.request);
-  const body = await readRequest(requestOf(item), maxBytes).catch(() => undefined);
-  return body?.byteLength ?? Infinity;
+  return readRequest(requestOf(item), maxBytes).then(
+    (body) => body.byteLength,
+    () => Infinity,
+  );
 }
 
 /** Encodes as many of the items as fit the protocol's sizes. Gives nothing if that is fewer than two. */

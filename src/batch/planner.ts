@@ -29,7 +29,8 @@ export function createPlanner(protocol: BatchProtocol, sizing: Sizing, lane: Lan
   const sizeFor = (job: Job): number => Math.min(sizing.size, job.maxBatchSize ?? Infinity);
 
   /** An `onResult` handler may learn an id from one reply, which `prepare` then puts in the next request. */
-  const canChain = (head: Job): unknown => keepsOrder && !(head.keeper && host.hasResultHandler && head.route.prepare);
+  const canChain = (head: Job): unknown =>
+    keepsOrder && !(head.keeper && host.resultHandlers!.size && head.route.prepare);
 
   /** The jobs that could go with this one, or a few more: not every held one is held for it. */
   const companyOf = (head: Job): number =>

@@ -68,16 +68,15 @@ function observeRefusal(state: Feedback & Slots, path: string, observation: Obse
 
 /** Ends the run of refusals, if this reply shows that it is over. */
 function followTrouble(state: Feedback, { sentAt, refused }: Observation, cycle: number): void {
-  const pathPausedUntil = pauseOfRefusedPath(state);
   // Time in which nobody asked says nothing of how long the server went on refusing.
-  if (sentAt >= Math.max(state.pausedUntil, pathPausedUntil) + state.gap + LATEST_PROBE + cycle) {
+  if (sentAt >= Math.max(state.pausedUntil, pauseOfRefusedPath(state)) + state.gap + LATEST_PROBE + cycle) {
     state.troubleSince = 0;
     state.marks = [];
   } else if (!refused && sentAt >= state.refusedAt) {
-    const isLasting = (until: number): boolean => until > sentAt + HEAD_START;
-    state.pausedPaths = Object.fromEntries(Object.entries(state.pausedPaths).filter(([, until]) => isLasting(until)));
+    for (const path in state.pausedPaths)
+      if (state.pausedPaths[path]! <= sentAt + HEAD_START) delete state.pausedPaths[path];
     // A rate is worth guessing only when nothing else explains the refusals.
-    const isExplained = state.quota || (!state.gap && isLasting(pathPausedUntil));
+    const isExplained = state.quota || (!state.gap && pauseOfRefusedPath(state));
     learnFromRecovery(state, sentAt, !isExplained && showsRate(state, sentAt, state.isBlind, cycle));
   }
 }

@@ -19,11 +19,12 @@ export function shareReads(host: Host): void {
   const groups = new Map<Job, [key: string, twins: Job[]]>();
 
   function join(job: Job): void {
-    const { options, request, user, task, keeper } = job;
+    const { options, request } = job;
     // A read in a sequence must see the writes before it.
-    if (!options.dedupe || options.sequence || request.method !== 'GET' || task || keeper || job.outcome) return;
+    if (!options.dedupe || options.sequence || request.method !== 'GET' || job.task || job.keeper || job.outcome)
+      return;
     const { headers, signal: _own, priority: _lifted, method: _get, ...init } = request.init ?? {};
-    const key = JSON.stringify([user, request.url, [...(headers ?? [])], init]);
+    const key = JSON.stringify([job.user, request.url, [...(headers ?? [])], init]);
     const leader = leaders.get(key);
     if (leader && isWaiting(leader)) {
       leader.isShared = true;

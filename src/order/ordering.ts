@@ -110,6 +110,7 @@ export function createOrdering(host: Host): Ordering {
 
   return {
     recheck,
+    withdraw,
     aheadOf: (job) => writes.get(job)?.ahead?.job,
     followersOf: (job) => [...(writes.get(job)?.followers ?? [])].map((write) => write.job),
     followsOnly(job, jobs) {

@@ -78,7 +78,8 @@ export function etaOfAll(host: Host, jobs: Set<Job>): number {
   const lasts = new Map<Stop | Lane, Job>();
   const isAmong = (job: Job): boolean => jobs.has(job);
   for (const lane of host.lanes.all()) {
-    const [queued, held] = [lane.jobs.findLast(isAmong), lane.held.findLast(isAmong)];
+    const queued = lane.jobs.findLast(isAmong);
+    const held = lane.held.findLast(isAmong);
     const rival = lasts.get(lane.stop);
     if (queued && (!rival || precedes(rival, queued))) lasts.set(lane.stop, queued);
     if (held) lasts.set(lane, held);

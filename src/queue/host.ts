@@ -36,6 +36,8 @@ export interface Ledger {
 export interface Ordering {
   /** Looks again for writes ahead of this one, and lifts them to its priority. */
   recheck(job: Job): void;
+  /** Takes a job out of the order. If `outcome` is a failure, the rest of its sequence fails too. */
+  withdraw(job: Job, outcome: Outcome): void;
   /** The write that this one is held for. */
   aheadOf(job: Job): Job | undefined;
   /** The jobs that are held for this one. */
@@ -68,8 +70,8 @@ export interface Host extends Lifecycle {
   isClosed: boolean;
   /** True while a hook's synchronous part runs, whose requests must not wait for the hook. */
   isInHook: boolean;
-  /** An `onResult` handler wants to hear each stored reply before the next write goes. */
-  hasResultHandler?: boolean;
+  /** The `onResult` handlers, which want to hear each stored reply before the next write goes. */
+  resultHandlers?: ReadonlySet<unknown>;
   /** Runs a task unless another tab has done so since `since`. Resolves to whether this tab ran it. */
   once?(key: string, since: number, task: () => Promise<unknown>): Promise<boolean>;
   /** Absent while nobody listens, so that events cost nothing. */

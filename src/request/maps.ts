@@ -4,3 +4,14 @@ export function obtain<Key, Value>(map: Map<Key, Value>, key: Key, make: () => V
   if (value === undefined) map.set(key, (value = make()));
   return value;
 }
+
+// These two keep a map of sets that has no empty one.
+
+export function addTo<Key, Member>(sets: Map<Key, Set<Member>>, key: Key, member: Member): void {
+  obtain(sets, key, () => new Set()).add(member);
+}
+
+export function deleteFrom<Key, Member>(sets: Map<Key, Set<Member>>, key: Key, member: Member): void {
+  const set = sets.get(key);
+  if (set?.delete(member) && !set.size) sets.delete(key);
+}

@@ -10,9 +10,10 @@ import { load } from './prepare.js';
 import { review } from './review.js';
 
 /** The signal that stops an attempt. Most jobs need only their caller's. */
-function signalFor({ request, controller, keeper, isShared }: Job): AbortSignal | null | undefined {
-  const callers = keeper || isShared ? null : request.init?.signal;
-  return callers && controller ? AbortSignal.any([callers, controller.signal]) : (controller?.signal ?? callers);
+function signalFor(job: Job): AbortSignal | null | undefined {
+  const callers = job.keeper || job.isShared ? null : job.request.init?.signal;
+  const own = job.controller?.signal;
+  return callers && own ? AbortSignal.any([callers, own]) : (own ?? callers);
 }
 
 function sendAlone(host: Host, { job, request }: Item): unknown {

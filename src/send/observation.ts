@@ -23,7 +23,7 @@ export function observationOf(call: Call, job: Job, outcome: Outcome, isThrottle
     const isStale = quota && job.request.method === 'GET' && mayBeCached(response.headers, repliedAt - sentAt);
     return outcome.isError || isStale ? undefined : observation;
   }
-  const { refusedAt = Infinity } = job;
+  const refusedAt = job.refusedAt ?? Infinity;
   return {
     ...observation,
     refused: pathKeyOf(job),

@@ -35,8 +35,8 @@ function leastSizeOf(body: unknown): number {
 
 /** All of a new job but its body. Throws if it cannot be stored; `given` is the body as the caller passed it. */
 export function entryFor(job: Job, tab: string, given?: unknown): RequestEntry {
-  const { request, options, user, key, createdAt, isUncertain } = job;
-  const { url, init = {} } = request;
+  const { options } = job;
+  const { url, init = {} } = job.request;
   const [[header], headers] = splitCredentials(init.headers, keyHeaderOf(job));
   const inQuery = QUERY_CREDENTIAL.exec(url)?.[1];
   if (isStream(init.body)) refuseToStore(job, 'its body is a stream, which can be read only once');
@@ -63,11 +63,11 @@ export function entryFor(job: Job, tab: string, given?: unknown): RequestEntry {
     init: kept,
     size: 0,
     options: { ...options },
-    user,
-    createdAt,
-    key,
-    isUncertain,
-    isSafeToRepeat: !!key || isSafeToRepeat(job),
+    user: job.user,
+    createdAt: job.createdAt,
+    key: job.key,
+    isUncertain: job.isUncertain,
+    isSafeToRepeat: !!job.key || isSafeToRepeat(job),
     needsPrepare: !!job.route.prepare,
     owner: tab,
     caller: tab,

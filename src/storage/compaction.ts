@@ -28,7 +28,8 @@ export async function compact(
   time: number,
   progress: () => void,
 ): Promise<number> {
-  const [log, packs] = [tx.objectStore('log'), tx.objectStore('packs')];
+  const log = tx.objectStore('log');
+  const packs = tx.objectStore('packs');
   const next = new Map(table);
   for (const [key, value] of draft.changes) {
     if (value === undefined) next.delete(key);

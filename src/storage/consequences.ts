@@ -25,7 +25,10 @@ export function failDependents(shelf: Shelf, draft: Draft, id: string): void {
   for (const [step, entry] of entriesOf(draft, sequenceOf(shelf, cause!))) {
     if (isBehind && isPending(entry))
       update(draft, step, entry.isSending ? { isDoomed: true } : failedAs(shelf, 'dependency-failed'));
-    isBehind ||= step === id;
+    if (step !== id) continue;
+    isBehind = true;
+    // Jobs end in the order of their changes, and retries of equal steps are matched in that order.
+    draft.set(REQUEST + id, entry);
   }
 }
 
@@ -59,15 +62,29 @@ export function withKey(entry: RequestEntry, key: string | undefined): RequestEn
   return { ...entry, key, init: { ...entry.init, headers } };
 }
 
-/** A failed entry as if it had just been called. With no owner, any tab that can send it will adopt it. */
-function renewed(entry: RequestEntry, createdAt: number): RequestEntry {
-  const { reason, reply, firstSentAt, revivals = 0 } = entry;
-  const wasRefused = reason === 'rejected' && reply;
-  // The server would answer the old key with the old refusal.
-  const { url, init, body, size, options, user, key, isSafeToRepeat, needsPrepare } =
-    wasRefused && entry.key ? withKey(entry, entry.key.replace(/[\da-f-]+/, randomId())) : entry;
-  const request = { url, init, body, size, options, user, key, isSafeToRepeat, needsPrepare };
-  return { ...request, createdAt, revivals: revivals + 1, isUncertain: !wasRefused && !!firstSentAt };
+/**
+ * A failed entry as if it had just been called. With no owner, any tab that can send it will adopt it. The tab that
+ * called it, which its id names, learns the outcome, since a client there may retry it.
+ */
+function renewed(id: string, entry: RequestEntry, createdAt: number): RequestEntry {
+  const wasRefused = entry.reason === 'rejected' && entry.reply;
+  return {
+    // The server would answer the old key with the old refusal.
+    ...(wasRefused && entry.key ? withKey(entry, entry.key.replace(/[\da-f-]+/, randomId())) : entry),
+    createdAt,
+    caller: id.replace(/-\d+$/, ''),
+    revivals: (entry.revivals ?? 0) + 1,
+    isUncertain: !wasRefused && !!entry.firstSentAt,
+    isSending: false,
+    isDoomed: false,
+    isUnhandled: false,
+    attempts: 0,
+    firstSentAt: undefined,
+    endedAt: undefined,
+    reason: undefined,
+    reply: undefined,
+    owner: undefined,
+  };
 }
 
 /**
@@ -80,6 +97,6 @@ export function revive(shelf: Shelf, draft: Draft, id: string, isRepeated?: bool
   for (const [step, entry] of entriesOf(draft, new Set([...sequenceOf(shelf, failed), id]))) {
     if (step !== id && entry.reason !== 'dependency-failed') continue;
     draft.set(REQUEST + step);
-    if (step !== id || !isRepeated) draft.set(REQUEST + step, renewed(entry, shelf.host.clock.now()));
+    if (step !== id || !isRepeated) draft.set(REQUEST + step, renewed(step, entry, shelf.host.clock.now()));
   }
 }

@@ -24,10 +24,10 @@ export function errorOutcome(job: Job, reason: RequestEntry['reason']): Outcome 
 /** Ends a job with what the log says that it came to, and finishes it once later writes may go. */
 async function endAsRecorded(shelf: Shelf, filed: Filed, job: Job): Promise<void> {
   const { host, log } = shelf;
-  const { reply, reason } = filed.entry ?? {};
-  if (!job.outcome && job.phase !== 'new') {
-    // This tab's own attempt may yet tell what its adopter could not.
-    if (filed.record || (job.phase === 'running' && reason === 'unknown-outcome')) return;
+  const { reply, reason, caller } = filed.entry ?? {};
+  // This tab's own attempt may yet tell what its adopter could not.
+  if (!job.outcome && (filed.record || (job.phase === 'running' && reason === 'unknown-outcome'))) return;
+  if (!job.outcome && (job.phase !== 'new' || caller === shelf.presence.tab)) {
     filed.record = () => {};
     const body = reply && (await log.transact((draft) => draft.read(reply.body), true).catch(() => undefined));
     host.end(job, reply ? { value: responseFrom(reply, body), reason, isFinal: true } : errorOutcome(job, reason));

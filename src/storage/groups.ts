@@ -1,7 +1,7 @@
 import { addressOf, placeOf, placesOf, type Address } from '../request/address.js';
+import { addTo, deleteFrom } from '../request/maps.js';
 import { orUndefined } from '../request/or-undefined.js';
 import type { RequestEntry } from './format.js';
-import { addTo, deleteFrom } from './sets.js';
 
 /**
  * The ids of the stored and failed requests, grouped so that no question takes a look at them all. Each user has:
@@ -22,17 +22,17 @@ const stateOf = (entry: RequestEntry | undefined): unknown => entry && (entry.re
 
 function keysOf(entry: RequestEntry | undefined): string[] {
   if (!stateOf(entry)) return [];
-  const { url, init, options, user, reason } = entry!;
+  const { options, reason } = entry!;
   const state = reason ? 'failed' : 'stored';
   const names = options?.sequence ? [state, `#${options.sequence}`] : [state];
   // A damaged entry still counts.
   orUndefined(() => {
-    const address = addressOf(url);
+    const address = addressOf(entry!.url);
     for (const place of placesOf(address)) names.push(state + place);
-    if (reason && reason !== 'unreadable' && reason !== 'superseded' && overwrites(init.method))
+    if (reason && reason !== 'unreadable' && reason !== 'superseded' && overwrites(entry!.init.method))
       names.push(resourceOf(address));
   });
-  return names.map((name) => groupKey(user, name));
+  return names.map((name) => groupKey(entry!.user, name));
 }
 
 /** Follows one entry's change. */

@@ -14,9 +14,9 @@ export const hasExpired = ({ host }: Shelf, { firstSentAt, createdAt }: RequestE
 
 function followsFailure(shelf: Shelf, own: RequestEntry): boolean | undefined {
   for (const step of sequenceOf(shelf, own)) {
-    const { entry } = shelf.filed.get(step)!;
+    const entry = shelf.filed.get(step)!.entry!;
     if (entry === own) break;
-    if (entry!.reason) return true;
+    if (entry.reason) return true;
   }
   return own.isDoomed;
 }

@@ -42,6 +42,7 @@ function openOutbox(name: string, host: Host): Outbox {
   const { log, presence, handlers, filed, adopt } = shelf;
   host.ledger = createLedger(shelf);
   host.once = createOnce(shelf);
+  host.resultHandlers = handlers;
 
   /** Resolves once this tab's last outcomes are on disk. Other users' jobs count too, as they do not for `idle`. */
   function drained(): Promise<void> {
@@ -59,16 +60,13 @@ function openOutbox(name: string, host: Host): Outbox {
     ...createListing(shelf),
     ready: unwatched(adopt().then(presence.surveyed).then(adopt)),
     keep: createIntake(shelf),
-    count: (place) =>
-      ['stored', 'failed'].map((state) => membersOf(shelf, currentUser(host), state + place).size) as [number, number],
+    count: (state, place) => membersOf(shelf, currentUser(host), state + place).size,
     onResult(handler) {
       check(handler, aFunction, 'onResult', 'handler');
       handlers.add(handler);
-      host.hasResultHandler = true;
       void adopt();
       return () => {
         handlers.delete(handler);
-        host.hasResultHandler = handlers.size > 0;
         for (const { id, entry } of filed.values()) if (entry?.isUnhandled) shelf.follow(id, entry);
       };
     },

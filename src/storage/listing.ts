@@ -11,7 +11,6 @@ export function createListing(shelf: Shelf): Pick<Outbox, 'stored' | 'failed' | 
   const { host, log, filed } = shelf;
 
   async function describe(draft: Draft, id: string, entry: RequestEntry): Promise<FailedRequest> {
-    const { reason, reply } = entry;
     const [body, replyBody] = await bodiesOf(draft, entry);
     let request: Request | undefined;
     return {
@@ -22,9 +21,9 @@ export function createListing(shelf: Shelf): Pick<Outbox, 'stored' | 'failed' | 
         return (request ??= orUndefined(() => toRequest(capturedFrom(entry, body))) ?? new Request('about:blank'));
       },
       discard: () => log.transact((later) => discard(shelf, later, id), true),
-      ...(reason && {
-        reason,
-        response: reply && responseFrom(reply, replyBody),
+      ...(entry.reason && {
+        reason: entry.reason,
+        response: entry.reply && responseFrom(entry.reply, replyBody),
         retry: () => log.transact((later) => revive(shelf, later, id), true),
       }),
     } as FailedRequest;

@@ -33,7 +33,10 @@ export function mirrorRequests(shelf: Shelf): Shelf['follow'] {
     const request = capturedFrom(entry);
     const job = (filed.job ??= newJob(request, { ...entry.options }, entry.user, foreignSerial(), entry.createdAt));
     // A stand-in that has been filled in may have another key, or a `replace`.
-    Object.assign(job, { id: filed.id, key: entry.key, request, keeper: createKeeper(shelf, filed, job) });
+    job.id = filed.id;
+    job.key = entry.key;
+    job.request = request;
+    job.keeper = createKeeper(shelf, filed, job);
     job.options.replace = entry.options.replace;
     for (const hook of host.hooks.announce) hook(job);
   }
@@ -47,7 +50,9 @@ export function mirrorRequests(shelf: Shelf): Shelf['follow'] {
       host.clock.after(PLACE_AGAIN_AFTER, () => filed.job === job && follow(filed.id, filed.entry));
       return;
     }
-    host.enter(Object.assign(job, { attempts: entry.attempts ?? 0, isUncertain: entry.isUncertain }));
+    job.attempts = entry.attempts ?? 0;
+    job.isUncertain = entry.isUncertain;
+    host.enter(job);
   }
 
   function followPending(filed: Filed, job: Job, entry: RequestEntry): void {
@@ -76,9 +81,10 @@ export function mirrorRequests(shelf: Shelf): Shelf['follow'] {
     if (job && isStranded) return goUnstored(shelf, filed);
 
     // A stand-in with no job is one that this tab is about to delete.
-    const isNew = !old && !job && !(hasPendingBody(entry) && entry!.caller === presence.tab);
+    const isNew = !old && !job && !(hasPendingBody(entry) && entry!.owner === presence.tab);
     const hasFilledIn = hasPendingBody(old) && job?.phase === 'new';
-    if (entry && (isNew || hasFilledIn) && isOpen(shelf, entry)) announce(filed, entry);
+    if (entry && (isNew || hasFilledIn) && (isOpen(shelf, entry) || entry.caller === presence.tab))
+      announce(filed, entry);
     if (!isPending(entry)) followEnded(shelf, filed);
     else if (filed.job) followPending(filed, filed.job, entry!);
   }

@@ -27,7 +27,7 @@ export function createOnce({ host: { clock }, log, presence }: Shelf): NonNullab
       note(draft, presence.tab);
     }
 
-    for (let lastDoneAt; (lastDoneAt = await log.transact(takeTurn).catch(() => {})) !== undefined;) {
+    for (let lastDoneAt; (lastDoneAt = await unwatched(log.transact(takeTurn))) !== undefined;) {
       if (lastDoneAt > since) return false;
       await new Promise<void>((resolve) => clock.after(LOOK_EVERY, resolve));
     }

@@ -22,6 +22,8 @@ export function relay(shelf: Shelf, job: Job, original: Job): void {
     },
   };
   host.hold(job, 'storage');
+  // The write has the original's place in the order, and no second one.
+  host.ordering.withdraw(job, {});
   job.keeper = {
     ...original.keeper!,
     abandon(reason) {
@@ -33,6 +35,7 @@ export function relay(shelf: Shelf, job: Job, original: Job): void {
     settle(outcome) {
       // Only a ticket may end an original that is on its way. Otherwise this one waits for what that comes to.
       if (original.caller && (isWaiting(original) || !(outcome.reason || host.isClosed))) host.end(original, outcome);
+      else if (outcome.reason) original.options.maxWait = 0;
     },
   };
   // The retry may have timed out in its turn.

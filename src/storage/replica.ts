@@ -63,14 +63,14 @@ export function createReplica(host: Host): Replica {
   }
 
   function replayRow(tx: Transaction, row: Partial<LogRow>): void {
-    const { serial, time, changes, isSnapshot } = row;
-    cursor = serial!;
+    const { time, changes } = row;
+    cursor = row.serial!;
     if (!Array.isArray(changes) || !changes.every((change) => typeof change?.[0] === 'string')) {
       unwatched(tx.objectStore('packs').put(row as never, cursor));
       unwatched(tx.objectStore('log').delete(cursor));
       return report('a row of the database cannot be read, and is set aside');
     }
-    if (isSnapshot) startAfresh();
+    if (row.isSnapshot) startAfresh();
     if (Number.isFinite(time)) host.clock.reach(time!);
     apply(changes);
   }

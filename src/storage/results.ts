@@ -16,22 +16,27 @@ export async function handleResult(shelf: Shelf, filed: Filed, pause = FIRST_PAU
   if (filed.isHandling || host.isClosed || !entry?.isUnhandled || entry.owner !== presence.tab) return;
   filed.isHandling = true;
   try {
-    const { options, user, reply } = entry;
     const [body, replyBody] = await log.transact((draft) => bodiesOf(draft, entry));
     const request = capturedFrom(entry, body);
     let isHeard = false;
     for (const handler of [...handlers]) {
       // The reply may have been cleared meanwhile. Another user must not be shown it, so it is kept for its own.
-      isHeard = filed.entry?.owner === presence.tab && user === currentUser(host);
+      isHeard = filed.entry?.owner === presence.tab && entry.user === currentUser(host);
       if (!isHeard) break;
       const since = host.serial;
       // A handler that awaits a write behind the one which it hears of waits for itself. To call it again would only
       // make that write again, so once it has timed out the writes go, and it runs on.
       const isAwaitedBehind = (job: Job): unknown =>
         job.serial > since && job.caller && !job.caller.isDeaf && host.ordering.aheadOf(job);
-      const response = responseFrom(reply!, replyBody);
-      const handling = handler({ id, request: toRequest(request), meta: options.meta, response, fetch: host.fetch });
-      await within(host, newJob(request, options, user, 0, 0), HOOK_TIMEOUT, 'onResult', handling).catch(
+      const response = responseFrom(entry.reply!, replyBody);
+      const handling = handler({
+        id,
+        request: toRequest(request),
+        meta: entry.options.meta,
+        response,
+        fetch: host.fetch,
+      });
+      await within(host, newJob(request, entry.options, entry.user, 0, 0), HOOK_TIMEOUT, 'onResult', handling).catch(
         (error: unknown) => {
           if (!(error instanceof AttemptTimeoutError && [...host.jobs].some(isAwaitedBehind))) throw error;
           host.report(error);

@@ -42,6 +42,7 @@ function takeOver(
   const { host, filed } = shelf;
   const { method } = job.request;
   const content = contentOf(job);
+  const { latest } = join(shelf, original);
 
   function takeKey(isUncertain: boolean | undefined): void {
     if (!original.key || !job.key) return;
@@ -64,7 +65,12 @@ function takeOver(
     doubts.delete(job);
     if (!canFollow()) {
       takeKey(true);
-      return (draft) => draft && revive(shelf, draft, original.id!, true);
+      return (draft) => {
+        // Another tab may have queued it again before this one had heard.
+        const heir = latest.get(original.id) ?? original;
+        if (heir !== original) takeOver(shelf, job, heir, heir, onlyAdds, unstore)?.(draft);
+        else if (draft) revive(shelf, draft, original.id!, true);
+      };
     }
     // The client may go on retrying one that has failed.
     if (original.outcome?.reason) offer(shelf, original);
@@ -127,12 +133,13 @@ export function receive(shelf: Shelf, job: Job): Identify | undefined {
   const equals = (): Set<Job> | undefined => (offers.size ? offers.get(contentOf(job)) : undefined);
   if (!job.request.carrier && !offers.has(UNKNOWN) && !equals()) return undefined;
   return async (read, unstore) => {
+    // An earlier retry in its sequence may be about to queue its original again.
+    const earlier = job.options.sequence && offers.size && shelf.written;
     // In call order, so that a retry finds the body of the call which it repeats.
-    await (target.reading = Promise.allSettled([read, target.reading]).then(() => read));
+    await (target.reading = Promise.allSettled([read, target.reading, earlier]).then(() => read));
     if (calls.get(job) === UNKNOWN) offer(shelf, job);
     for (const original of equals() ?? []) {
-      if (original.serial >= job.serial) continue;
-      join(shelf, original);
+      if (original.serial >= job.serial && !original.keeper?.isRestored) continue;
       return takeOver(
         shelf,
         job,

@@ -1,11 +1,10 @@
 import type { Job, Outcome } from '../queue/job.js';
 import { isWrite } from '../request/capture.js';
 import { ClosedError } from '../request/errors.js';
-import { obtain } from '../request/maps.js';
+import { addTo, deleteFrom, obtain } from '../request/maps.js';
 import { keyHeaderOf } from '../send/judge.js';
 import { bodyOf, boundaryOf } from './codec.js';
 import { groupKey } from './groups.js';
-import { addTo, deleteFrom } from './sets.js';
 import type { Shelf } from './shelf.js';
 
 /** What one user has lately written to one URL. */
@@ -14,6 +13,8 @@ export interface Target {
   readonly calls: Map<Job, string | undefined>;
   /** By content: those that have been aborted or have failed, and whose retry has not come. */
   readonly offers: Map<string, Set<Job>>;
+  /** By id: the last job to be offered for a write. A failed write that is queued again has a new one. */
+  readonly latest: Map<string | undefined, Job>;
   /** The latest write, stored or not, from any tab. */
   last: Job;
   /** The serial of the latest write that did more than add. */
@@ -35,8 +36,8 @@ const contents = new WeakMap<Job, string>();
 /** Equal for two stored calls of one write. A client builds its form anew for each, with a new boundary. */
 export function contentOf(job: Job): string {
   const { method, init, carrier } = job.request;
-  if (carrier || !job.options.persist || job.keeper?.isRestored) return UNKNOWN;
   if (!contents.has(job)) {
+    if (carrier || !job.options.persist || job.keeper?.isRestored) return UNKNOWN;
     const body = bodyOf(job) ?? '';
     const text = typeof body === 'string' ? body : new TextDecoder('latin1').decode(body);
     const boundary = boundaryOf(job);
@@ -60,6 +61,7 @@ export function join({ targets }: Shelf, job: Job): Target {
   const target = obtain(targets, targetOf(job), (): Target => ({
     calls: new Map(),
     offers: new Map(),
+    latest: new Map(),
     last: job,
     changedAt: 0,
   }));
@@ -69,8 +71,9 @@ export function join({ targets }: Shelf, job: Job): Target {
 }
 
 function forget(shelf: Shelf, job: Job): void {
-  const { calls } = join(shelf, job);
+  const { calls, latest } = join(shelf, job);
   calls.delete(job);
+  if (latest.get(job.id) === job) latest.delete(job.id);
   if (!calls.size) shelf.targets.delete(targetOf(job));
 }
 
@@ -79,6 +82,7 @@ export function offer(shelf: Shelf, job: Job): Target {
   const target = join(shelf, job);
   target.calls.set(job, contentOf(job));
   addTo(target.offers, contentOf(job), job);
+  target.latest.set(job.id, job);
   if (job.phase === 'ended') shelf.host.clock.after(RETRY_WINDOW, () => forget(shelf, job));
   return target;
 }
@@ -96,7 +100,16 @@ export function watchTargets(shelf: Shelf): void {
 
   host.hooks.announce.push((job) => {
     const target = targets.size && isWrite(job.request.method) && targets.get(targetOf(job));
-    if (!target || job.serial <= target.last.serial) return;
+    if (!target) return;
+    // A failed write that is queued again is a new job, which its client's retry must find in the old one's stead.
+    const failed = target.latest.get(job.id);
+    if (failed?.phase === 'ended') {
+      contents.set(job, contentOf(failed));
+      abandoned.add(job);
+      offer(shelf, job);
+      forget(shelf, failed);
+    }
+    if (job.serial <= target.last.serial) return;
     target.last = job;
     if (job.request.method !== 'POST' || target.isCancelling) target.changedAt = job.serial;
   });

@@ -34,8 +34,8 @@ export interface Outbox {
   ready: Promise<void>;
   /** Gives a new job its keeper. Throws if it cannot be stored, for which the caller's own `body` is measured. */
   keep(job: Job, body?: BodyInit | null): void;
-  /** The current user's stored and failed requests at or below a place; everywhere for `''`. */
-  count(place: string): [stored: number, failed: number];
+  /** The current user's stored or failed requests at or below a place; everywhere for `''`. */
+  count(state: 'stored' | 'failed', place: string): number;
   stored(): Promise<StoredRequest[]>;
   failed(): Promise<FailedRequest[]>;
   onResult(handler: ResultHandler): () => void;

@@ -1,7 +1,7 @@
 import type { EventType, Host } from '../queue/host.js';
 import { replyOf, type Job } from '../queue/job.js';
 import { aFunction, check, oneOf } from '../request/check.js';
-import { obtain } from '../request/maps.js';
+import { addTo, deleteFrom } from '../request/maps.js';
 import { ticketOf } from './ticket.js';
 import type { Throttler } from './types.js';
 
@@ -40,10 +40,10 @@ export function createEvents(host: Host): Throttler['on'] {
   return (type, listener) => {
     check(type, oneOf('queued', 'started', 'retrying', 'finished', 'error'), 'on', 'type');
     check(listener, aFunction, 'on', 'listener');
-    const set = obtain(listeners, type, () => new Set()).add(listener);
+    addTo(listeners, type, listener);
     host.emit = emit;
     return () => {
-      if (set.delete(listener) && !set.size) listeners.delete(type);
+      deleteFrom(listeners, type, listener);
       if (!listeners.size) host.emit = undefined;
     };
   };

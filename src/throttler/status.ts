@@ -57,22 +57,17 @@ export function createStatusBoard(
     return scope;
   }
 
-  function oldestWaiting({ jobs, waiting }: Scope): Job | undefined {
-    if (waiting) for (const job of jobs) if (isWaiting(job)) return job;
-    return undefined;
-  }
-
   function status(url?: string | URL): Status {
     const place = scopeKey(url);
     const scope = scopeAt(place);
     const { waiting, jobs } = scope;
-    const oldest = oldestWaiting(scope);
-    const [stored, failed] = outbox?.count(place) ?? [0, 0];
+    let oldest: Job | undefined;
+    if (waiting) for (oldest of jobs) if (isWaiting(oldest)) break;
     const next = {
       waiting,
       running: jobs.size - waiting,
-      stored,
-      failed,
+      stored: outbox?.count('stored', place) ?? 0,
+      failed: outbox?.count('failed', place) ?? 0,
       blockedBy: oldest ? blockedBy(host, oldest) : null,
     };
     if (JSON.stringify(next) !== JSON.stringify(scope.status)) scope.status = next;

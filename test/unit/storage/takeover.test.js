@@ -229,3 +229,24 @@ test('a retry is sent unstored if the database is deleted under its original, wh
   server.isDown = false;
   expect([await finish(retry), server.bodies]).toEqual([200, ['a']]);
 });
+
+test('a retry whose maxWait passes during an attempt gives up once that attempt has failed', async () => {
+  const tab = openTab();
+  server.respond = () => sleep(3000).then(() => ((server.isDown = true), 502));
+  await finish(timed(tab, 'POST /notes', 'a'));
+  const retry = fateOf(tab.send('POST /notes', 'a', { maxWait: 500 }));
+  expect([await finish(retry, 3000), await reasonsOf(tab)]).toEqual([502, ['expired']]);
+});
+
+test('a step that fails between a write and its retry fails the later steps, and not that write', async () => {
+  const tab = offlineTab({ sequence: 'checkout' });
+  const reading = new AbortController();
+  const first = timed(tab, 'POST /notes', 'a');
+  const read = fateOf(tab.send('GET /notes', undefined, undefined, { signal: reading.signal }));
+  await finish(first);
+  const fates = [read, ...['a', 'b'].map((body) => fateOf(tab.send('POST /notes', body)))];
+  await advance();
+  reading.abort();
+  await deliver(tab);
+  expect([await Promise.all(fates), server.bodies]).toEqual([['AbortError', 200, 'DependencyError'], ['a']]);
+});

@@ -1,0 +1,103 @@
+// @vitest-environment node
+// A failed write is queued again, and its client, which heard of the failure, also calls again.
+import { describe, expect, test } from 'vitest';
+import { advance, fateOf, finish, openTab, range, reasonsOf, server, sleep, useWorld } from './world.js';
+
+useWorld();
+
+const STEPS = ['a', 'b', 'c'];
+const effects = () => server.effects.map(({ body }) => body);
+
+describe.each([
+  ['text and no key', (text) => text, false],
+  ['text and a key', (text) => text, true],
+  ['blobs and no key', (text) => new Blob([text]), false],
+])('a failed sequence with %s', (_kind, bodyOf, idempotencyKey) => {
+  async function failAll() {
+    const tab = openTab({ sequence: 'checkout', retry: false, idempotencyKey });
+    const send = (step) => tab.send(`POST /${step}`, bodyOf(step));
+    server.respond = () => 500;
+    expect(await finish(Promise.all(STEPS.map(send).map(fateOf)))).toEqual([500, 'DependencyError', 'DependencyError']);
+    server.respond = () => 200;
+    server.calls.length = 0;
+    return { tab, echo: async (step) => (await (await send(step)).json()).echo };
+  }
+
+  async function expectOnceEach(tab) {
+    await finish(tab.idle());
+    expect([server.bodies, await reasonsOf(tab)]).toEqual([STEPS, []]);
+  }
+
+  test.each([0, 5000])('is made once if its client repeats the steps %i ms apart', async (pause) => {
+    const { tab, echo } = await failAll();
+    for (const step of STEPS) {
+      expect(await finish(echo(step))).toBe(step);
+      await advance(pause);
+    }
+    await expectOnceEach(tab);
+  });
+
+  test('is made once if its client repeats all steps together', async () => {
+    const { tab, echo } = await failAll();
+    expect(await finish(Promise.all(STEPS.map(echo)))).toEqual(STEPS);
+    await expectOnceEach(tab);
+  });
+
+  test('keeps its order if its client skips a step', async () => {
+    const { tab, echo } = await failAll();
+    expect(await finish(Promise.all(['a', 'c'].map(echo)))).toEqual(['a', 'c']);
+    await expectOnceEach(tab);
+  });
+
+  test('is made once if the first repeat takes minutes', async () => {
+    const { tab, echo } = await failAll();
+    server.respond = ({ body }) => sleep(body === 'a' ? 100_000 : 0);
+    for (const step of STEPS) expect(await finish(echo(step))).toBe(step);
+    await expectOnceEach(tab);
+  });
+
+  test('is made once if retry() has queued it already', async () => {
+    const { tab, echo } = await failAll();
+    await finish((await finish(tab.failed()))[0].retry());
+    for (const step of STEPS) expect(await finish(echo(step))).toBe(step);
+    await expectOnceEach(tab);
+  });
+
+  test('gives its client the replies that another tab has fetched and handled', async () => {
+    const { tab, echo } = await failAll();
+    const other = openTab({ sequence: 'checkout' });
+    other.onResult(() => {});
+    tab.freeze();
+    await finish((await finish(other.failed()))[0].retry());
+    await advance();
+    expect(effects()).toEqual(STEPS);
+    tab.thaw();
+    for (const step of STEPS) expect(await finish(echo(step))).toBe(step);
+    await expectOnceEach(tab);
+  });
+
+  test('takes only one repeat of a step for a retry', async () => {
+    const { echo } = await failAll();
+    for (const step of ['a', 'b', 'b']) await finish(echo(step));
+    expect(effects()).toEqual(['a', 'b', 'c', 'b']);
+  });
+
+  test('is made once after it has failed a second time', async () => {
+    const { tab, echo } = await failAll();
+    server.respond = () => 500;
+    await finish(echo('a'));
+    server.respond = () => 200;
+    server.calls.length = 0;
+    for (const step of STEPS) expect(await finish(echo(step))).toBe(step);
+    await expectOnceEach(tab);
+  });
+});
+
+test('equal steps that are repeated together stay as many', async () => {
+  const tab = openTab({ sequence: 'tally', retry: false, idempotencyKey: false });
+  const sendAll = () => finish(Promise.all(range(3).map(() => fateOf(tab.send('POST /clicks', 'one')))));
+  server.respond = () => 500;
+  await sendAll();
+  server.respond = () => 200;
+  expect([await sendAll(), effects(), await reasonsOf(tab)]).toEqual([[200, 200, 200], ['one', 'one', 'one'], []]);
+});
