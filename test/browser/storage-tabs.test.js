@@ -160,6 +160,33 @@ inEachBrowser((browser) => {
     expect(bodiesOf(api.calls)).toHaveLength(1);
   });
 
+  test('a client that repeats a failed sequence beside another tab makes each write once', async () => {
+    let isBroken = true;
+    const api = await startApi({ respond: () => (isBroken ? { status: 500 } : undefined) });
+    const { openTab } = await openApp(browser, { api, rule: { sequence: 'checkout', idempotencyKey: false } });
+    const [other, tab] = [await openTab(), await openTab()];
+    const steps = ['a', 'b', 'c'];
+    const call = (...bodies) =>
+      tab.evaluate(
+        (origin, bodies) =>
+          Promise.all(
+            bodies.map((body) =>
+              throttler.fetch(`${origin}/${body}`, { method: 'POST', body }).then(
+                async (response) => (response.ok ? (await response.json()).body : response.status),
+                ({ name }) => name,
+              ),
+            ),
+          ),
+        api.origin,
+        bodies,
+      );
+    expect(await call(...steps)).toEqual([500, 'DependencyError', 'DependencyError']);
+    isBroken = false;
+    expect([...(await call('a', 'b')), ...(await call('c'))]).toEqual(steps);
+    await Promise.all([idle(tab), idle(other)]);
+    expect([bodiesOf(api.calls), await list(other, 'failed')]).toEqual([['a', ...steps], []]);
+  });
+
   // Firefox's driver can neither freeze nor crash a tab.
   describe.runIf(browser.name === 'chromium')('where tabs can be frozen and crashed', () => {
     async function freeze(tab) {

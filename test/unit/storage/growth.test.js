@@ -82,3 +82,13 @@ test('a sequence fails without a look at all the other sequences', () =>
     await finish(tab.idle());
     expect(tab.status().failed).toBe(numbers.length);
   }));
+
+test('the steps of a failed sequence are repeated without a look at all the others', () =>
+  expectLinear(async (numbers) => {
+    const tab = openTab({ sequence: 'import', retry: false });
+    const sendAll = () => finish(Promise.all(numbers.map((n) => fateOf(tab.send('POST /rows', `${n}`)))));
+    server.respond = () => 500;
+    await sendAll();
+    server.respond = () => 200;
+    return async () => expect(await sendAll()).toEqual(numbers.map(() => 200));
+  }));

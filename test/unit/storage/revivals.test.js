@@ -1,7 +1,8 @@
 // @vitest-environment node
 // A failed write is queued again, and its client, which heard of the failure, also calls again.
+import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { advance, fateOf, finish, openTab, range, reasonsOf, server, sleep, useWorld } from './world.js';
+import { advance, crash, fateOf, finish, openTab, range, reasonsOf, server, sleep, useWorld } from './world.js';
 
 useWorld();
 
@@ -100,4 +101,30 @@ test('equal steps that are repeated together stay as many', async () => {
   await sendAll();
   server.respond = () => 200;
   expect([await sendAll(), effects(), await reasonsOf(tab)]).toEqual([[200, 200, 200], ['one', 'one', 'one'], []]);
+});
+
+test('however a client repeats a sequence until it succeeds, each step is made once and in order', async () => {
+  const round = fc.record({ failing: fc.nat(5), isTogether: fc.boolean(), pause: fc.constantFrom(0, 15, 3000) });
+  const steps = range(5).map(String);
+  const property = fc.asyncProperty(fc.array(round, { maxLength: 3 }), fc.boolean(), async (rounds, isBinary) => {
+    const tabs = range(2).map(() => openTab({ sequence: 'checkout', idempotencyKey: false }));
+    const send = (step) => fateOf(tabs[1].send('POST /steps', isBinary ? new Blob([step]) : step));
+    let left = steps;
+    server.effects.length = 0;
+    for (const { failing, isTogether, pause } of [{ failing: 1, isTogether: true, pause: 0 }, ...rounds, {}]) {
+      server.respond = ({ body }) => (body === `${failing}` ? 500 : 200);
+      const fates = [];
+      for (const step of left) {
+        fates.push(send(step));
+        if (!isTogether && (await finish(fates.at(-1))) !== 200) break;
+        if (!isTogether) await advance(pause ?? 0);
+      }
+      const heard = await finish(Promise.all(fates));
+      left = left.filter((_step, index) => heard[index] !== 200);
+    }
+    await finish(tabs[1].idle());
+    expect([left, effects(), await reasonsOf(tabs[0])]).toEqual([[], steps, []]);
+    await crash((database) => (database.log = []));
+  });
+  await fc.assert(property, { seed: 1, numRuns: 60 });
 });
