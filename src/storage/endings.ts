@@ -27,7 +27,7 @@ async function endAsRecorded(shelf: Shelf, filed: Filed, job: Job): Promise<void
   const { reply, reason, caller } = filed.entry ?? {};
   // This tab's own attempt may yet tell what its adopter could not.
   if (!job.outcome && (filed.record || (job.phase === 'running' && reason === 'unknown-outcome'))) return;
-  if (!job.outcome && (job.phase !== 'new' || caller === shelf.presence.tab)) {
+  if (!job.outcome && (job.phase !== 'new' || job.caller || caller === shelf.presence.tab)) {
     filed.record = () => {};
     const body = reply && (await log.transact((draft) => draft.read(reply.body), true).catch(() => undefined));
     host.end(job, reply ? { value: responseFrom(reply, body), reason, isFinal: true } : errorOutcome(job, reason));

@@ -34,7 +34,9 @@ export function relay(shelf: Shelf, job: Job, original: Job): void {
     },
     settle(outcome) {
       // Only a ticket may end an original that is on its way. Otherwise this one waits for what that comes to.
-      if (original.caller && (isWaiting(original) || !(outcome.reason || host.isClosed))) host.end(original, outcome);
+      // One that another tab has queued again and adopted never enters this queue, and must not hold up `close()`.
+      if (original.caller && (outcome.reason ? isWaiting(original) : !host.isClosed || original.phase !== 'running'))
+        host.end(original, outcome);
       else if (outcome.reason) original.options.maxWait = 0;
     },
   };

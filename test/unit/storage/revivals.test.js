@@ -94,6 +94,38 @@ describe.each([
   });
 });
 
+describe('a retry of a write that another tab has queued again and adopted', () => {
+  async function retryBeside() {
+    const [tab, other] = range(2).map(() => openTab({ retry: false, idempotencyKey: false }));
+    server.respond = () => 500;
+    await finish(tab.send('POST /notes', 'a'));
+    server.respond = () => 200;
+    other.pause();
+    tab.freeze();
+    await finish((await finish(other.failed()))[0].retry());
+    await advance();
+    tab.thaw();
+    await advance();
+    const retry = fateOf(tab.send('POST /notes', 'a'));
+    await advance();
+    return { tab, other, retry };
+  }
+
+  test('rejects if the write is discarded', async () => {
+    const { other, retry } = await retryBeside();
+    await finish((await finish(other.stored()))[0].discard());
+    expect(await finish(retry)).toBe('StorageError');
+  });
+
+  test('does not hold up close(), which leaves the write to that tab', async () => {
+    const { tab, other, retry } = await retryBeside();
+    await finish(tab.close(), 1000);
+    other.resume();
+    await finish(other.idle());
+    expect([await retry, effects()]).toEqual(['ClosedError', ['a']]);
+  });
+});
+
 test('equal steps that are repeated together stay as many', async () => {
   const tab = openTab({ sequence: 'tally', retry: false, idempotencyKey: false });
   const sendAll = () => finish(Promise.all(range(3).map(() => fateOf(tab.send('POST /clicks', 'one')))));
