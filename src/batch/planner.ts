@@ -39,9 +39,10 @@ export function createPlanner(protocol: BatchProtocol, sizing: Sizing, lane: Lan
   return {
     callsFor,
     requestsFor: (count) => (countAs === 'each' ? count : callsFor(count)),
-    arrive({ createdAt, options: { maxWait } }) {
+    arrive(job) {
+      const { maxWait } = job.options;
       if (!jobs.size) dueAt = Infinity;
-      if (typeof maxWait === 'number') dueAt = Math.min(dueAt, createdAt + maxWait / 2);
+      if (typeof maxWait === 'number') dueAt = Math.min(dueAt, job.createdAt + maxWait / 2);
       pacer.arrive(clock.now());
     },
     holdsBack(now) {

@@ -10,7 +10,8 @@ export const hasRoom = ({ state, plan }: Budget, load: Load, priority: number, n
   welcomeAt(state, load.requests, now) <= now && !fitsAt(state, plan.limits, load, priority);
 
 /** The time between calls that a budget can keep up. */
-export function intervalFor({ plan, state: { quota }, duration }: Budget): number {
+export function intervalFor({ plan, state, duration }: Budget): number {
+  const { quota } = state;
   const byQuota = quota ? (quota.resetAt - quota.readAt) / (quota.remaining + 1) : 0;
   const byLimit = (limit: Limit): number => (limit.requests ? intervalOf(limit) : 0);
   return Math.max(1, duration / plan.concurrency, byQuota, ...plan.limits.map(byLimit));

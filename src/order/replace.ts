@@ -11,7 +11,7 @@ export function replaceOlder(host: Host): void {
   const newest = new Map<string, Job>();
   /** Jobs that were on their way or in another tab when they were replaced. They make no further attempt. */
   const outdated = new WeakSet<Job>();
-  const keyOf = ({ user, options }: Job): string => JSON.stringify([user, options.replace]);
+  const keyOf = (job: Job): string => JSON.stringify([job.user, job.options.replace]);
   host.wouldReplace = (job) => !!job.options.replace && newest.has(keyOf(job));
 
   function replace(older: Job): void {

@@ -50,8 +50,8 @@ export function guardPatience(host: Host): void {
   const { clock, hooks } = host;
   let lastWriteAt = 0;
 
-  function noteProgress({ options, request }: Job): void {
-    if (options.sequence || isWrite(request.method)) lastWriteAt = clock.now();
+  function noteProgress(job: Job): void {
+    if (job.options.sequence || isWrite(job.request.method)) lastWriteAt = clock.now();
   }
 
   /** Whether it waits for a write that is neither moving up a queue nor bound to give up by itself. */

@@ -6,7 +6,7 @@ import { pathKeyOf } from '../queue/patience.js';
 
 /** What a reply, to a call or to one item of it, says about the budget. */
 export function observationOf(call: Call, job: Job, outcome: Outcome, isThrottled: boolean): Observation | undefined {
-  const { sentAt, repliedAt, requests, lane } = call;
+  const { sentAt, repliedAt, lane } = call;
   const response = replyOf(job, outcome);
   // A bare 503 is how nginx refuses.
   const isRefused = isThrottled || response?.status === 503;
@@ -14,7 +14,7 @@ export function observationOf(call: Call, job: Job, outcome: Outcome, isThrottle
   const observation = {
     sentAt,
     repliedAt,
-    requests,
+    requests: call.requests,
     quota,
     backlog: lane.jobs.size,
     limits: lane.listener.plan.limits,

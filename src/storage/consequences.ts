@@ -8,8 +8,8 @@ import { entriesOf, entryOf, isPending, membersOf, update, type Shelf } from './
 // What one request's fate means for the others. It is written in the same transaction, so no reload comes between.
 
 /** The ids of the stored and failed steps of a request's sequence, in their order. */
-export const sequenceOf = (shelf: Shelf, { user, options }: RequestEntry): Set<string> =>
-  membersOf(shelf, user, `#${options?.sequence || ''}`);
+export const sequenceOf = (shelf: Shelf, entry: RequestEntry): Set<string> =>
+  membersOf(shelf, entry.user, `#${entry.options?.sequence || ''}`);
 
 const failedAs = ({ host }: Shelf, reason: FailureReason): Partial<RequestEntry> => ({
   endedAt: host.clock.now(),

@@ -9,8 +9,8 @@ const DAY = 86_400_000;
 export const KEPT_FOR = 7 * DAY;
 
 /** Servers forget idempotency keys after a day, and a repeat after that would be a second write. */
-export const hasExpired = ({ host }: Shelf, { firstSentAt, createdAt }: RequestEntry): boolean =>
-  host.clock.now() > (firstSentAt ? firstSentAt + DAY : createdAt + KEPT_FOR);
+export const hasExpired = (shelf: Shelf, entry: RequestEntry): boolean =>
+  shelf.host.clock.now() > (entry.firstSentAt ? entry.firstSentAt + DAY : entry.createdAt + KEPT_FOR);
 
 function followsFailure(shelf: Shelf, own: RequestEntry): boolean | undefined {
   for (const step of sequenceOf(shelf, own)) {

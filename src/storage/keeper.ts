@@ -49,9 +49,9 @@ export function createKeeper(shelf: Shelf, filed: Filed, job: Job, persisted?: P
   }
 
   function unclaim(): void {
-    const { attempts, isUncertain, setback } = job;
+    const { attempts, isUncertain } = job;
     // If no attempt has left yet, it has all its time to wait still.
-    const unsent = !(setback || isUncertain || attempts) && { firstSentAt: undefined };
+    const unsent = !(job.setback || isUncertain || attempts) && { firstSentAt: undefined };
     claimed = undefined;
     // Should this fail, the request only looks less certain than it is. A later try could undo the next claim.
     unwatched(

@@ -29,7 +29,9 @@ const isAboutToLand = ({ lane, repliedAt }: Call): unknown =>
   lane.listener.duration < QUICK_CALL;
 
 /** Runs the dispatcher's rounds inside transactions, on budgets that all tabs share. */
-export function createLedger({ host, log, presence: { tab }, filed }: Shelf): Ledger {
+export function createLedger(shelf: Shelf): Ledger {
+  const { host, log, presence, filed } = shelf;
+  const { tab } = presence;
   const budgets = new Map<string, Budget>();
   const waiting = new WeakMap<Budget, Turn[]>();
   const touched = new Set<Budget>();
@@ -93,7 +95,7 @@ export function createLedger({ host, log, presence: { tab }, filed }: Shelf): Le
         log
           .transact((draft) => {
             // Claiming now saves each stored request a transaction of its own.
-            for (const call of run()) for (const { keeper } of call.jobs) if (keeper) unwatched(keeper.claim());
+            for (const call of run()) for (const job of call.jobs) if (job.keeper) unwatched(job.keeper.claim());
             for (const budget of touched) {
               draft.set(BUDGET + hash(budget.key), {
                 state: budget.state,

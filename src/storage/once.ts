@@ -9,7 +9,9 @@ import type { Shelf } from './shelf.js';
 const LOOK_EVERY = 100;
 
 /** Lets one tab at a time run a task, and spares the others once it has succeeded. */
-export function createOnce({ host: { clock }, log, presence }: Shelf): NonNullable<Host['once']> {
+export function createOnce(shelf: Shelf): NonNullable<Host['once']> {
+  const { host, log, presence } = shelf;
+  const { clock } = host;
   return async (name, since, task) => {
     const key = ONCE + hash(name);
     let doneAt = 0;

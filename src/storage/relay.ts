@@ -1,6 +1,6 @@
 import { failure, isWaiting, type Job, type Outcome } from '../queue/job.js';
 import type { Shelf } from './shelf.js';
-import { abandon, abandoned } from './targets.js';
+import { abandon, abandoned, join } from './targets.js';
 
 /** From here on `job` only passes things along between its caller and the original. */
 export function relay(shelf: Shelf, job: Job, original: Job): void {
@@ -24,6 +24,7 @@ export function relay(shelf: Shelf, job: Job, original: Job): void {
   host.hold(job, 'storage');
   // The write has the original's place in the order, and no second one.
   host.ordering.withdraw(job, {});
+  host.reshuffle(job, () => (job.leader = original));
   job.keeper = {
     ...original.keeper!,
     abandon(reason) {
@@ -33,14 +34,16 @@ export function relay(shelf: Shelf, job: Job, original: Job): void {
       finish({});
     },
     settle(outcome) {
-      // Only a ticket may end an original that is on its way. Otherwise this one waits for what that comes to.
-      // One that another tab has queued again and adopted never enters this queue, and must not hold up `close()`.
-      if (original.caller && (outcome.reason ? isWaiting(original) : !host.isClosed || original.phase !== 'running'))
-        host.end(original, outcome);
-      else if (outcome.reason) original.options.maxWait = 0;
+      if (!original.caller) return;
+      const isByTicket = !outcome.reason && !host.isClosed;
+      // Only a ticket may end an original that is another tab's, or on its way. For the latter this one waits.
+      if (!isByTicket && shelf.filed.get(original.id!)?.entry?.owner !== shelf.presence.tab)
+        job.keeper!.abandon(outcome.error);
+      else if (isByTicket || isWaiting(original)) host.end(original, outcome);
     },
   };
-  // The retry may have timed out in its turn.
-  if (abandoned.has(job)) job.keeper.abandon(undefined);
+  // The retry may have timed out or failed in its turn, and the next one must find the original.
+  join(shelf, job);
+  if (abandoned.has(job) || job.outcome) job.keeper.abandon(undefined);
   else if (original.phase === 'ended') host.answer(original, original.outcome!);
 }

@@ -60,8 +60,8 @@ export const callerOf = (draft: Draft, { caller }: RequestEntry): string | undef
   draft.get(TAB + caller) ? caller : undefined;
 
 /** The body of a request, and that of its reply. */
-export const bodiesOf = (draft: Draft, { body, reply }: RequestEntry): Promise<(Body | undefined)[]> =>
-  Promise.all([body, reply?.body].map(draft.read));
+export const bodiesOf = (draft: Draft, entry: RequestEntry): Promise<(Body | undefined)[]> =>
+  Promise.all([entry.body, entry.reply?.body].map(draft.read));
 
 export const isPending = (entry: RequestEntry | undefined): boolean => !!entry && !entry.endedAt;
 

@@ -51,10 +51,14 @@ function takeOver(
   }
 
   function canFollow(): unknown {
-    const { outcome, keeper } = original;
-    if (!keeper || !standsAfter(job.outcome)) return false;
+    const { outcome } = original;
+    if (!original.keeper) return false;
+    // A retry that has failed meanwhile, perhaps with its original, must not stay in `failed()` as a second write.
+    if (!standsAfter(job.outcome)) return job.outcome!.reason;
     // One that replaces the original cannot wait for it.
     if (!outcome?.reason) return job.options.replace ? outcome?.isFinal : standsAfter(outcome);
+    // Until the failure is on disk, there is no record to take over.
+    if (original.phase !== 'ended') return true;
     // Its caller must hear that it may have run, or that its sequence is stuck, before it is made again.
     const isUnheard = abandoned.has(original) && !isSafeToRepeat(original);
     return (isUnheard || outcome.reason === 'dependency-failed') && filed.get(original.id!)?.entry?.reason;

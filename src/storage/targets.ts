@@ -35,8 +35,8 @@ const contents = new WeakMap<Job, string>();
 
 /** Equal for two stored calls of one write. A client builds its form anew for each, with a new boundary. */
 export function contentOf(job: Job): string {
-  const { method, init, carrier } = job.request;
   if (!contents.has(job)) {
+    const { method, init, carrier } = job.request;
     if (carrier || !job.options.persist || job.keeper?.isRestored) return UNKNOWN;
     const body = bodyOf(job) ?? '';
     const text = typeof body === 'string' ? body : new TextDecoder('latin1').decode(body);
@@ -51,7 +51,7 @@ export function contentOf(job: Job): string {
 export const standsAfter = (outcome: Outcome | undefined): unknown =>
   !outcome || outcome.isFinal || outcome.error instanceof ClosedError;
 
-export const targetOf = ({ user, request }: Job): string => groupKey(user, request.url);
+export const targetOf = (job: Job): string => groupKey(job.user, job.request.url);
 
 /** Jobs whose outcome no caller has heard or waits for. */
 export const abandoned = new WeakSet<Job>();

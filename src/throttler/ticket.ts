@@ -70,9 +70,9 @@ class JobTicket implements Ticket<unknown> {
   }
 
   get persisted(): Promise<void> {
-    const { keeper, outcome } = this.#job;
+    const job = this.#job;
     const persisted =
-      keeper?.persisted ?? Promise.reject(outcome?.error ?? new StorageError('it is not stored', this.request));
+      job.keeper?.persisted ?? Promise.reject(job.outcome?.error ?? new StorageError('it is not stored', this.request));
     unwatched(persisted);
     return persisted;
   }

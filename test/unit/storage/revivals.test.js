@@ -143,7 +143,8 @@ test('however a client repeats a sequence until it succeeds, each step is made o
     const send = (step) => fateOf(tabs[1].send('POST /steps', isBinary ? new Blob([step]) : step));
     let left = steps;
     server.effects.length = 0;
-    for (const { failing, isTogether, pause } of [{ failing: 1, isTogether: true, pause: 0 }, ...rounds, {}]) {
+    // A client that has not heard of a step's failure hears of it first, so it takes two rounds with none.
+    for (const { failing, isTogether, pause } of [{ failing: 1, isTogether: true, pause: 0 }, ...rounds, {}, {}]) {
       server.respond = ({ body }) => (body === `${failing}` ? 500 : 200);
       const fates = [];
       for (const step of left) {
@@ -158,5 +159,5 @@ test('however a client repeats a sequence until it succeeds, each step is made o
     expect([left, effects(), await reasonsOf(tabs[0])]).toEqual([[], steps, []]);
     await crash((database) => (database.log = []));
   });
-  await fc.assert(property, { seed: 1, numRuns: 60 });
+  await fc.assert(property, { seed: 77, numRuns: 100, endOnFailure: true });
 });

@@ -235,7 +235,7 @@ test('a retry whose maxWait passes during an attempt gives up once that attempt 
   server.respond = () => sleep(3000).then(() => ((server.isDown = true), 502));
   await finish(timed(tab, 'POST /notes', 'a'));
   const retry = fateOf(tab.send('POST /notes', 'a', { maxWait: 500 }));
-  expect([await finish(retry, 3000), await reasonsOf(tab)]).toEqual([502, ['expired']]);
+  expect([await finish(retry, 3000), await reasonsOf(tab)]).toEqual(['WaitTimeoutError', ['expired']]);
 });
 
 test('a step that fails between a write and its retry fails the later steps, and not that write', async () => {
@@ -249,4 +249,62 @@ test('a step that fails between a write and its retry fails the later steps, and
   reading.abort();
   await deliver(tab);
   expect([await Promise.all(fates), server.bodies]).toEqual([['AbortError', 200, 'DependencyError'], ['a']]);
+});
+
+test('a retry whose maxWait passes while another tab has its original leaves that for the next retry', async () => {
+  const [tab, other] = [openTab({ idempotencyKey: false }), openTab({ idempotencyKey: false })];
+  for (const each of [tab, other]) each.pause();
+  await finish(timed(tab, 'POST /notes', 'a'));
+  tab.freeze();
+  await advance();
+  tab.thaw();
+  tab.resume();
+  expect(await finish(fateOf(tab.send('POST /notes', 'a', { maxWait: 2000 })), 3000)).toBe('WaitTimeoutError');
+  const last = fateOf(tab.send('POST /notes', 'a'));
+  await advance();
+  other.resume();
+  expect([await finish(last), server.bodies, await reasonsOf(tab)]).toEqual([200, ['a'], []]);
+});
+
+test('a retry that comes while its original’s failure is being stored hears that failure', async () => {
+  const tab = openTab({ idempotencyKey: false });
+  const slowBody = new ReadableStream({ pull: (stream) => sleep(2000).then(() => stream.close()) });
+  server.respond = () => sleep(1500).then(() => new Response(slowBody, { status: 502 }));
+  await finish(timed(tab, 'POST /notes', 'a'));
+  await advance(700);
+  expect([await finish(fateOf(tab.send('POST /notes', 'a'))), server.calls.length]).toEqual([502, 1]);
+  server.respond = () => 200;
+  expect([await finish(fateOf(tab.send('POST /notes', 'a'))), await reasonsOf(tab)]).toEqual([200, []]);
+});
+
+test('the ticket of a retry shows and steers its original', async () => {
+  const tab = openTab();
+  tab.pause();
+  await finish(timed(tab, 'POST /notes', 'a'));
+  tab.queue('POST /other', 'b', { priority: 1 });
+  const retry = tab.queue('POST /notes', 'a');
+  await advance();
+  expect(retry.position()).toBe(1);
+  retry.setPriority(5);
+  expect(retry.position()).toBe(0);
+  tab.resume();
+  await finish(tab.idle());
+  expect(server.bodies).toEqual(['a', 'b']);
+});
+
+test('a retry that fails with its original before it is recognised leaves one write in failed()', async () => {
+  const tab = openTab({ sequence: 'checkout', idempotencyKey: false });
+  server.respond = () => sleep(1500).then(() => 502);
+  const bytes = new Uint8Array([1]);
+  await finish(timed(tab, 'POST /notes', bytes));
+  const body = new ReadableStream({
+    pull: (stream) => sleep(2000).then(() => (stream.enqueue(bytes), stream.close())),
+  });
+  const retry = tab.fetch(new Request(`${API}/notes`, { method: 'POST', body, duplex: 'half' }));
+  expect(await finish(fateOf(retry))).toBe('DependencyError');
+  await advance(3000);
+  expect(await reasonsOf(tab)).toEqual(['unknown-outcome']);
+  server.respond = () => 200;
+  const again = () => finish(fateOf(tab.send('POST /notes', bytes)));
+  expect([await again(), await again(), server.effects.length, await reasonsOf(tab)]).toEqual([502, 200, 1, []]);
 });
