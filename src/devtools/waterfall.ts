@@ -53,9 +53,9 @@ export function createWaterfall(session: Session): View {
 
   function paint(): void {
     const end = Math.max(0, list.scrollHeight - list.clientHeight);
-    const hasMoved = followedTo !== undefined && Math.abs(list.scrollTop - Math.min(followedTo, end)) > 1;
-    // A list that is hidden or resized can move without the reader's help.
-    if (hasMoved && !wasResized) followedTo = undefined;
+    const movedBy = followedTo === undefined ? 0 : list.scrollTop - Math.min(followedTo, end);
+    // A list that is hidden or resized can move back without the reader's help, but never forward.
+    if (movedBy > 1 || (movedBy < -1 && !wasResized)) followedTo = undefined;
     wasResized = false;
     const version = [recorder.version, folded.size, filter.phase, filter.text].join();
     if (version !== linesVersion) refreshLines();
@@ -112,7 +112,11 @@ export function createWaterfall(session: Session): View {
     if (typeof cursor === 'number' && !folded.delete(cursor)) folded.add(cursor);
   }
 
-  new ResizeObserver(() => (wasResized = true)).observe(list);
+  new ResizeObserver(() => {
+    wasResized = true;
+    // Until the next paint, a scroll back would be put down to the resize.
+    session.repaint();
+  }).observe(list);
   list.addEventListener('scroll', session.repaint);
   inView.addEventListener('click', ({ target }) => {
     const offset = [...inView.children].findIndex((element) => element.contains(target as Node));

@@ -200,6 +200,19 @@ inEachBrowser((browser) => {
     await ui.paths().toContain('/late-49');
   });
 
+  test('a scroll that comes right after a resize is still the reader’s', async () => {
+    const { tab, ui } = await setUp({ isPaused: true });
+    await tab.evaluate(() => {
+      for (let id = 0; id < 200; id++) throttler.run(`${api}/${id}`, () => id);
+    });
+    await ui.shows('.chip').toContain('200 paused');
+    await tab.$eval('sluice-inspector >>> .list', (list) => {
+      new ResizeObserver(() => (list.scrollTop = list.scrollHeight / 2)).observe(list);
+      list.style.marginBottom = '10px';
+    });
+    await ui.paths().toContain('/101');
+  });
+
   test('one line mounts it behind a button, under a strict content security policy', async () => {
     const site = await browser.openSite();
     const policy = "default-src 'none'; script-src 'self'; require-trusted-types-for 'script'";
