@@ -47,7 +47,7 @@ export function followEnded(shelf: Shelf, filed: Filed): void {
   const hasCaller = !!job?.caller;
   if (job) void endAsRecorded(shelf, filed, job);
 
-  void handleResult(shelf, filed);
+  handleResult(shelf, filed);
   if (entry?.isUnhandled && !entry.owner && handlers.size) void shelf.adopt();
   if (entry?.caller !== presence.tab) return;
   // A reply that its caller has got is not kept for a handler that may never come.

@@ -4,17 +4,26 @@ import { toRequest } from '../request/capture.js';
 import { AttemptTimeoutError } from '../request/errors.js';
 import { HOOK_TIMEOUT, within } from '../send/hooks.js';
 import { capturedFrom, responseFrom } from './codec.js';
+import type { RequestEntry } from './format.js';
 import { bodiesOf, currentUser, entryOf, insist, update, type Filed, type Shelf } from './shelf.js';
 
 const FIRST_PAUSE = 1000;
 const LONGEST_PAUSE = 60_000;
 
 /** Tells the `onResult` handlers of a stored reply, again and again until none of them fails. */
-export async function handleResult(shelf: Shelf, filed: Filed, pause = FIRST_PAUSE): Promise<void> {
-  const { host, log, presence, handlers } = shelf;
-  const { id, entry } = filed;
-  if (filed.isHandling || host.isClosed || !entry?.isUnhandled || entry.owner !== presence.tab) return;
+export function handleResult(shelf: Shelf, filed: Filed, pause = FIRST_PAUSE): void {
+  const { entry } = filed;
+  if (filed.isHandling || !entry?.isUnhandled || entry.owner !== shelf.presence.tab) return;
   filed.isHandling = true;
+  // A fresh reply holds back the writes behind it. Kept ones take turns, or an older could be applied over a newer.
+  if (filed.record) void tellHandlers(shelf, filed, entry, pause);
+  else shelf.told = Promise.resolve(shelf.told).then(() => tellHandlers(shelf, filed, entry, pause));
+}
+
+async function tellHandlers(shelf: Shelf, filed: Filed, entry: RequestEntry, pause: number): Promise<void> {
+  const { host, log, presence, handlers } = shelf;
+  const { id } = filed;
+  if (host.isClosed) return;
   try {
     const [body, replyBody] = await log.transact((draft) => bodiesOf(draft, entry));
     const request = capturedFrom(entry, body);
@@ -53,7 +62,7 @@ export async function handleResult(shelf: Shelf, filed: Filed, pause = FIRST_PAU
     host.report(error, filed.job);
     host.clock.after(pause, () => {
       filed.isHandling = false;
-      void handleResult(shelf, filed, Math.min(pause * 2, LONGEST_PAUSE));
+      handleResult(shelf, filed, Math.min(pause * 2, LONGEST_PAUSE));
     });
   }
 }

@@ -39,6 +39,8 @@ export interface Shelf {
   readonly unseen: Set<Job>;
   /** Resolves once every request called so far has been written, or has failed to be. */
   written?: Promise<unknown>;
+  /** Resolves once the handlers have had their first try at every kept reply so far. */
+  told?: Promise<void>;
   readonly groups: Groups;
   /** Takes over the current user's requests from tabs that have gone or fallen silent. It never rejects. */
   adopt(): Promise<void>;

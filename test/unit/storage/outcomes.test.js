@@ -74,6 +74,43 @@ describe('onResult', () => {
     expect(server.calls).toEqual([]);
   });
 
+  test.each([0, 500])(
+    'kept replies are heard one by one, in order, by a handler that comes after %i ms',
+    async (wait) => {
+      await leaveBehind(['a', 'b', 'c'].map((body) => ['PUT /notes/1', body]));
+      await finish(openTab().idle());
+      await crash();
+      const tab = openTab();
+      if (wait) await advance(wait);
+      const applied = [];
+      tab.onResult(async ({ response }) => {
+        const { echo } = await response.json();
+        await sleep(echo === 'a' ? 1000 : 0);
+        applied.push(echo);
+      });
+      await advance(2000);
+      expect(applied).toEqual(['a', 'b', 'c']);
+    },
+  );
+
+  test('kept replies that wait for their turn at close() are heard by the next page', async () => {
+    await leaveBehind(['a', 'b'].map((body) => ['PUT /notes/1', body]));
+    await finish(openTab().idle());
+    await crash();
+    const tab = openTab();
+    await advance();
+    const heard = [];
+    const listen = async ({ response }) => void heard.push((await response.json()).echo);
+    tab.onResult((result) => listen(result).then(() => sleep(1000)));
+    await advance();
+    await finish(tab.close());
+    await advance(2000);
+    expect(heard).toEqual(['a']);
+    openTab().onResult(listen);
+    await advance();
+    expect(heard.at(-1)).toBe('b');
+  });
+
   test('a handler that is removed while it fails holds nothing up, and its reply is kept for the next', async () => {
     const tab = openTab();
     const handler = vi.fn().mockRejectedValue(new Error('broken'));
