@@ -198,12 +198,13 @@ export function createDispatcher(host: Host, start: (call: Call) => unknown): Di
       report(() => {
         for (const budget of lane.budgets) {
           budget.calls.delete(call);
-          if (observation) budget.answeredAt = Math.max(budget.answeredAt, sentAt);
           answerSlot(budget.state, budget.plan.limits, id, sentAt, repliedAt - sentAt, !!observation);
-          if (observation)
+          if (observation) {
+            budget.answeredAt = Math.max(budget.answeredAt, sentAt);
             budget.duration += (repliedAt - call.takenAt - budget.duration) / Math.min(budget.state.trips.length, 16);
-          if (observation && !observation.refused) budget.progressAt = repliedAt;
-          if (observation && budget === lane.listener) observe(budget.state, observation);
+            if (!observation.refused) budget.progressAt = repliedAt;
+            if (budget === lane.listener) observe(budget.state, observation);
+          }
           host.ledger?.touch(budget);
           if (budget.blockedBy) line.wake(budget);
         }

@@ -119,9 +119,9 @@ export interface Job extends Ranked {
   hasReauthenticated?: boolean;
   /** A larger batch with it in has been refused. */
   maxBatchSize?: number;
-  /** Other callers read copies of its reply, so its own signal must not cut that off. */
+  /** Other callers wait for its reply, so its own signal must not cut that off. */
   isShared?: boolean;
-  /** The identical job whose call it rides on. */
+  /** The job whose call it rides on: an identical read, or the stored write that it retries. */
   leader?: Job;
   /** It went without waiting for a slot. */
   isForced?: boolean;

@@ -1,4 +1,5 @@
 import { aFunction, anObject, aPositive, checkOptions } from '../request/check.js';
+import { unwatched } from '../request/unwatched.js';
 import { deliver } from './deliver.js';
 import type { BackgroundOptions } from './options.js';
 import { scope } from './scope.js';
@@ -48,7 +49,7 @@ export function deliverInBackground(
       const given = typeof options === 'function' ? checked(await options()) : options;
       return deliver(given, given.timeLimit ?? timeLimit);
     });
-    last = next.catch(() => {});
+    last = unwatched(next);
     return next;
   }
 

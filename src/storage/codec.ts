@@ -6,6 +6,7 @@ import { cloneOf } from '../request/clone.js';
 import { splitCredentials } from '../request/credentials.js';
 import { StorageError } from '../request/errors.js';
 import { readBody, readRequest } from '../request/read-body.js';
+import { unwatched } from '../request/unwatched.js';
 import { isSafeToRepeat, keyHeaderOf } from '../send/judge.js';
 import type { Draft } from './draft.js';
 import { encodeForm } from './form.js';
@@ -107,9 +108,7 @@ export async function copyReply(job: Job, response: Response): Promise<(draft?: 
   const [, headers] = splitCredentials(response.headers);
   let body: ArrayBuffer | undefined;
   if (canHaveBody(status)) {
-    body = await readBody(cloneOf(response).body, MAX_REPLY_BYTES, AbortSignal.timeout(REPLY_TIMEOUT)).catch(
-      () => undefined,
-    );
+    body = await unwatched(readBody(cloneOf(response).body, MAX_REPLY_BYTES, AbortSignal.timeout(REPLY_TIMEOUT)));
     // Chromium goes on reading a reply that has been cloned, for as long as either copy is open.
     if (!body && !job.caller) discard(job, { value: response });
   }

@@ -1,5 +1,5 @@
 import { unwatched } from '../request/unwatched.js';
-import { type Transaction } from './database.js';
+import type { Transaction } from './database.js';
 import { rowsOf, type OpenDraft } from './draft.js';
 import type { RequestEntry, TabEntry } from './format.js';
 

@@ -70,7 +70,7 @@ export function createDraft(tx: Transaction, table: Map<string, unknown>, cache:
       // The open pack is not in the store yet.
       if (key === packKey) return packed[index];
       // If it is the transaction that has failed, nothing that follows from this is committed.
-      const bodies = await obtain(cache, key, () => tolerant(store.get(key)).catch(() => undefined));
+      const bodies = await obtain(cache, key, () => unwatched(tolerant(store.get(key))));
       // One that failed to be read gets another try, and one with a single body may be huge.
       if (bodies?.[1] === undefined) cache.delete(key);
       if (cache.size > CACHED_PACKS) cache.delete(cache.keys().next().value!);

@@ -1,5 +1,6 @@
 import { failure, fault, type Job, type Outcome } from '../queue/job.js';
 import { DependencyError, StorageError, WaitTimeoutError } from '../request/errors.js';
+import { unwatched } from '../request/unwatched.js';
 import { responseFrom } from './codec.js';
 import type { RequestEntry } from './format.js';
 import { handleResult } from './results.js';
@@ -29,7 +30,7 @@ async function endAsRecorded(shelf: Shelf, filed: Filed, job: Job): Promise<void
   if (!job.outcome && (filed.record || (job.phase === 'running' && reason === 'unknown-outcome'))) return;
   if (!job.outcome && (job.phase !== 'new' || job.caller || caller === shelf.presence.tab)) {
     filed.record = () => {};
-    const body = reply && (await log.transact((draft) => draft.read(reply.body), true).catch(() => undefined));
+    const body = reply && (await unwatched(log.transact((draft) => draft.read(reply.body), true)));
     host.end(job, reply ? { value: responseFrom(reply, body), reason, isFinal: true } : errorOutcome(job, reason));
   }
   // One that never entered the queue only has to tell those behind it whether it failed.

@@ -1,8 +1,8 @@
 import { failure, fault, type Job } from '../queue/job.js';
 import { StorageError } from '../request/errors.js';
+import { unwatched } from '../request/unwatched.js';
 import { bodyOf, entryFor, unloadCarrier } from './codec.js';
 import { withKey } from './consequences.js';
-import { unwatched } from '../request/unwatched.js';
 import { sizeOf, type Draft } from './draft.js';
 import { PENDING_BODY, REQUEST, type RequestEntry } from './format.js';
 import { createKeeper } from './keeper.js';

@@ -1,6 +1,6 @@
 import { failure, type Job, type Keeper } from '../queue/job.js';
-import { capturedFrom } from './codec.js';
 import { unwatched } from '../request/unwatched.js';
+import { capturedFrom } from './codec.js';
 import type { Draft } from './draft.js';
 import { errorOutcome } from './endings.js';
 import type { RequestEntry } from './format.js';

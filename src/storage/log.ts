@@ -1,8 +1,8 @@
 import type { Timer } from '../queue/clock.js';
 import type { Host } from '../queue/host.js';
 import { StorageError } from '../request/errors.js';
-import { compact, isDue } from './compaction.js';
 import { unwatched } from '../request/unwatched.js';
+import { compact, isDue } from './compaction.js';
 import { abort, createDatabase, type Transaction } from './database.js';
 import { createDraft, rowsOf, type Draft, type OpenDraft, type PackCache } from './draft.js';
 import { createReplica, type Replica } from './replica.js';

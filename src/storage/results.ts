@@ -1,3 +1,4 @@
+import type { Host } from '../queue/host.js';
 import type { Job } from '../queue/job.js';
 import { newJob } from '../queue/new-job.js';
 import { toRequest } from '../request/capture.js';
@@ -20,6 +21,20 @@ export function handleResult(shelf: Shelf, filed: Filed, pause = FIRST_PAUSE): v
   else shelf.told = Promise.resolve(shelf.told).then(() => tellHandlers(shelf, filed, entry, pause));
 }
 
+/**
+ * A handler that awaits a write behind the one which it hears of waits for itself. To call it again would only make
+ * that write again, so once it has timed out the writes go, and it runs on.
+ */
+function callHandler(host: Host, heard: Job, handler: () => unknown): Promise<unknown> {
+  const since = host.serial;
+  const isAwaitedBehind = (job: Job): unknown =>
+    job.serial > since && job.caller && !job.caller.isDeaf && host.ordering.aheadOf(job);
+  return within(host, heard, HOOK_TIMEOUT, 'onResult', handler()).catch((error: unknown) => {
+    if (!(error instanceof AttemptTimeoutError && [...host.jobs].some(isAwaitedBehind))) throw error;
+    host.report(error);
+  });
+}
+
 async function tellHandlers(shelf: Shelf, filed: Filed, entry: RequestEntry, pause: number): Promise<void> {
   const { host, log, presence, handlers } = shelf;
   const { id } = filed;
@@ -32,24 +47,9 @@ async function tellHandlers(shelf: Shelf, filed: Filed, entry: RequestEntry, pau
       // The reply may have been cleared meanwhile. Another user must not be shown it, so it is kept for its own.
       isHeard = filed.entry?.owner === presence.tab && entry.user === currentUser(host);
       if (!isHeard) break;
-      const since = host.serial;
-      // A handler that awaits a write behind the one which it hears of waits for itself. To call it again would only
-      // make that write again, so once it has timed out the writes go, and it runs on.
-      const isAwaitedBehind = (job: Job): unknown =>
-        job.serial > since && job.caller && !job.caller.isDeaf && host.ordering.aheadOf(job);
       const response = responseFrom(entry.reply!, replyBody);
-      const handling = handler({
-        id,
-        request: toRequest(request),
-        meta: entry.options.meta,
-        response,
-        fetch: host.fetch,
-      });
-      await within(host, newJob(request, entry.options, entry.user, 0, 0), HOOK_TIMEOUT, 'onResult', handling).catch(
-        (error: unknown) => {
-          if (!(error instanceof AttemptTimeoutError && [...host.jobs].some(isAwaitedBehind))) throw error;
-          host.report(error);
-        },
+      await callHandler(host, newJob(request, entry.options, entry.user, 0, 0), () =>
+        handler({ id, request: toRequest(request), meta: entry.options.meta, response, fetch: host.fetch }),
       );
     }
     await insist(shelf, (draft) => {

@@ -2,7 +2,7 @@ import { hasFailed, replyOf, type Job, type Outcome } from '../queue/job.js';
 import { ClosedError, ReplacedError } from '../request/errors.js';
 import { unwatched } from '../request/unwatched.js';
 import { copyReply } from './codec.js';
-import { failDependents, supersede } from './consequences.js';
+import { discard, failDependents, supersede } from './consequences.js';
 import type { Draft } from './draft.js';
 import { REQUEST } from './format.js';
 import { callerOf, entryOf, insist, update, type Filed, type Shelf } from './shelf.js';
@@ -22,8 +22,8 @@ export async function settle(shelf: Shelf, filed: Filed, job: Job, outcome: Outc
   const isImposed = !outcome.isFinal && !outcome.reason;
 
   function remove(draft: Draft): void {
-    if (isFailure && !(outcome.error instanceof ReplacedError)) failDependents(shelf, draft, id);
-    draft.set(REQUEST + id);
+    if (isFailure && !(outcome.error instanceof ReplacedError)) discard(shelf, draft, id);
+    else draft.set(REQUEST + id);
   }
 
   async function verdict(): Promise<Step> {

@@ -80,8 +80,9 @@ function forget(shelf: Shelf, job: Job): void {
 /** This job's caller may call again. */
 export function offer(shelf: Shelf, job: Job): Target {
   const target = join(shelf, job);
-  target.calls.set(job, contentOf(job));
-  addTo(target.offers, contentOf(job), job);
+  const content = contentOf(job);
+  target.calls.set(job, content);
+  addTo(target.offers, content, job);
   target.latest.set(job.id, job);
   if (job.phase === 'ended') shelf.host.clock.after(RETRY_WINDOW, () => forget(shelf, job));
   return target;

@@ -1,6 +1,6 @@
 import type { Timer } from '../queue/clock.js';
-import { giveUp } from './consequences.js';
 import { unwatched } from '../request/unwatched.js';
+import { giveUp } from './consequences.js';
 import type { Draft } from './draft.js';
 import { REQUEST } from './format.js';
 import { hasExpired, KEPT_FOR } from './guards.js';

@@ -57,12 +57,16 @@ export function createStatusBoard(
     return scope;
   }
 
+  function oldestWaiting({ jobs, waiting }: Scope): Job | undefined {
+    if (waiting) for (const job of jobs) if (isWaiting(job)) return job;
+    return undefined;
+  }
+
   function status(url?: string | URL): Status {
     const place = scopeKey(url);
     const scope = scopeAt(place);
     const { waiting, jobs } = scope;
-    let oldest: Job | undefined;
-    if (waiting) for (oldest of jobs) if (isWaiting(oldest)) break;
+    const oldest = oldestWaiting(scope);
     const next = {
       waiting,
       running: jobs.size - waiting,

@@ -135,11 +135,16 @@ test('a retry after the last attempt takes over the key, the place in failed(), 
   ]);
 });
 
-test('a client hears that an unkeyed write may have run before it can make it again', async () => {
+const slowBody = () => new ReadableStream({ pull: (stream) => sleep(2000).then(() => stream.close()) });
+
+test.each([
+  ['once the failure is stored', () => 502, 1000],
+  ['while the failure is being stored', () => new Response(slowBody(), { status: 502 }), 700],
+])('a client that retries %s first hears that an unkeyed write may have run', async (_when, reply, pause) => {
   const tab = openTab({ idempotencyKey: false });
-  server.respond = () => sleep(1500).then(() => 502);
+  server.respond = () => sleep(1500).then(reply);
   await finish(timed(tab, 'POST /notes', 'a'));
-  await advance(1000);
+  await advance(pause);
   expect([await finish(fateOf(tab.send('POST /notes', 'a'))), server.calls.length]).toEqual([502, 1]);
   server.respond = () => 200;
   expect([await finish(fateOf(tab.send('POST /notes', 'a'))), await reasonsOf(tab)]).toEqual([200, []]);
@@ -264,17 +269,6 @@ test('a retry whose maxWait passes while another tab has its original leaves tha
   await advance();
   other.resume();
   expect([await finish(last), server.bodies, await reasonsOf(tab)]).toEqual([200, ['a'], []]);
-});
-
-test('a retry that comes while its original’s failure is being stored hears that failure', async () => {
-  const tab = openTab({ idempotencyKey: false });
-  const slowBody = new ReadableStream({ pull: (stream) => sleep(2000).then(() => stream.close()) });
-  server.respond = () => sleep(1500).then(() => new Response(slowBody, { status: 502 }));
-  await finish(timed(tab, 'POST /notes', 'a'));
-  await advance(700);
-  expect([await finish(fateOf(tab.send('POST /notes', 'a'))), server.calls.length]).toEqual([502, 1]);
-  server.respond = () => 200;
-  expect([await finish(fateOf(tab.send('POST /notes', 'a'))), await reasonsOf(tab)]).toEqual([200, []]);
 });
 
 test('the ticket of a retry shows and steers its original', async () => {
