@@ -27,6 +27,7 @@ export interface Dispatcher {
 // These keep a backlog that may all go at once from blocking the page.
 const MAX_JOBS_PER_ROUND = 250;
 const LONGEST_RUN = 15;
+const LOOKS_PER_MILLISECOND = 10;
 /** The weight of each new call in a budget's usual duration. */
 const SMOOTHING = 1 / 8;
 
@@ -40,6 +41,7 @@ export function createDispatcher(
 ): Dispatcher {
   // Meters change only within a round, since only a round has their shared state to itself.
   const changes: ((now: number) => void)[] = [];
+  const dueToWake = new Set<Budget>();
   let state: 'idle' | 'scheduled' | 'picking' = 'idle';
   /** When the current run of full rounds began. */
   let busySince = 0;
@@ -63,11 +65,20 @@ export function createDispatcher(
     schedule();
   }
 
-  function wake(budget: Budget): void {
-    if (budget.blockedBy) line.wake(budget);
-    if (!budget.aside.size) return;
+  function wakeAside(budget: Budget): void {
+    dueToWake.delete(budget);
     budget.aside.forEach(line.wake);
     budget.aside.clear();
+  }
+
+  function wake(budget: Budget): void {
+    if (budget.blockedBy) line.wake(budget);
+    if (!budget.aside.size || dueToWake.has(budget)) return;
+    // Any reply may free any scope. Where many wait, one look at them serves the replies of a few milliseconds.
+    const delay = Math.floor(budget.aside.size / LOOKS_PER_MILLISECOND);
+    if (!delay) return wakeAside(budget);
+    dueToWake.add(budget);
+    clock.after(delay, () => wakeAside(budget));
   }
 
   /** The jobs that a scope holds move to a lane of their own, one by one as they come up, and that lane sleeps. */

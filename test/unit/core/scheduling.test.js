@@ -3,6 +3,7 @@ import { getEventListeners } from 'node:events';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { ClosedError, createThrottler, QueueFullError, UserChangedError } from 'sluice-fetch';
+import { createCore } from 'sluice-fetch/core';
 import { expect, test, vi } from 'vitest';
 import { advance, origin, range, rig, useFakeClock, watch } from '../rig.js';
 
@@ -29,6 +30,22 @@ test('a request on an idle queue goes within the tick, and sets no timer', async
   await advance();
   expect(fetch).toHaveBeenCalledOnce();
   expect(setTimer).not.toHaveBeenCalled();
+});
+
+test('a reply does not have every paused route looked at again', async () => {
+  async function looksWhileRefusing(routes) {
+    let looks = 0;
+    let calls = 0;
+    const counter = { name: 'counter', setUp: () => ({ gate: () => void looks++ }) };
+    const refusal = () => new Response(null, { status: 429, headers: { 'retry-after': '5' } });
+    const fetch = () => new Promise((resolve) => setTimeout(() => resolve(refusal()), ++calls));
+    const core = createCore({ fetch, use: [counter] });
+    range(routes, (index) => watch(core.fetch(`${origin}/items/${index}`)));
+    await advance(routes);
+    await core.close();
+    return looks;
+  }
+  expect((await looksWhileRefusing(1000)) / (await looksWhileRefusing(100))).toBeLessThan(15);
 });
 
 test('a backlog runs on one timer', async () => {
