@@ -1,7 +1,7 @@
 import type { Core } from '../core/feature.js';
 import { costOf, isWaiting } from '../core/job.js';
 import { createWaitlist } from '../core/line.js';
-import type { Call, Item, Job, Lane } from '../core/model.js';
+import type { Budget, Call, Item, Job, Lane } from '../core/model.js';
 import { responseOf } from '../core/results.js';
 import { BatchError } from '../errors.js';
 import type { BatchPlanner } from '../features/batching.js';
@@ -11,7 +11,7 @@ import { isSafeToRepeat } from '../features/retries/idempotency.js';
 import { largestCallFor, sendAloneNext, shareOfCall } from './allowance.js';
 import { sendBulk } from './bulk-call.js';
 import type { Endpoint } from './bulk.js';
-import { drawChains } from './chains.js';
+import { extendChain, numberChains, type Chain } from './chains.js';
 import { createPacer } from './pacing.js';
 import { encodeWhatFits, keepChained, toBulkItem } from './packing.js';
 import { hasRoom } from './supply.js';
@@ -39,6 +39,7 @@ export function createPlanner(endpoint: Endpoint, lane: Lane, core: Core): Batch
   const fullSize = (): number => (health.isResting(clock.now()) ? 1 : sizing.size);
   const callsFor = (count: number): number => Math.ceil(count / fullSize());
   const requestsIn = (items: number): number => (countAs === 'each' ? items : Math.min(items, 1));
+  const chargesItems = ({ plan }: Budget): boolean => countAs === 'each' || plan.limits.some(({ cost }) => cost);
 
   /** Whether the endpoint is not to be trusted with a job that a failed call would spoil. */
   const isAtRisk = (job: Job): boolean => health.state !== 'working' && !isSafeToRepeat(job);
@@ -62,14 +63,18 @@ export function createPlanner(endpoint: Endpoint, lane: Lane, core: Core): Batch
   function fill(call: Call, first: Job, now: number): void {
     const size = sizeFor(first);
     const mayRisk = now >= (trialEndsAt ?? 0);
+    const chains: Chain[] = [new Set([first])];
     let filled = shareOfCall(protocol, first);
 
     function draw(job: Job): boolean {
       const count = call.jobs.length + 1;
       const share = shareOfCall(protocol, job);
-      const load = { requests: requestsIn(count), cost: call.cost + costOf(job), priority: job.priority, job };
+      const load = { requests: requestsIn(count), cost: call.cost + costOf(job), job };
+      // Where it takes nothing more from a budget, it may share the slot of a more urgent job, be that a reserved one.
+      const fitsIn = (budget: Budget): boolean =>
+        hasRoom(budget, { ...load, priority: (chargesItems(budget) ? job : first).priority }, now);
       if (count > Math.min(size, sizeFor(job)) || filled + share > 1 || (!mayRisk && isAtRisk(job))) return false;
-      if (!lane.budgets.every((budget) => hasRoom(budget, load, now)) || !jobs.admit(job)) return false;
+      if (!lane.budgets.every(fitsIn) || !jobs.admit(job)) return false;
       call.requests = load.requests;
       call.cost = load.cost;
       call.jobs.push(job);
@@ -78,11 +83,20 @@ export function createPlanner(endpoint: Endpoint, lane: Lane, core: Core): Batch
       return true;
     }
 
-    for (let next = queued.first(); next; next = queued.first()) {
-      // A job that a gate turns away leaves the lane, and the one behind it gets its chance.
-      if (!draw(next) && queued.first() === next) break;
+    function drawFollowersAbove(priority: number): void {
+      if (!ordering || !lane.held.size) return;
+      for (const chain of chains) extendChain(ordering, chain, (job) => job.priority > priority && draw(job));
     }
-    if (ordering) chainsByCall.set(call, drawChains(ordering, call.jobs, draw));
+
+    let { priority } = first;
+    for (let next = queued.first(); next; next = queued.first()) {
+      if (next.priority < priority) drawFollowersAbove((priority = next.priority));
+      if (draw(next)) chains.push(new Set([next]));
+      // A job that a gate turns away leaves the lane, and the one behind it gets its chance.
+      else if (queued.first() === next) break;
+    }
+    drawFollowersAbove(-Infinity);
+    chainsByCall.set(call, numberChains(chains));
     if (call.jobs.length > 1 && call.jobs.some(isAtRisk)) trialEndsAt ??= now + TRIAL_WAIT;
   }
 

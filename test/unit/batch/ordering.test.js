@@ -30,6 +30,17 @@ test('writes to related paths share a call in call order, though the later ones 
   expect(bodies(server.effects)).toEqual([0, 1, 2]);
 });
 
+test.each([
+  ['more urgent than the reads go before', 'high', ['/doc', '/doc', '/doc', '/items/0']],
+  ['less urgent than the reads go after', 'low', ['/doc', '/items/0', '/items/1', '/items/2']],
+])('the later writes of a chain that are %s them', async (_, priority, paths) => {
+  const { server, get, write } = setUp({ adapter: { maxSize: 4 } });
+  const writes = ['high', priority, priority].map((own, step) => write('PATCH', '/doc', step, { priority: own }));
+  await resultsOf([...writes, ...pathsTo(8).map((path) => get(path))]);
+  expect(server.calls.find((call) => call.paths.includes('/doc')).paths).toEqual(paths);
+  expect(bodies(server.effects)).toEqual(range(3));
+});
+
 test('ordered writes go one by one where the protocol keeps no order', async () => {
   const { server, write } = setUp({ rule: { batch: defineBatch({ ...odata().protocol, keepsOrder: false }) } });
   await resultsOf(patches(write, 3));

@@ -205,6 +205,18 @@ describe('with limits and priorities', () => {
     ]);
   });
 
+  test.each([
+    ['take no more of the limit, fill it', { requests: 2 }, ['/urgent', '/items/3', '/items/4']],
+    ['would spend the reserve, stay out of it', { cost: 6, reserve: 3 }, ['/urgent']],
+  ])('when an urgent request has a reserved slot, others that %s', async (_, own, paths) => {
+    const { server, get } = setUp({ adapter: { maxSize: 3 }, rule: { limit: { per: 1000, reserve: 1, ...own } } });
+    const backlog = pathsTo(7).map((path) => get(path));
+    await finish(backlog[0]);
+    await resultsOf([...backlog, get('/urgent', { priority: 'high' })]);
+    expect(server.calls[1].paths).toEqual(paths);
+    expect(server.calls[1].time - server.calls[0].time).toBeLessThan(100);
+  });
+
   test('a batch counts once, and the server refuses nothing', async () => {
     const { server, get } = setUp({ rule: { limit }, server: { limit } });
     const start = Date.now();
