@@ -42,6 +42,9 @@ const groups = new WeakMap<Job, Group>();
 /** The job whose call this one rides on, or else itself. */
 export const leaderOf = (job: Job): Job => groups.get(job)?.leader ?? job;
 
+/** Whether a job's own caller has left, and it goes on only for its riders. To the app it is over. */
+export const isAbandoned = (job: Job): boolean => !!job.answer && job.answer.kind !== 'reply' && groups.has(job);
+
 /** JSON would make all functions, symbols, maps and files look alike. */
 function uniqueUnlessPlain(_: string, value: unknown): unknown {
   const isOpaque = isObject(value)

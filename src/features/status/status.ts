@@ -4,6 +4,7 @@ import type { BlockedBy, Job } from '../../core/model.js';
 import { aFunction, check } from '../../utils/check.js';
 import { tell } from '../../utils/tell.js';
 import { blockedByOf } from '../blocked-by.js';
+import { isAbandoned } from '../dedupe.js';
 import { etaOfAll } from '../forecast.js';
 import { placeFor } from '../place.js';
 import { storedOf } from '../stored.js';
@@ -79,6 +80,11 @@ export const status: Feature<{ members: StatusMembers }> = {
       onChange: notify,
       onMove(job, from) {
         tallies.follow(job, from);
+        notify();
+      },
+      onAnswer(job) {
+        if (!isAbandoned(job)) return;
+        tallies.follow(job, job.phase);
         notify();
       },
       members: {

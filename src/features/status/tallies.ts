@@ -3,6 +3,7 @@ import { isWaiting } from '../../core/job.js';
 import type { Job, Phase } from '../../core/model.js';
 import { placesOf } from '../../http/address.js';
 import { orUndefined } from '../../utils/or-undefined.js';
+import { isAbandoned } from '../dedupe.js';
 import { currentUser, userOf, type User } from '../users.js';
 
 /** The unfinished jobs at or below one place, oldest first. */
@@ -26,9 +27,10 @@ export function createTallies(core: Core): Tallies {
   function count(tally: Tally | undefined, job: Job, from: Phase): void {
     // Another user's durable jobs wait for that user, however long that is.
     if (!tally || (!tally.jobs.has(job) && userOf(job) !== viewer && core.jobs.isDurable(job))) return;
-    tally.waiting += Number(isWaiting(job)) - Number(tally.jobs.has(job) && isWaiting({ phase: from }));
-    if (job.phase === 'ended') tally.jobs.delete(job);
-    else tally.jobs.add(job);
+    if (tally.jobs.has(job) && isWaiting({ phase: from })) tally.waiting--;
+    if (job.phase === 'ended' || isAbandoned(job)) return void tally.jobs.delete(job);
+    tally.jobs.add(job);
+    if (isWaiting(job)) tally.waiting++;
   }
 
   function at(place: string): Tally {

@@ -11,7 +11,7 @@ import { obtain } from '../../utils/maps.js';
 import { randomId } from '../../utils/random-id.js';
 import { unwatched } from '../../utils/unwatched.js';
 import { blockedByOf } from '../blocked-by.js';
-import { leaderOf } from '../dedupe.js';
+import { isAbandoned, leaderOf } from '../dedupe.js';
 import { etaOf, positionOf } from '../forecast.js';
 import { storedOf } from '../stored.js';
 import { progressOf, type Progress } from '../upload-progress/progress.js';
@@ -113,8 +113,8 @@ class JobTicket implements Ticket<unknown> {
 
   get state(): TicketState {
     const job = this.#job;
-    // A shared read goes on for the others after its own caller has left.
     if (job.answer?.kind === 'error') return 'failed';
+    if (isAbandoned(job)) return 'done';
     if (job.phase === 'ended') return job.outcome!.result.kind === 'error' ? 'failed' : 'done';
     return isWaiting(job) ? 'waiting' : 'running';
   }

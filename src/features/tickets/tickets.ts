@@ -4,6 +4,7 @@ import type { Job } from '../../core/model.js';
 import { failure } from '../../core/results.js';
 import { isWrite } from '../../http/capture.js';
 import { unwatched } from '../../utils/unwatched.js';
+import { isAbandoned } from '../dedupe.js';
 import type { ReplaceOptions } from '../replace.js';
 import { belongsTo, currentUser } from '../users.js';
 import { resultOf, tellTicket, ticketOf, type Ticket } from './ticket.js';
@@ -76,7 +77,9 @@ export const tickets: Feature<{ members: TicketMembers }> = {
         ),
       tickets() {
         const user = currentUser(core);
-        return [...core.jobs.all].filter((job) => belongsTo(core, job, user)).map((job) => ticketOf(core, job));
+        return [...core.jobs.all]
+          .filter((job) => belongsTo(core, job, user) && !isAbandoned(job))
+          .map((job) => ticketOf(core, job));
       },
     },
   }),

@@ -34,6 +34,22 @@ describe('before the headers', () => {
     expect(first.state).toBe('failed');
   });
 
+  test.for([
+    ['abort', 'failed'],
+    ['resolve', 'done'],
+  ])('a first read that is ended by %s is neither listed nor counted while its call goes on', async ([end, state]) => {
+    const { throttler, enqueue } = rig({ dedupe: true }, { latency: 1000 });
+    const [first, second] = [enqueue('/a'), enqueue('/a')];
+    await advance(5);
+    expect(throttler.status()).toMatchObject({ waiting: 1, running: 1 });
+    first[end]();
+    expect(first.state).toBe(state);
+    expect(throttler.tickets().map(({ id }) => id)).toEqual([second.id]);
+    expect(throttler.status()).toMatchObject({ waiting: 1, running: 0 });
+    await advance(1000);
+    expect(throttler.status()).toMatchObject({ waiting: 0, running: 0 });
+  });
+
   test.for([[[0]], [[0, 1]], [[1, 0]]])('the call is cut once all have aborted, in the order %j', async ([order]) => {
     const { throttler, calls, controllers } = readers(order.length, {}, { latency: 1000 });
     await advance(5);
