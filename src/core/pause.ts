@@ -41,9 +41,9 @@ function sharedPauseOf({ own, shared }: Standing): number {
   return own.heardAt > own.since ? until + HEAD_START : until;
 }
 
-function forgetOld(scopes: Scopes, prefixes: Iterable<string>, now: number): void {
-  for (const prefix of prefixes) if (now > (scopes.get(prefix)?.until ?? now) + MEMORY) scopes.delete(prefix);
-}
+/** Forgets a scope if its pause is long over, and says whether it did. */
+const forgetIfOld = (scopes: Scopes, prefix: string, now: number): boolean =>
+  now > (scopes.get(prefix)?.until ?? now) + MEMORY && scopes.delete(prefix);
 
 /** What the refusals so far say of a job's route. */
 export function standingAt(
@@ -59,12 +59,19 @@ export function pauseAfterRefusal(prefixesFor: (endpoint: Endpoint) => Prefixes)
   const standingFor = (scopes: Scopes, endpoint: Endpoint | undefined): Standing | undefined =>
     scopes.size && endpoint ? standingOf(scopes, prefixesFor(endpoint)) : undefined;
 
+  function forgetOld(scopes: Scopes, job: Job | undefined, now: number): void {
+    if (!scopes.size || !job) return;
+    for (const prefix of prefixesFor(job.request)) forgetIfOld(scopes, prefix, now);
+    // Routes that nobody asks for again are forgotten from the oldest on.
+    for (const prefix of scopes.keys()) if (!forgetIfOld(scopes, prefix, now)) break;
+  }
+
   return {
     key: 'pause',
     blockedBy: 'server',
     initial: () => new Map(),
     readyAt(scopes, { job }, now) {
-      if (scopes.size && job) forgetOld(scopes, prefixesFor(job.request), now);
+      forgetOld(scopes, job, now);
       const standing = standingFor(scopes, job?.request);
       return standing ? Math.max(standing.own?.until ?? 0, boundBy(standing, sharedPauseOf(standing))) : 0;
     },
@@ -78,7 +85,7 @@ export function pauseAfterRefusal(prefixesFor: (endpoint: Endpoint) => Prefixes)
         if (scope && scope.until <= now) scope.until = now + PROBE;
     },
     observe(scopes, { jobs, refused, verdict, sentAt, expectedPause = 0 }, now) {
-      if (scopes.size) forgetOld(scopes, scopes.keys(), now);
+      for (const job of jobs) forgetOld(scopes, job, now);
       if (!verdict) return;
       for (const job of refused) {
         const asked = waitAskedBy(verdict);

@@ -60,12 +60,12 @@ export function prefixesOf({ method, path }: Endpoint): string[] {
   ];
 }
 
-/** Forgets the oldest scope, but spares those in a pause: they would go too early, be refused and push out more. */
+/** Forgets the oldest scope. One in a pause goes to the back instead: it would go too early, be refused and push out more. */
 function makeRoom(scopes: Scopes, now: number): void {
   if (scopes.size < MOST_SCOPES) return;
-  const unpaused = [...scopes.keys()].filter((prefix) => scopes.get(prefix)!.until <= now);
-  if (unpaused.length >= MOST_SCOPES) scopes.delete(unpaused[0]!);
-  else if (scopes.size >= MOST_WITH_PAUSES) scopes.delete(scopes.keys().next().value!);
+  const [prefix, oldest] = scopes.entries().next().value!;
+  scopes.delete(prefix);
+  if (oldest.until > now && scopes.size < MOST_WITH_PAUSES) scopes.set(prefix, oldest);
 }
 
 /** Finds or adds a scope, as the one that was last heard of. */
@@ -73,8 +73,7 @@ function touch(scopes: Scopes, prefix: string, now: number): Scope {
   const known = scopes.get(prefix);
   const scope = known?.run ? known : { run: 0, parts: 0, triedAt: now, tries: 0, since: now, heardAt: now, until: now };
   scope.heardAt = now;
-  scopes.delete(prefix);
-  makeRoom(scopes, now);
+  if (!scopes.delete(prefix)) makeRoom(scopes, now);
   scopes.set(prefix, scope);
   return scope;
 }

@@ -50,7 +50,7 @@ const LONGEST_SHARED_WAIT = 5000;
 function showsRate({ pace, all, recoveredAt, isBlind }: Learning, { since }: Trouble, call: Call): boolean {
   const lasted = call.sentAt - since;
   // Under a configured limit, requests that bunched can be refused for a whole window.
-  const window = Math.max(0, ...limitsOf(call).map(({ per }) => per));
+  const window = Math.max(0, ...limitsOf(call.job).map(({ per }) => per));
   if (pace.gap || (isBlind && lasted >= Math.min(2 * window, REPEAT_WITHIN))) return true;
   const isBlip = lasted < BLIP && all.accepted >= LONG_RUN;
   return !isBlip && since < recoveredAt + (window ? JITTER_SPAN : REPEAT_WITHIN);

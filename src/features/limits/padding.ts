@@ -2,7 +2,8 @@ import type { Timer } from '../../core/clock.js';
 import type { Feature } from '../../core/feature.js';
 import { stateOf } from '../../core/lanes.js';
 import { LONGEST_PAD, type Limit } from '../../core/limit.js';
-import type { Call, Meter } from '../../core/model.js';
+import type { Call, Job, Meter, Route } from '../../core/model.js';
+import { obtain } from '../../utils/maps.js';
 import { allowanceFor, newWay, noteOver, noteTaken, type Way } from './way.js';
 
 /** What `resourceTiming` shares. */
@@ -17,7 +18,11 @@ const LONE_HOLD = 2000;
 const SHARED_HOLD = 10_000;
 const REPORTED_HOLD = 60_000;
 
-export const limitsOf = ({ lane }: Pick<Call, 'lane'>): Limit[] => lane.budgets.flatMap(({ plan }) => plan.limits);
+const limitsByRoute = new WeakMap<Route, Limit[]>();
+
+/** The limits of all the rules that match a job. */
+export const limitsOf = ({ route }: Job): readonly Limit[] =>
+  obtain(limitsByRoute, route, () => route.plans.flatMap(({ limits }) => limits));
 
 /**
  * Dates each slot by when its request reached the server, so that neither jitter nor slow replies cost a refusal or much
@@ -47,7 +52,7 @@ export const padding: Feature = {
       if (floorFor(call) !== undefined) return now < call.sentAt + REPORTED_HOLD;
       // A slow route looks the same as one held request, and a slow server the same as a slow first connection.
       // The first replies after a hold look like those of a slow server too, and must not end the hold of the others.
-      if (awaited.size > 1 && !allowanceFor(way, limitsOf(call))) awaited.set(call, SHARED_HOLD);
+      if (awaited.size > 1 && !allowanceFor(way, limitsOf(call.job))) awaited.set(call, SHARED_HOLD);
       // A reply to a much later call shows that the way was clear.
       return now < call.sentAt + awaited.get(call)! && way.answeredAt < call.sentAt + RENEW_EVERY;
     }
@@ -80,17 +85,17 @@ export const padding: Feature = {
       initial: newWay,
       readyAt: () => 0,
       take(way, call, now) {
-        if (!limitsOf(call)[0]) return;
+        if (!limitsOf(call.job)[0]) return;
         noteTaken(way, now);
         awaited.set(call, LONE_HOLD);
         // A call on its own has nothing to bunch with, and needs no timer unless it is slow to leave.
         if (jobs.all.size > 1) watch();
-        else queueMicrotask(() => call.sentAt || watch());
+        else void Promise.resolve().then(() => call.sentAt || watch());
       },
       renew: (way, { arrivedBy }) => void (way.likelyBy = Math.max(way.likelyBy, arrivedBy)),
       observe(way, call, now) {
         forget(call);
-        if (call.verdict && limitsOf(call)[0]) call.arrivedBy = noteOver(way, call, floorFor(call), now);
+        if (call.verdict && limitsOf(call.job)[0]) call.arrivedBy = noteOver(way, call, floorFor(call), now);
       },
       usage: () => 0,
     };
@@ -100,7 +105,7 @@ export const padding: Feature = {
       onSend(_jobs, call) {
         if (!awaited.has(call) || floorFor(call) !== undefined) return;
         const way = wayOf(call);
-        const allowance = allowanceFor(way, limitsOf(call));
+        const allowance = allowanceFor(way, limitsOf(call.job));
         if (!allowance || (!way.trips.length && call.sentAt < way.warmAt)) return;
         forget(call);
         dispatcher.inRound((now) => date(call, Math.max(call.sentAt + allowance, way.warmAt), now));

@@ -14,7 +14,7 @@ export interface Quota {
   readAt: number;
   /** The window may end as early as this. The last unit is kept to find out, which cannot be refused. */
   checkAt: number;
-  /** The calls that no reading has told of yet, by id, each with the time after which it is no longer waited for. */
+  /** The calls that no reading has told of yet, in groups, each with the time after which it is no longer waited for. */
   open: Map<number, [takenAt: number, requests: number, until: number]>;
   /** When it was last read while other calls were out. */
   rushedAt: number;
@@ -23,6 +23,8 @@ export interface Quota {
 
 // In a longer window, a second that is lost to rounding hardly counts.
 const SHORT_WINDOW = 15_000;
+/** Calls that are taken this close together make one group, so that the groups are few however many are out. */
+const GRAIN = 100;
 
 export const newQuota = (): Quota => ({
   scopes: new Map(),
@@ -35,6 +37,18 @@ export const newQuota = (): Quota => ({
   rushedAt: 0,
   hasRefused: false,
 });
+
+/** Counts a call as out until then, and returns the key of its group. */
+export function addOpen({ open }: Quota, { takenAt, requests }: Call, until: number): number {
+  const key = Math.floor(until / GRAIN);
+  open.set(key, [takenAt, requests + (open.get(key)?.[1] ?? 0), until]);
+  return key;
+}
+
+export function removeOpen({ open }: Quota, key: number, requests: number): void {
+  const group = open.get(key);
+  if (group && (group[1] -= requests) <= 0) open.delete(key);
+}
 
 /** Takes in what the reply to a call says. `backlog` is how many more requests wait. */
 export function update(quota: Quota, reading: Reading, { sentAt, repliedAt }: Call, backlog: number): void {
@@ -67,8 +81,8 @@ export function allowsAt({ remaining, resetAt, checkAt, open }: Quota, load: Loa
   if (resetAt > now && left < requests) return isKeepingOne ? checkAt : resetAt;
   let unanswered = isForecast ? 1 : requests;
   let lookAt = now + LONGEST_PAD;
-  for (const [id, [takenAt, count, until]] of open) {
-    if (until <= now) open.delete(id);
+  for (const [key, [takenAt, count, until]] of open) {
+    if (until <= now) open.delete(key);
     else if (takenAt + LONGEST_PAD <= now) left -= resetAt > now ? count : 0;
     else {
       unanswered += count;

@@ -8,26 +8,33 @@ import { obtain } from '../../utils/maps.js';
 import { limitsOf } from './padding.js';
 import { shapeOf, withoutIds } from './pressure.js';
 import { readQuotas, type Reading } from './quota-headers.js';
-import { allowsAt, newQuota, update, type Quota } from './quota.js';
+import { noteHeard, quotasNear, sweep, type Quotas } from './quota-index.js';
+import { addOpen, allowsAt, newQuota, removeOpen, update, type Quota } from './quota.js';
 import { refusals, wouldRatherBeTold } from './refusals.js';
-
-type Quotas = Map<string, Quota>;
 
 /** A reply that takes longer is a long poll's, or went to a tab that has gone. */
 const LONGEST_REPLY = 10_000;
 /** A quota has a name, so fewer routes must agree than after refusals. */
 const AGREEING = 3;
 const MANY_PARTS = 20;
-const MEMORY = 60_000;
+/** How many of the calls that are out a new quota looks at. */
+const MOST_ADOPTED = 256;
 /** Discord counts each bucket apart for each of these. */
 const MAJOR_RESOURCE = /\/(channels|guilds|webhooks)\/\d+/;
 
 function quotaMeter(core: Core): Meter<Quotas> {
+  /** The quotas that count a call as out, by id, each with the call's group and its requests. */
+  const counted = new WeakMap<Call, Map<string, [key: number, requests: number]>>();
+
+  function count(id: string, quota: Quota, call: Call, until: number): void {
+    obtain(counted, call, () => new Map()).set(id, [addOpen(quota, call, until), call.requests]);
+  }
+
   /** The quotas that govern a route. */
-  function governing(quotas: Quotas, endpoint: Endpoint | undefined, now: number): [Quota, Standing][] {
+  function governing(quotas: Quotas, endpoint: Endpoint | undefined, now: number): [Quota, Standing, id: string][] {
     if (!quotas.size || !endpoint) return [];
     const prefixes = core.prefixesOf(endpoint);
-    return [...quotas.values()].flatMap((quota): [Quota, Standing][] => {
+    return [...quotasNear(quotas, prefixes)].flatMap(([id, quota]): [Quota, Standing, id: string][] => {
       // In a rush, more routes would be out before several have been heard from. For a moment, one speaks for them.
       const standing = standingOf(quota.scopes, prefixes, now < quota.rushedAt + LONGEST_PAD ? 1 : AGREEING);
       if (!standing) return [];
@@ -36,7 +43,7 @@ function quotaMeter(core: Core): Meter<Quotas> {
       const depth = prefixes.indexOf(standing.prefix);
       const isId = shape.path.split('/')[depth] === '*' && quota.shapes.has(core.prefixesOf(shape)[depth + 1]!);
       const isKnown = isId && standing.shared.some(({ run }) => run >= AGREEING);
-      return [[quota, isKnown ? { ...standing, tryAt: Infinity } : standing]];
+      return [[quota, isKnown ? { ...standing, tryAt: Infinity } : standing, id]];
     });
   }
 
@@ -49,11 +56,13 @@ function quotaMeter(core: Core): Meter<Quotas> {
   }
 
   /** The calls that are out when a quota is first heard of may count in it too. Only those like this one surely do. */
-  function startQuota({ job, lane }: Call, now: number): Quota {
+  function startQuota(id: string, { job, lane }: Call, now: number): Quota {
     const quota = newQuota();
+    const shape = shapeOf(job.request);
+    let adopted = 0;
     for (const other of lane.budgets[0]!.calls) {
-      const isAlike = shapeOf(other.job.request) === shapeOf(job.request);
-      quota.open.set(other.id, [other.takenAt, other.requests, now + (isAlike ? LONGEST_REPLY : LONGEST_PAD)]);
+      if (++adopted > MOST_ADOPTED) break;
+      count(id, quota, other, now + (shapeOf(other.job.request) === shape ? LONGEST_REPLY : LONGEST_PAD));
     }
     return quota;
   }
@@ -62,9 +71,10 @@ function quotaMeter(core: Core): Meter<Quotas> {
     const { job, lane, refused } = call;
     const resource = reading.id.endsWith(' null') ? undefined : MAJOR_RESOURCE.exec(job.request.path)?.[0];
     const id = resource ? `${reading.id} ${core.prefixesOf({ method: '', path: resource }).at(-1)}` : reading.id;
-    const quota = obtain(quotas, id, () => startQuota(call, now));
+    const quota = obtain(quotas, id, () => startQuota(id, call, now));
     for (const { request } of call.jobs) {
       const prefixes = core.prefixesOf(request);
+      for (const prefix of prefixes) noteHeard(quotas, id, prefix);
       // One more id would only push out what is known of other routes.
       if ((standingOf(quota.scopes, prefixes)?.nearest.parts ?? 0) >= MANY_PARTS) continue;
       include(quota.scopes, prefixes, now);
@@ -91,18 +101,16 @@ function quotaMeter(core: Core): Meter<Quotas> {
       return time;
     },
     take(quotas, call, now) {
-      const { id, job, requests } = call;
-      for (const [quota, standing] of governing(quotas, job.request, now)) {
+      const { job } = call;
+      for (const [quota, standing, id] of governing(quotas, job.request, now)) {
         if (waitFor(quota, job, { ...call, requests: 1 }, now) > now) noteTry(standing, now);
-        quota.open.set(id, [now, requests, now + LONGEST_REPLY]);
+        count(id, quota, call, now + LONGEST_REPLY);
       }
     },
     observe(quotas, call, now) {
       const { job, refused, sentAt, repliedAt } = call;
-      for (const [id, quota] of quotas) {
-        quota.open.delete(call.id);
-        if (now > Math.max(quota.resetAt, quota.readAt) + MEMORY && !quota.open.size) quotas.delete(id);
-      }
+      counted.get(call)?.forEach((group, id) => quotas.has(id) && removeOpen(quotas.get(id)!, ...group));
+      sweep(quotas, now);
       const response = responseOf(call.verdict?.result);
       const readings = response ? readQuotas(response.headers, call.cost) : [];
       if (!response || (!readings[0] && !quotas.size)) return;
@@ -111,8 +119,9 @@ function quotaMeter(core: Core): Meter<Quotas> {
       const heard = readings.map((reading) => hear(quotas, reading, call, now));
       // These may have come from in front of the limiter.
       if (refused[0] || response.status === 429 || response.status >= 500) return;
-      for (const quota of quotas.values())
-        if (!heard.includes(quota)) free(quota.scopes, core.prefixesOf(job.request), now);
+      const prefixes = core.prefixesOf(job.request);
+      for (const quota of quotasNear(quotas, prefixes).values())
+        if (!heard.includes(quota)) free(quota.scopes, prefixes, now);
     },
     usage: (quotas, now) => Number([...quotas.values()].some(({ remaining, resetAt }) => !remaining && resetAt > now)),
     scopeOf(quotas, endpoint) {

@@ -25,6 +25,7 @@ interface Shared {
 /** How long a person waits for a login or a one-time code to be taken. */
 const PERSONAL_PATIENCE = 10_000;
 const ROUNDING = 1500;
+const MAY_REFUSE = [403, 429, 503];
 
 export const pressureOf = (core: Core): Pressure => core.peer<Shared>('refusals')!.pressure;
 
@@ -68,6 +69,7 @@ export const refusals: Feature<{ settings: RefusalSettings }> = {
     /** Whether a reply says that the request did not run, and the wait that it names, or 0. */
     function read(job: Job, { status, headers }: Response): [isRefusal: boolean, wait: number] {
       const asked = readRetryAfter(headers) ?? 0;
+      if (asked && status === 429) return [true, asked];
       const quotas = readQuotas(headers, costOf(job));
       const spent = quotas.filter(({ remaining }) => !remaining);
       const wait = asked || Math.max(0, ...spent.map(({ resetIn }) => resetIn));
@@ -87,11 +89,12 @@ export const refusals: Feature<{ settings: RefusalSettings }> = {
     }
 
     function decide(job: Job, result: Result, response: Response, said?: boolean | number): Verdict {
-      if (response.status >= 400 || said || said === 0) {
+      const isDeclared = !!said || said === 0;
+      if (isDeclared || (said !== false && MAY_REFUSE.includes(response.status))) {
         const [isRefusal, wait] = read(job, response);
-        if (typeof said === 'number') return afterRefusal(job, result, said > 0 ? said : wait);
-        if (said ?? isRefusal) return afterRefusal(job, result, wait);
-      } else pressure.noteSuccess(job, clock.now());
+        if (isDeclared || isRefusal)
+          return afterRefusal(job, result, typeof said === 'number' && said > 0 ? said : wait);
+      } else if (response.status < 400) pressure.noteSuccess(job, clock.now());
       return { kind: 'final', result };
     }
 

@@ -54,7 +54,7 @@ export const resourceTiming: Feature = {
       shared,
       onSend(_jobs, call) {
         const { request } = call.job;
-        if (!globalThis.document || !limitsOf(call)[0]) return;
+        if (!globalThis.document || !limitsOf(call.job)[0]) return;
         const { sent } = obtain(origins, request.origin, () => ({ heldAt: 0, sent: new Set<string>(), trips: [] }));
         if (sent.add(request.url).size > MOST_UNREPORTED) sent.clear();
         if (observer) return;

@@ -43,7 +43,7 @@ export function recordTrip(trips: number[], trip: number): void {
 
 /** No trip is expected to be quicker. The true fastest lies below the fastest seen, by less than the fastest few lie apart. */
 export function floorOf(trips: number[]): number {
-  const sorted = Float64Array.from(trips).toSorted();
+  const sorted = new Float64Array(trips).toSorted();
   return Math.max(0, 2 * (sorted[0] ?? 0) - (sorted[FEW - 1] ?? Infinity));
 }
 
@@ -72,7 +72,7 @@ export function noteOver(way: Way, call: Call, floor: number | undefined, now: n
 }
 
 /** How long after its send a request is taken to have arrived; nothing if its reply is worth waiting for. */
-export function allowanceFor({ trips, floor, strikes }: Way, limits: Limit[]): number | undefined {
+export function allowanceFor({ trips, floor, strikes }: Way, limits: readonly Limit[]): number | undefined {
   // How long the shortest limit takes to empty.
   const cycle = Math.min(...limits.map((limit) => (capacityOf(limit) * limit.per) / (limit.cost ?? limit.requests!)));
   const affordable = Math.min(AFFORDABLE_PAD * 2 ** strikes, LONGEST_STRUCK_PAD);
