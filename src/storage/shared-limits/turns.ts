@@ -1,5 +1,6 @@
 import { costOf } from '../../core/job.js';
 import { stateOf } from '../../core/lanes.js';
+import { LONGEST_PAD } from '../../core/limit.js';
 import type { Budget, Job } from '../../core/model.js';
 
 /** A tab that waits at a budget, and what its first request needs. The one that has waited longest comes first. */
@@ -20,10 +21,13 @@ export const TURNS = 'turns';
 const OFFER = 40;
 const STARVING_AFTER = 30_000;
 
-/** When a tab's request fits. Only the tab itself knows the route, which the server's meters go by. */
-function fitsAt(budget: Budget, { cost, priority, wakeAt }: Turn, now: number): number {
+/**
+ * When a tab's request fits. Only the tab itself knows the route, which the server's meters go by. One that expects to
+ * go soon may be waiting only for the replies that this tab has just had, so it is asked if it is the more urgent.
+ */
+function fitsAt(budget: Budget, { cost, priority, wakeAt }: Turn, ownPriority: number, now: number): number {
   const { limits, meters } = budget.plan;
-  if (!limits.length) return wakeAt > now ? Infinity : now;
+  if (!limits.length) return wakeAt > now + (priority > ownPriority ? LONGEST_PAD : 0) ? Infinity : now;
   return Math.max(
     ...meters.map((meter) => meter.readyAt(stateOf(budget, meter), { requests: 1, cost, priority }, now)),
   );
@@ -40,7 +44,7 @@ export function givesWayUntil(budget: Budget, turns: Turn[], tab: string, priori
     !isStarving &&
     (rankOf(turn) > priority || (rankOf(turn) === priority && (place < 0 || index < place)));
   for (const turn of turns.filter(isAhead)) {
-    const time = fitsAt(budget, turn, now);
+    const time = fitsAt(budget, turn, priority, now);
     if (time === Infinity) continue;
     // Room is saved up for a costly request.
     if (time > now) return time;
