@@ -5,10 +5,22 @@ import { hash } from '../../utils/hash.js';
 import { randomId } from '../../utils/random-id.js';
 import type { SetValue, SharedValues } from '../log/values.js';
 import { settleLeftovers } from './leftovers.js';
-import { decode, encode, isWhole, seal } from './snapshot.js';
+import { decode, encode, isWhole, newsOf, seal } from './snapshot.js';
 import { givesWayUntil, noteTurn, TURNS, type Turn } from './turns.js';
 
 const MEMORY = 60_000;
+/** A tab that has had a budget to itself for so long writes the mere count of its successes only this often. */
+const ALONE_AFTER = 1000;
+const COUNT_EVERY = 100;
+
+/** What the disk has of a budget, as this tab would write it. */
+interface Saved {
+  text: string;
+  news?: string;
+  /** When this tab wrote it, and when it last read another's version. */
+  writtenAt: number;
+  loadedAt: number;
+}
 
 // A budget's key may hold a partition's value, which can be a secret.
 const idOf = (budget: Budget): string => `limits 2 ${hash(budget.key)}`;
@@ -24,8 +36,7 @@ export function createLedger(
   const known = new WeakSet<Budget>();
   /** Those that no job of this page has come up for yet. */
   const unused = new WeakSet<Budget>();
-  /** What the disk has of each, as this tab would write it. */
-  const saved = new WeakMap<Budget, string>();
+  const saved = new WeakMap<Budget, Saved>();
   /** Those that may have changed since they were last written. */
   const touched = new Set<Budget>();
   /** A tab that has the turn keeps it for the whole round. */
@@ -37,7 +48,8 @@ export function createLedger(
     if (!budget || !isWhole(snapshot)) return;
     Object.assign(budget.states, decode(snapshot, clock));
     // One from the future is written again, or it would be from just now for ever.
-    saved.set(budget, snapshot.wallAt > Date.now() ? '' : encode(budget)[0]);
+    const text = snapshot.wallAt > Date.now() ? '' : encode(budget)[0];
+    saved.set(budget, { text, writtenAt: 0, loadedAt: clock.now() });
     dispatcher.wake(budget);
     core.changed();
   }
@@ -86,11 +98,15 @@ export function createLedger(
   function save(budget: Budget, set: SetValue): void {
     const now = clock.now();
     noteTurn(budget, stateOf(budget, turnMeter) as Turn[], tab, now);
+    const last = saved.get(budget) ?? { text: '', writtenAt: 0, loadedAt: 0 };
+    const news = now > last.loadedAt + ALONE_AFTER && !budget.plan.limits.length ? newsOf(budget) : undefined;
+    // A call that is out brings another round, which writes it.
+    if (news && news === last.news && budget.calls.size && now < last.writtenAt + COUNT_EVERY) return;
     const [text, latest] = encode(budget);
-    if (text === saved.get(budget)) return;
+    if (text === last.text) return;
     const longest = Math.max(0, ...budget.plan.limits.map(({ per, burst = 1 }) => per * burst));
     set(idOf(budget), seal(text, clock), Math.max(now, latest) + longest + MEMORY);
-    saved.set(budget, text);
+    saved.set(budget, { ...last, text, news, writtenAt: now });
   }
 
   /** The calls go as soon as the round is over. No other tab can read the budgets until its changes are committed. */
@@ -138,7 +154,7 @@ export function createLedger(
     gate({ lane }) {
       for (const budget of lane.budgets) {
         touched.add(budget);
-        if (unused.delete(budget)) settleLeftovers(budget, lane.budgets[0]!, clock.now());
+        if (isInRound && unused.delete(budget)) settleLeftovers(budget, lane.budgets[0]!, clock.now());
       }
     },
     transact,

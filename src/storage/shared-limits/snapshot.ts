@@ -19,7 +19,7 @@ const EARLIEST_TIME = 1e12;
 const checksumOf = ({ text, at, wallAt }: Omit<Snapshot, 'checksum'>): string => hash(`${at} ${wallAt} ${text}`);
 
 /** The shared states as JSON, and the latest time in them. */
-export function encode({ states, plan }: Budget): [text: string, latest: number] {
+export function encode({ states, plan }: Pick<Budget, 'states' | 'plan'>): [text: string, latest: number] {
   const shared = plan.meters.filter(({ isLocal }) => !isLocal).map(({ key }) => [key, states[key]]);
   let latest = 0;
   const text = JSON.stringify(Object.fromEntries(shared), (_key, value: unknown) => {
@@ -28,6 +28,10 @@ export function encode({ states, plan }: Budget): [text: string, latest: number]
   });
   return [text, latest];
 }
+
+/** The same without the count of successes that `learnedRates` keeps, which holds nobody back before a refusal. */
+export const newsOf = ({ states, plan }: Budget): string =>
+  encode({ plan, states: { ...states, rate: { ...(states.rate as object), all: undefined } } })[0];
 
 export function seal(text: string, clock: Clock): Snapshot {
   const at = clock.now();

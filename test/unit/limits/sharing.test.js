@@ -2,7 +2,7 @@
 import { WaitTimeoutError } from 'sluice-fetch';
 import { describe, expect, test, vi } from 'vitest';
 import { fixed, sliding } from './limiters.js';
-import { advance, createServer, drain, finish, times, useSimulation } from './simulator.js';
+import { advance, createServer, drain, finish, sleep, times, useSimulation } from './simulator.js';
 import { createProfile } from './tabs.js';
 
 useSimulation();
@@ -237,4 +237,37 @@ describe('a damaged budget on disk', () => {
     for (const value of junk) await expectHarmless(() => value);
     await expectHarmless((entry) => ({ ...entry, text: entry.text.replace(/\d+/g, '1e18') }));
   });
+});
+
+describe('a tab that has a server without limits to itself', () => {
+  test('does not write for each reply of a backlog, and leaves the whole count', async () => {
+    const { profile } = open({ up: [1, 5] });
+    const { elapsed } = await drain(profile.openTab({ concurrency: 6 }), 600);
+    await advance(10);
+    expect(profile.writes).toBeLessThan(elapsed / 100 + 3);
+    expect(JSON.stringify([...profile.disk])).toContain(String.raw`\"accepted\":600`);
+  });
+
+  test('writes a refusal at once, while other calls are out', async () => {
+    const respond = ({ path }) => (path === '/a' ? { status: 429, headers: { 'retry-after': 3 } } : sleep(1000));
+    const { server, profile } = open({ respond });
+    const first = profile.openTab({});
+    void first.get('/slow');
+    void first.get('/a');
+    await advance(20);
+    void profile.openTab({}).get('/a');
+    await advance(500);
+    expect(server.paths()).toEqual(['/slow', '/a']);
+  });
+});
+
+test("urgent requests get the rest of a quota that another tab's backlog is spending", async () => {
+  const { profile } = open({ up, down: 20, limiter: fixed(20, 2000), dialect: 'standard' });
+  const [busy, clicked] = [profile.openTab({}), profile.openTab({}, { lag: 3 })];
+  await finish(clicked.get('/notes'));
+  times(100, () => busy.get('/notes'));
+  await advance(75);
+  const startedAt = Date.now();
+  await finish(Promise.all(times(4, () => clicked.get('/notes', { priority: 10 }))));
+  expect(Date.now() - startedAt).toBeLessThan(500);
 });
