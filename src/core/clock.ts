@@ -22,7 +22,8 @@ const LONGEST_TIMEOUT = 2 ** 31 - 1;
 /** Any number of deadlines on one platform timer. */
 export function createClock(): Clock {
   let timers = new SortedList<Timer>();
-  let latest = 0;
+  // 0 stands for "never" in calls and meters, and a test's clock may start there.
+  let latest = 1;
   let lastWall = 0;
   let offset = 0;
   let created = 0;

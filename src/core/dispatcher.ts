@@ -1,3 +1,4 @@
+import { guarded } from '../utils/guarded.js';
 import { precedes } from '../utils/sorted-list.js';
 import type { Clock } from './clock.js';
 import { costOf } from './job.js';
@@ -38,6 +39,7 @@ export function createDispatcher(
   line: Line,
   jobs: Lifecycle,
   start: (call: Call) => void,
+  report: (error: unknown) => void,
 ): Dispatcher {
   // Meters change only within a round, since only a round has their shared state to itself.
   const changes: ((now: number) => void)[] = [];
@@ -47,6 +49,19 @@ export function createDispatcher(
   let busySince = 0;
   // Calls of all tabs can meet in one meter, so each tab numbers its own from somewhere else.
   let lastCallId = Math.floor(Math.random() * 2 ** 29);
+
+  // A meter may be the app's own, and must not stop the round for every other request.
+  const tidy = guarded(lanes.tidy, report);
+
+  function tellMeters(budget: Budget, news: 'take' | 'observe', call: Call, now: number): void {
+    for (const meter of budget.plan.meters) {
+      try {
+        meter[news](stateOf(budget, meter), call, now);
+      } catch (error) {
+        report(error);
+      }
+    }
+  }
 
   function schedule(): void {
     if (state !== 'idle') return;
@@ -86,9 +101,9 @@ export function createDispatcher(
     const { lane, request } = job;
     const scopeIn = (each: Meter): ReturnType<NonNullable<Meter['scopeOf']>> =>
       each.scopeOf?.(stateOf(budget, each), request);
-    const second = readyAt > now + 1000 ? String(Math.ceil(readyAt / 1000)) : lane.scope;
+    const dueSecond = readyAt > now + 1000 ? String(Math.ceil(readyAt / 1000)) : lane.scope;
     // Jobs that could share a call stay together for as long as they wait equally long.
-    const scope = lane.planner ? second : budget.plan.meters.map((each) => scopeIn(each)?.prefix).join();
+    const scope = lane.planner ? dueSecond : budget.plan.meters.map((each) => scopeIn(each)?.prefix).join();
     if (readyAt > deadlineOf(job, jobs.isDurable(job), scopeIn(meter)?.since ?? now)) jobs.end(job, expired(job));
     else if (scope !== lane.scope) jobs.place(job, job.route, scope);
     else {
@@ -147,7 +162,7 @@ export function createDispatcher(
   function charge(call: Call, now: number): void {
     for (const budget of call.lane.budgets) {
       budget.usedAt = now;
-      for (const meter of budget.plan.meters) meter.take(stateOf(budget, meter), call, now);
+      tellMeters(budget, 'take', call, now);
     }
   }
 
@@ -160,7 +175,7 @@ export function createDispatcher(
       budget.calls.delete(call);
       if (hasReply)
         budget.duration += (call.repliedAt - call.takenAt - budget.duration) * (budget.duration ? SMOOTHING : 1);
-      for (const meter of budget.plan.meters) meter.observe(stateOf(budget, meter), call, now);
+      tellMeters(budget, 'observe', call, now);
       wake(budget);
     }
   }
@@ -169,7 +184,11 @@ export function createDispatcher(
   function pick(job: Job, now: number): Call | undefined {
     const { lane } = job;
     if (!jobs.admit(job) || line.first() !== job) return undefined;
-    for (const budget of lane.budgets) if (!hasRoom(budget, job, now)) return undefined;
+    try {
+      for (const budget of lane.budgets) if (!hasRoom(budget, job, now)) return undefined;
+    } catch (error) {
+      return void jobs.reject(job, error);
+    }
     if (lane.planner?.holdsBack(now)) return undefined;
     const call = openCall(job, now);
     lane.planner?.gather(call, now);
@@ -199,7 +218,7 @@ export function createDispatcher(
     if (picked >= MAX_JOBS_PER_ROUND) continueSoon(now);
     else busySince = 0;
     if (changes.length) schedule();
-    lanes.tidy(now);
+    tidy(now);
     for (const hook of hooks.onChange) hook();
     return calls;
   }

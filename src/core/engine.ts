@@ -1,14 +1,15 @@
-import { aFunction, anObject, checkOptions, type Checks } from '../utils/check.js';
+import { aFunction, anObject, check, checkOptions, type Checks } from '../utils/check.js';
+import { guarded } from '../utils/guarded.js';
 import { createClock } from './clock.js';
 import { createDispatcher } from './dispatcher.js';
-import type { Core, CoreMembers, Feature } from './feature.js';
+import type { Core, CoreMembers, Feature, Parts } from './feature.js';
 import { createIntake } from './intake.js';
 import { costOf } from './job.js';
 import { createLanes } from './lanes.js';
 import { createLifecycle } from './lifecycle.js';
 import { createLine } from './line.js';
 import { enforceMaxWait } from './max-wait.js';
-import { cover, createNetwork } from './network.js';
+import { createNetwork, rememberGlobal } from './network.js';
 import { pauseAfterRefusal } from './pause.js';
 import { checkCost } from './request-options.js';
 import { createRouter } from './router.js';
@@ -40,15 +41,18 @@ export function createEngine(
 
   const hooks = createHooks();
   const shared = new Map<string, unknown>();
-  const report: Core['report'] = (error, job) => hooks.onError.forEach((hook) => hook(error, job));
+  const report: Core['report'] = (error, job) =>
+    hooks.onError.length
+      ? hooks.onError.forEach((hook) => guarded(hook, console.error)(error, job))
+      : console.error(error);
   const clock = createClock();
   const prefixesFor: Core['prefixesOf'] = (endpoint) => prefixesOf(endpoint).map(hooks.conceal[0] ?? String);
   const router = createRouter(options.rules ?? { '*': {} }, schema, hooks, pauseAfterRefusal(prefixesFor));
   const network = createNetwork(hooks, options.fetch);
   const lanes = createLanes(hooks);
   const line = createLine(clock, () => dispatcher.schedule());
-  const jobs = createLifecycle(hooks, clock, lanes, line);
-  const dispatcher = createDispatcher(hooks, clock, lanes, line, jobs, (call) => sender.start(call));
+  const jobs = createLifecycle(hooks, clock, lanes, line, report);
+  const dispatcher = createDispatcher(hooks, clock, lanes, line, jobs, (call) => sender.start(call), report);
   const sender = createSender(hooks, clock, jobs, network, dispatcher.complete, report);
   const intake = createIntake(hooks, clock, schema, router, jobs, network);
   const core: Core = {
@@ -78,17 +82,22 @@ export function createEngine(
     },
   };
 
-  cover(intake.fetch);
-  // The rules may have changed since the job was called.
-  attach(hooks, { gate: (job) => checkCost(job.route, costOf(job), job.priority) });
-  attach(hooks, { onRetryNow: dispatcher.retryNow });
-  attach(hooks, followSignals(jobs));
-  attach(hooks, enforceMaxWait(clock, jobs, line));
-  for (const feature of features) {
-    const parts = feature.setUp(core);
-    attach(hooks, parts);
-    shared.set(feature.name, parts.shared);
-    Object.assign(members, parts.members);
+  function add(name: string, parts: Parts): void {
+    check(parts, anObject, name, 'what setUp returns');
+    const { members: added, shared: own, ...seams } = parts;
+    attach(hooks, seams, name, report);
+    shared.set(name, own);
+    Object.assign(members, added);
   }
+
+  rememberGlobal(intake.fetch);
+  add(where, {
+    // The rules may have changed since the job was called.
+    gate: (job) => checkCost(job.route, costOf(job), job.priority),
+    onRetryNow: dispatcher.retryNow,
+    ...followSignals(jobs),
+    ...enforceMaxWait(clock, jobs),
+  });
+  for (const feature of features) add(feature.name, feature.setUp(core));
   return members;
 }

@@ -1,5 +1,5 @@
 import { headOf } from '../http/capture.js';
-import { aText, check } from '../utils/check.js';
+import { check, type Check } from '../utils/check.js';
 import { obtain } from '../utils/maps.js';
 import { SortedList } from '../utils/sorted-list.js';
 import { createWaitlist } from './line.js';
@@ -10,13 +10,15 @@ import type { Group, Hooks } from './seams.js';
 export interface Lanes {
   readonly budgets: ReadonlyMap<string, Budget>;
   all(): Lane[];
-  /** Throws what the rule's own functions throw. */
+  /** Throws what the rule's own functions throw. A job that only moves to a `scope` keeps its partitions. */
   laneFor(job: Job, scope?: string): Lane;
   /** Drops what nothing uses any more. It does the work only now and then. */
   tidy(now: number): void;
   /** Forgets every lane, because the rules have changed. Budgets keep their counts. */
   reset(): void;
 }
+
+const aPartition: Check = ['a string', (value) => typeof value === 'string' || typeof value === 'number'];
 
 const TIDY_EVERY = 10_000;
 const MEMORY = 60_000;
@@ -27,10 +29,11 @@ export const stateOf = (budget: Budget, meter: Meter): unknown => (budget.states
 export const usageOf = (budget: Budget, now: number): number =>
   Math.max(0, ...budget.plan.meters.map((meter) => meter.usage(stateOf(budget, meter), now)));
 
-export const createLane = (budgets: Budget[], scope = ''): Lane => ({
+export const createLane = (budgets: Budget[], partitions?: string[], scope = ''): Lane => ({
   priority: 0,
   order: 0,
   budgets,
+  partitions,
   scope,
   queued: new SortedList(),
   held: new SortedList(),
@@ -43,9 +46,12 @@ export const createLane = (budgets: Budget[], scope = ''): Lane => ({
 function partitionOf(job: Job, { partition }: BudgetPlan): string {
   if (!partition) return '';
   const value = partition(headOf(job.request));
-  check(value, aText, `rule "${job.route.sources.partition}"`, 'what partition returns');
+  check(value, aPartition, `rule "${job.route.sources.partition}"`, 'what partition returns');
   return String(value);
 }
+
+const partitionsOf = (job: Job): string[] | undefined =>
+  job.route.sources.partition ? job.route.plans.map((plan) => partitionOf(job, plan)) : undefined;
 
 export function createLanes(hooks: Hooks): Lanes {
   const budgets = new Map<string, Budget>();
@@ -80,13 +86,14 @@ export function createLanes(hooks: Hooks): Lanes {
   function laneFor(job: Job, scope?: string): Lane {
     const { plans, laneKey } = job.route;
     const origin = job.request.origin!;
-    const partitions = job.route.sources.partition && plans.map((plan) => partitionOf(job, plan));
+    const partitions = scope === undefined ? partitionsOf(job) : job.lane.partitions;
     const group = groupOf(job);
     const key = partitions || group || scope ? JSON.stringify([origin, partitions, group?.key, scope]) : origin;
     const lanes = obtain(lanesByRoute, laneKey, () => new Map());
     return obtain(lanes, key, () => {
       const lane = createLane(
         plans.map((plan, index) => budgetFor(plan, origin, partitions?.[index] ?? '')),
+        partitions,
         scope,
       );
       lane.planner = group?.plan(lane);

@@ -32,11 +32,19 @@ export interface Lifecycle {
   answer(job: Job, result: Result): void;
   /** Only the first outcome counts. */
   end(job: Job, outcome: Outcome): void;
+  /** Ends a job because one of the app's own functions has thrown. */
+  reject(job: Job, error: unknown): void;
   /** Ends every job that waits, now or after its attempt. Resolves once none is left. */
   close(): Promise<void>;
 }
 
-export function createLifecycle(hooks: Hooks, clock: Clock, lanes: Lanes, line: Line): Lifecycle {
+export function createLifecycle(
+  hooks: Hooks,
+  clock: Clock,
+  lanes: Lanes,
+  line: Line,
+  report: (error: unknown) => void,
+): Lifecycle {
   const all = new Set<Job>();
   let drained: Promise<void> | undefined;
   let onDrained: (() => void) | undefined;
@@ -96,7 +104,7 @@ export function createLifecycle(hooks: Hooks, clock: Clock, lanes: Lanes, line: 
     const settling = hooks.settle.flatMap((hook) => hook(job, outcome) ?? []);
     if (!settling.length) return finish(job, outcome);
     if (all.has(job)) move(job, 'settling');
-    void Promise.all(settling).then(() => finish(job, outcome));
+    void Promise.all(settling.map((work) => work.catch(report))).then(() => finish(job, outcome));
   }
 
   function wait(job: Job, { hold, until }: Wait): void {
@@ -110,7 +118,6 @@ export function createLifecycle(hooks: Hooks, clock: Clock, lanes: Lanes, line: 
     end(job, result ? { kind: 'final', result } : cancelled(errorFor(job, ClosedError, 'the throttler was closed')));
   }
 
-  // Hooks call the app's own functions, which may throw.
   const reject = (job: Job, error: unknown): void => end(job, gaveUp(failure(error), 'rejected'));
 
   function admit(job: Job): boolean {
@@ -140,6 +147,7 @@ export function createLifecycle(hooks: Hooks, clock: Clock, lanes: Lanes, line: 
     wait,
     answer,
     end,
+    reject,
     get isClosed() {
       return drained !== undefined;
     },

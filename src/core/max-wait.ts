@@ -1,7 +1,6 @@
 import type { Clock, Timer } from './clock.js';
 import { isWaiting } from './job.js';
 import type { Lifecycle } from './lifecycle.js';
-import type { Line } from './line.js';
 import type { Job } from './model.js';
 import { expired } from './patience.js';
 import type { Seams } from './seams.js';
@@ -9,12 +8,12 @@ import type { Seams } from './seams.js';
 const LOOK_AGAIN_AFTER = 20;
 
 /** Ends a job that still waits when its `maxWait` is over. */
-export function enforceMaxWait(clock: Clock, jobs: Lifecycle, line: Line): Partial<Seams> {
+export function enforceMaxWait(clock: Clock, jobs: Lifecycle): Partial<Seams> {
   const timers = new WeakMap<Job, Timer>();
 
-  /** The library's own work is not a wait in the queue. */
+  /** The library's own work, such as a round that waits for the disk, is not a wait in the queue. */
   const isOnItsWay = (job: Job): boolean =>
-    job.phase === 'held' ? job.holds.every(({ blockedBy }) => !blockedBy) : line.first() === job;
+    job.phase === 'held' ? job.holds.every(({ blockedBy }) => !blockedBy) : !job.lane.waitlist.blockedBy;
 
   function watch(job: Job, time: number): void {
     const look = (): void =>

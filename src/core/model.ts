@@ -196,6 +196,8 @@ export interface Budget extends Waitlist {
 /** The jobs that need the same budgets and could share a call. It is ranked as its first queued job is. */
 export interface Lane extends Ranked {
   readonly budgets: readonly Budget[];
+  /** What `partition` said for each budget, if any rule has one. */
+  readonly partitions: string[] | undefined;
   /** The scopes that its jobs were in when the server's meters turned them away. `''` for all other jobs. */
   readonly scope: string;
   readonly queued: SortedList<Job>;

@@ -1,13 +1,13 @@
 import type { Hooks, Network } from './seams.js';
 
 /** For each throttler's own `fetch`, which an app may make the global by hand, the global that it found. */
-const covered = new WeakMap<object, typeof fetch>();
+const globalsFound = new WeakMap<object, typeof fetch>();
 
 /** The global `fetch`, looked up at each call so that later test doubles work. It is never a throttler's own. */
-export const globalFetch = (): typeof fetch => covered.get(globalThis.fetch) ?? globalThis.fetch;
+export const globalFetch = (): typeof fetch => globalsFound.get(globalThis.fetch) ?? globalThis.fetch;
 
-export function cover(throttled: typeof fetch): void {
-  covered.set(throttled, globalFetch());
+export function rememberGlobal(throttled: typeof fetch): void {
+  globalsFound.set(throttled, globalFetch());
 }
 
 /** `wrapped` is the function that the app asked the throttler to wrap. */

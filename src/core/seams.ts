@@ -1,4 +1,6 @@
 import type { Captured } from '../http/capture.js';
+import { refuse } from '../utils/check.js';
+import { guarded } from '../utils/guarded.js';
 import type { Limit } from './limit.js';
 import type { Call, Job, Lane, Meter, Outcome, Phase, Planner, Result, Verdict, Wait } from './model.js';
 
@@ -8,7 +10,10 @@ export interface Given {
   options: object | undefined;
 }
 
-/** Returns the request to send. To stop the attempt, it holds or ends the job. If it throws, the job ends. */
+/**
+ * Returns the request to send. To stop the attempt, it holds or ends the job. A feature whose step can take over a
+ * second `includes` the feature `padding`, which keeps the slot from ageing meanwhile.
+ */
 export type Step = (job: Job, request: Captured) => Captured | Promise<Captured>;
 
 export type Send = (job: Job, request: Captured) => Promise<Response>;
@@ -27,7 +32,11 @@ export interface Network {
   pass: typeof fetch;
 }
 
-/** Where a feature can take part, in the order of a request's life. Each seam asks the features one after another. */
+/**
+ * Where a feature can take part, in the order of a request's life. Each seam asks the features one after another, but
+ * only one feature can have `conceal`, `transact` or `network`. What a feature throws before the send rejects that
+ * request. What it throws as a judge, in `settle` or in a listener goes to `onError`, and stops nothing.
+ */
 export interface Seams {
   /** The meters to add to the budgets of a rule that has these limits. */
   meters(limits: readonly Limit[]): Meter[];
@@ -59,7 +68,7 @@ export interface Seams {
   network: Network;
   /** Returns the verdict so far, or overrules it. */
   judge(job: Job, verdict: Verdict, call: Call): Verdict | Promise<Verdict>;
-  /** The job has its outcome. Its caller and those behind it wait for the promise, which never rejects. */
+  /** The job has its outcome. Its caller and those behind it wait for the promise. */
   settle(job: Job, outcome: Outcome): Promise<unknown> | undefined;
 
   /** It is about to wait for the first time, and may be held or ended. */
@@ -121,9 +130,14 @@ export const createHooks = (): Hooks => ({
   onClose: [],
 });
 
-export function attach(hooks: Hooks, parts: Partial<Seams>): void {
-  for (const name of Object.keys(hooks) as (keyof Seams)[]) {
-    const list: unknown[] = hooks[name];
-    if (parts[name]) list.push(parts[name]);
+// `onEnter` comes before the send, and `onError` is where the others' errors go.
+const ONLY_HEARS = /^(settle|on(?!Enter|Error).+)$/;
+
+/** Puts a feature's functions on their seams. A misspelt one would never run, so it is refused. */
+export function attach(hooks: Hooks, seams: Partial<Seams>, where: string, report: (error: unknown) => void): void {
+  for (const [name, hook] of Object.entries(seams)) {
+    const list: unknown[] | undefined = hooks[name as keyof Seams];
+    if (!list) refuse(where, 'a seam', `one of ${Object.keys(hooks).join(', ')}`, name);
+    if (hook) list.push(ONLY_HEARS.test(name) ? guarded(hook as () => unknown, report) : hook);
   }
 }

@@ -4,7 +4,7 @@ import type { Clock } from './clock.js';
 import { isResendable, makeCancellable } from './job.js';
 import type { Lifecycle } from './lifecycle.js';
 import type { Call, Item, Job, Result, Verdict } from './model.js';
-import { discard, failure, gaveUp, responseOf } from './results.js';
+import { discard, failure, responseOf } from './results.js';
 import type { Hooks, Network, Send, Step } from './seams.js';
 
 /** Takes a call from its slot to its jobs' verdicts. A planner takes the steps after `start` for a call of several. */
@@ -62,7 +62,7 @@ export function createSender(
     const holds = job.holds;
     const isStopped = (): boolean => !!job.outcome || job.holds.some((hold) => !holds.includes(hold));
     const itemFor = (request: Captured): Item | undefined => (isStopped() ? undefined : { job, request });
-    const fail = (error: unknown): undefined => void jobs.end(job, gaveUp(failure(error), 'rejected'));
+    const fail = (error: unknown): undefined => void jobs.reject(job, error);
     try {
       const prepared = fold(steps!, job.request, (step, request) => (isStopped() ? request : step(job, request)));
       return isPromise(prepared) ? prepared.then(itemFor, fail) : itemFor(prepared);
@@ -93,19 +93,19 @@ export function createSender(
     for (const hook of hooks.onSend) hook(sent, call);
   }
 
+  function finish(call: Call, job: Job, verdict: Verdict): void {
+    conclude(job, verdict, call);
+    close(call, verdict);
+  }
+
+  function land(call: Call, job: Job, result: Result): void {
+    call.repliedAt = clock.now();
+    const verdict = judge(job, result, call);
+    if (isPromise(verdict)) void verdict.then((late) => finish(call, job, late));
+    else finish(call, job, verdict);
+  }
+
   function sendAlone(call: Call, { job, request }: Item): void {
-    function finish(verdict: Verdict): void {
-      conclude(job, verdict, call);
-      close(call, verdict);
-    }
-
-    function land(result: Result): void {
-      call.repliedAt = clock.now();
-      const verdict = judge(job, result, call);
-      if (isPromise(verdict)) void verdict.then(finish);
-      else finish(verdict);
-    }
-
     depart(call, [job]);
     let reply: Promise<Response>;
     // A task, or a wrapped fetch, may also throw or return a plain value.
@@ -116,8 +116,8 @@ export function createSender(
       reply = Promise.reject(error);
     }
     reply.then(
-      (value) => land(resultOf(job, value)),
-      (error: unknown) => land(failure(error)),
+      (value) => land(call, job, resultOf(job, value)),
+      (error: unknown) => land(call, job, failure(error)),
     );
   }
 
@@ -132,7 +132,7 @@ export function createSender(
       };
       try {
         const next = hook(job, verdict, call);
-        return isPromise(next) ? next.then(undefined, abstain) : next;
+        return isPromise(next) ? next.then((said) => said ?? verdict, abstain) : (next ?? verdict);
       } catch (error) {
         return abstain(error);
       }

@@ -19,6 +19,8 @@ export function followSignals(jobs: Lifecycle): Partial<Seams> {
     onEnter(job) {
       const signal = job.request.init?.signal;
       if (!signal) return;
+      // A rule's own function may have aborted it.
+      if (signal.aborted) return jobs.end(job, cancelled(signal.reason));
       if (!followers.has(signal)) signal.addEventListener('abort', onAbort);
       addTo(followers, signal, job);
     },

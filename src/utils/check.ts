@@ -13,7 +13,6 @@ export const tagOf = (value: unknown): string => Object.prototype.toString.call(
 export const aFunction: Check = ['a function', (value) => typeof value === 'function'];
 export const aBoolean: Check = ['true or false', (value) => typeof value === 'boolean'];
 export const aString: Check = ['a non-empty string', (value) => typeof value === 'string' && value !== ''];
-export const aText: Check = ['a string', (value) => typeof value === 'string' || typeof value === 'number'];
 // A `Map`, a list or a promise would read as an object with nothing set.
 export const anObject: Check = ['an object', (value) => tagOf(value) === '[object Object]'];
 export const aNumber: Check = ['a finite number', Number.isFinite];

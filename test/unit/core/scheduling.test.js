@@ -48,6 +48,14 @@ test('a reply does not have every paused route looked at again', async () => {
   expect((await looksWhileRefusing(1000)) / (await looksWhileRefusing(100))).toBeLessThan(15);
 });
 
+test('a limit holds on a test’s clock that starts at 0', async () => {
+  vi.setSystemTime(0);
+  const { enqueue, calls } = rig({ limit: { requests: 2, per: 1000 } });
+  range(4, (index) => enqueue(`/${index}`));
+  await advance(999);
+  expect(calls).toHaveLength(2);
+});
+
 test('a backlog runs on one timer', async () => {
   const { enqueue } = rig(onePerSecond);
   range(1000, (index) => enqueue(`/${index}`, { maxWait: 1e9 + index }));

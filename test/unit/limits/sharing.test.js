@@ -178,7 +178,9 @@ test('slots that a page left open free themselves', async () => {
 
 test('maxWait: 0 lets through what can go at once', async () => {
   const { profile } = open();
-  expect((await finish(profile.openTab({ limit }, { lag: 5 }).get('/a', { maxWait: 0 }))).ok).toBe(true);
+  const tab = profile.openTab({ limit }, { lag: 5 });
+  const replies = await finish(Promise.all(['/a', '/b', '/c'].map((path) => tab.get(path, { maxWait: 0 }))));
+  expect(replies.map(({ status }) => status)).toEqual([200, 200, 200]);
 });
 
 test('neither a partition nor a refused path reaches the disk', async () => {
