@@ -26,12 +26,15 @@ export interface Ageing {
 const EPSILON = 1e-6;
 const COARSEST_GRAIN = 60_000;
 
+/** Where a budget keeps the count of its rule's `index`th longest limit. */
+export const countKey = (limit: Limit, index: number): string => `limit ${index} ${!limit.cost}`;
+
 /** The meter of a rule's `index`th longest limit. It takes over the count of the limit that had its place before. */
 export function limitMeter(limit: Limit, index: number, { age, freesAt }: Ageing): Meter<Count> {
   // Rounding up to a thousandth of the window bounds the list, however high the limit.
   const grain = limit.burst ? 1 : Math.min(Math.ceil(limit.per / 1000), COARSEST_GRAIN);
 
-  function close({ open, arrivals }: Count, id: number, [arrivedBy, units]: Arrival): void {
+  function startAgeing({ open, arrivals }: Count, id: number, [arrivedBy, units]: Arrival): void {
     const time = (Math.floor(arrivedBy / grain) + 1) * grain;
     const before = arrivals.findLastIndex((arrival) => arrival[0] <= time);
     if (arrivals[before]?.[0] === time) arrivals[before][1] += units;
@@ -42,7 +45,7 @@ export function limitMeter(limit: Limit, index: number, { age, freesAt }: Ageing
   function usedAt(count: Count, now: number): number {
     for (const [id, arrival] of count.open) {
       if (arrival[0] > now) break;
-      close(count, id, arrival);
+      startAgeing(count, id, arrival);
     }
     return age(count, now);
   }
@@ -51,7 +54,7 @@ export function limitMeter(limit: Limit, index: number, { age, freesAt }: Ageing
     const arrival: Arrival = [call.arrivedBy, unitsOf(limit, call)];
     count.used += arrival[1];
     if (call.arrivedBy > now) count.open.set(call.id, arrival);
-    else close(count, call.id, arrival);
+    else startAgeing(count, call.id, arrival);
   }
 
   function renew(count: Count, call: Call, now: number): void {
@@ -60,7 +63,7 @@ export function limitMeter(limit: Limit, index: number, { age, freesAt }: Ageing
   }
 
   return {
-    key: `limit ${index} ${!limit.cost}`,
+    key: countKey(limit, index),
     blockedBy: 'limit',
     initial: () => ({ open: new Map(), arrivals: [], used: 0 }),
     readyAt(count, load, now) {

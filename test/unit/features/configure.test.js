@@ -41,3 +41,36 @@ test('a limit keeps its count when another is put before it', async () => {
   await advance(2000);
   expect(calls).toHaveLength(10);
 });
+
+const perSecond = { requests: 100, per: 1000 };
+const perMinute = { requests: 5, per: 60_000 };
+const perHour = { requests: 1000, per: 3_600_000 };
+const costPerHour = { cost: 1000, per: 3_600_000 };
+
+test.each([
+  ['a longer limit is added', [perMinute], [perMinute, perHour]],
+  ['a longer limit is added to two', [perMinute, perSecond], [perHour, perMinute, perSecond]],
+  ['a longer limit on cost is dropped', [costPerHour, perMinute], [perMinute]],
+])('a limit that stays keeps its count when %s', async (_change, before, after) => {
+  const { throttler, enqueue, calls } = rig({ limit: before });
+  range(5, (index) => enqueue(`/early/${index}`));
+  await advance(5000);
+  throttler.configure({ [origin]: { limit: after } });
+  range(5, (index) => enqueue(`/late/${index}`));
+  await advance(54_000);
+  expect(calls).toHaveLength(5);
+  await advance(2000);
+  expect(calls).toHaveLength(10);
+});
+
+test('a first limit does not end the wait that the server has named', async () => {
+  const refusal = new Response(null, { status: 429, headers: { 'retry-after': '60' } });
+  const { throttler, enqueue, calls } = rig({}, { respond: () => (calls.length === 1 ? refusal : undefined) });
+  const ticket = enqueue('/a');
+  await advance(100);
+  throttler.configure({ [origin]: { limit: perSecond } });
+  await advance(59_000);
+  expect(calls).toHaveLength(1);
+  await advance(2000);
+  expect(ticket.state).toBe('done');
+});
