@@ -20,27 +20,39 @@ const VOUCHED_FOR = [
 /** Servers in the manner of CGI read an underscore as a hyphen. */
 const spellingOf = (name: string): string => name.replaceAll('_', '-');
 
-/**
- * An item has the call's headers, which say who sent it and from where, and its own beside them. Throws if its own
- * would forge one.
- */
-export function itemHeaders(call: Headers, own: Record<string, string>, bodyBytes: number): Headers {
-  const headers = new Headers([...call].filter(([name]) => !ABOUT_THE_CALL.test(name)));
-  const inherited = new Map([...headers].map(([name, value]) => [spellingOf(name), value]));
-  for (const [name, value] of new Headers(own)) {
+/** The call's headers that say who sent it and from where, which all its items have. */
+export interface Inherited {
+  list: [name: string, value: string][];
+  bySpelling: Map<string, string>;
+}
+
+export function inheritedFrom(call: Headers): Inherited {
+  const list = [...call].filter(([name]) => !ABOUT_THE_CALL.test(name));
+  return { list, bySpelling: new Map(list.map(([name, value]) => [spellingOf(name), value])) };
+}
+
+/** An item's own headers beside the inherited ones. Throws if its own would forge one. */
+export function itemHeaders(
+  { list, bySpelling }: Inherited,
+  own: Record<string, string>,
+  bodyBytes: number,
+): [string, string][] {
+  const headers = new Map(list);
+  const given = new Headers(own);
+  if (holdsFrames(given)) throw new TypeError('an item cannot be a batch');
+  for (const [name, value] of given) {
     const spelling = spellingOf(name);
     // The call's value may be a gateway's, which must win, or a client's default, which must not. Going alone settles it.
-    const isContested = (inherited.get(spelling) ?? value) !== value && !DEFAULTS.test(name) && !TRACING.test(name);
+    const isContested = (bySpelling.get(spelling) ?? value) !== value && !DEFAULTS.test(name) && !TRACING.test(name);
     if (isContested || VOUCHED_FOR.some((names) => names.test(spelling))) {
       throw new TypeError(`an item cannot set ${name}`);
     }
     headers.set(name, value);
   }
-  if (holdsFrames(headers)) throw new TypeError('an item cannot be a batch');
   if (!headers.has('accept')) headers.set('accept', '*/*');
   // The browser decodes the call's reply, and nothing inside it.
   headers.set('accept-encoding', 'identity');
   if (bodyBytes > 0) headers.set('content-length', `${bodyBytes}`);
   else headers.delete('content-length');
-  return headers;
+  return [...headers];
 }

@@ -1,6 +1,6 @@
 import { isWrite } from '../http/capture.js';
 import type { Client } from './client.js';
-import { itemHeaders } from './item-headers.js';
+import { inheritedFrom, itemHeaders } from './item-headers.js';
 import { itemUrl } from './item-url.js';
 import type { Settings } from './options.js';
 import type { ItemFrame } from './read-call.js';
@@ -14,11 +14,12 @@ export type Item = { index: number; chain: number | undefined } & (
 /** Makes each frame into the request that it would have been alone. */
 export function itemsOf(call: Request, frames: ItemFrame[], settings: Settings, client: Client): Item[] {
   const endpoint = new URL(call.url);
+  const inherited = inheritedFrom(call.headers);
 
   function requestOf({ method, url, headers, body }: ItemFrame): Request {
     return new Request(itemUrl(endpoint, url), {
       method,
-      headers: itemHeaders(call.headers, headers, body.length),
+      headers: itemHeaders(inherited, headers, body.length),
       body: body.length > 0 ? body : null,
       // Where `handle` passes the item to `fetch`, a redirect must not lead it out of the directory.
       redirect: 'manual',

@@ -51,7 +51,7 @@ export function createReply(call: Request, client: Client, onError: (error: unkn
     const headers = Object.fromEntries([...response.headers].filter(([name]) => !NOT_FOR_SCRIPTS.test(name)));
     let frame: ReplyFrame = { item, kind: 'reply', status, statusText, headers };
     try {
-      for await (const { bytes, more } of piecesOf(decodedBody(response), client.signal())) {
+      for await (const { bytes, more } of piecesOf(decodedBody(response), client)) {
         const written = write({ ...frame, more }, bytes);
         onPlaced(true);
         frame = { item, kind: 'body' };
