@@ -8,6 +8,7 @@ import { isAbandoned } from '../dedupe.js';
 import { etaOfAll } from '../forecast.js';
 import { placeFor } from '../place.js';
 import { storedOf } from '../stored.js';
+import { createSteadier } from './steady.js';
 import { createTallies, type Tally } from './tallies.js';
 
 export interface Status {
@@ -43,22 +44,20 @@ export const status: Feature<{ members: StatusMembers }> = {
   name: 'status',
   setUp(core) {
     const tallies = createTallies(core);
-    const lastTold = new WeakMap<Tally, Status>();
+    const steady = createSteadier<Status>();
     const listeners = new Set<(status: Status) => void>();
     let isNotifying = false;
 
     function statusAt(place: string): Status {
       const tally = tallies.at(place);
       const oldest = oldestWaiting(tally);
-      const current: Status = {
+      return steady(place, {
         waiting: tally.waiting,
         running: tally.jobs.size - tally.waiting,
         stored: storedOf(core)?.count('stored', place) ?? 0,
         failed: storedOf(core)?.count('failed', place) ?? 0,
         blockedBy: oldest ? blockedByOf(core, oldest) : null,
-      };
-      if (JSON.stringify(current) !== JSON.stringify(lastTold.get(tally))) lastTold.set(tally, current);
-      return lastTold.get(tally)!;
+      });
     }
 
     function subscribe(listener: (status: Status) => void): () => void {

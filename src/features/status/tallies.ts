@@ -2,6 +2,7 @@ import type { Core } from '../../core/feature.js';
 import { isWaiting } from '../../core/job.js';
 import type { Job, Phase } from '../../core/model.js';
 import { placesOf } from '../../http/address.js';
+import { obtain } from '../../utils/maps.js';
 import { orUndefined } from '../../utils/or-undefined.js';
 import { isAbandoned } from '../dedupe.js';
 import { currentUser, userOf, type User } from '../users.js';
@@ -12,51 +13,53 @@ export interface Tally {
   waiting: number;
 }
 
-/** A place is counted once, when it is first asked for, and kept up from then on. */
+/** Jobs are counted when that is first asked for, and the counts are kept up from then on. */
 export interface Tallies {
   at(place: string): Tally;
   follow(job: Job, from: Phase): void;
 }
 
-const MAX_TALLIES = 1000;
+const newTally = (): Tally => ({ jobs: new Set(), waiting: 0 });
 
 export function createTallies(core: Core): Tallies {
+  /** Only of the places that have jobs. */
   const tallies = new Map<string, Tally>();
+  let counted: 'nothing' | 'the total' | 'every place' = 'nothing';
   let viewer: User = null;
 
-  function count(tally: Tally | undefined, job: Job, from: Phase): void {
-    // Another user's durable jobs wait for that user, however long that is.
-    if (!tally || (!tally.jobs.has(job) && userOf(job) !== viewer && core.jobs.isDurable(job))) return;
+  function count(place: string, job: Job, from: Phase): void {
+    const tally = obtain(tallies, place, newTally);
     if (tally.jobs.has(job) && isWaiting({ phase: from })) tally.waiting--;
-    if (job.phase === 'ended' || isAbandoned(job)) return void tally.jobs.delete(job);
-    tally.jobs.add(job);
-    if (isWaiting(job)) tally.waiting++;
+    // Another user's durable jobs wait for that user, however long that is.
+    const isHidden = !tally.jobs.has(job) && userOf(job) !== viewer && core.jobs.isDurable(job);
+    if (job.phase === 'ended' || isAbandoned(job) || isHidden) tally.jobs.delete(job);
+    else {
+      tally.jobs.add(job);
+      if (isWaiting(job)) tally.waiting++;
+    }
+    if (!tally.jobs.size) tallies.delete(place);
   }
 
-  function at(place: string): Tally {
-    // Calls report a broken `user`. Counting must go on, or `idle` would hang.
-    const user = orUndefined(() => currentUser(core));
-    if (user !== undefined && user !== viewer) {
-      tallies.clear();
-      viewer = user;
-    }
-    const known = tallies.get(place);
-    if (known) return known;
-    if (tallies.size >= MAX_TALLIES) tallies.delete(tallies.keys().next().value!);
-    const tally: Tally = { jobs: new Set(), waiting: 0 };
-    for (const job of core.jobs.all) if (!place || placesOf(job.request).includes(place)) count(tally, job, 'new');
-    tallies.set(place, tally);
-    return tally;
+  function follow(job: Job, from: Phase): void {
+    if (counted !== 'nothing') count('', job, from);
+    if (counted === 'every place') for (const place of placesOf(job.request)) count(place, job, from);
   }
 
   return {
-    at,
-    follow(job, from) {
-      if (!tallies.size) return;
-      count(tallies.get(''), job, from);
-      if (tallies.size > Number(tallies.has(''))) {
-        for (const place of placesOf(job.request)) count(tallies.get(place), job, from);
+    follow,
+    at(place) {
+      // Calls report a broken `user`. Counting must go on, or `idle` would hang.
+      const user = orUndefined(() => currentUser(core));
+      if (user !== undefined && user !== viewer) {
+        counted = 'nothing';
+        viewer = user;
       }
+      if (counted === 'nothing' || (place && counted === 'the total')) {
+        counted = place ? 'every place' : 'the total';
+        tallies.clear();
+        for (const job of core.jobs.all) follow(job, 'new');
+      }
+      return tallies.get(place) ?? newTally();
     },
   };
 }

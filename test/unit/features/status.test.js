@@ -128,3 +128,15 @@ test('a listener can leave, and a misspelt event is refused', async () => {
   expect(listener).not.toHaveBeenCalled();
   expect(() => throttler.on('finish', listener)).toThrow('but was "finish"');
 });
+
+test('each of thousands of URLs keeps its status object until that changes', async () => {
+  const { throttler, enqueue } = rig();
+  const statuses = () => range(3000, (id) => throttler.status(`${origin}/rows/${id}`));
+  const before = statuses();
+  const { result } = enqueue('/rows/7');
+  const changed = statuses().filter((status, id) => status !== before[id]);
+  expect(changed).toMatchObject([{ waiting: 1 }]);
+  await advance(100);
+  await result;
+  expect(throttler.status(`${origin}/rows/7`)).toEqual(before[7]);
+});
