@@ -4,9 +4,17 @@ import { withAbortReason } from '../http/abort-reason.js';
 import { cloneOf } from '../http/clone.js';
 import { hasBody, withBody } from '../http/rebuild.js';
 import { orUndefined } from '../utils/or-undefined.js';
+import { relay } from './relay.js';
 
 /** A body of unknown length that takes longer than this may never end. */
 const LONGEST_BODY = 3000;
+/** Copies share a blob's bytes, but each read of one is a trip to another process. Up to this size, copying is cheaper. */
+const SMALL_BODY = 16_384;
+
+async function readWhole(body: ReadableStream, signal: AbortSignal): Promise<BodyInit> {
+  const blob = await new Response(body.pipeThrough(new TransformStream(), { signal })).blob();
+  return blob.size > SMALL_BODY ? blob : blob.arrayBuffer();
+}
 
 /**
  * Makes copies of a result. A reply is read whole first, so that they owe nothing to its own caller's pace or signal.
@@ -23,9 +31,7 @@ export async function copierOf(
   const timer = headers.has('content-length') ? undefined : clock.after(LONGEST_BODY, () => stop.abort());
   try {
     const source = cloneOf(result.response);
-    const body =
-      hasBody(source) &&
-      (await new Response(source.body!.pipeThrough(new TransformStream(), { signal: stop.signal })).blob());
+    const body = hasBody(source) && (await readWhole(source.body!, stop.signal));
     const copy = (): Result => ({ kind: 'reply', response: body ? withBody(result.response, body) : cloneOf(source) });
     // A status that no `Response` can be made with throws here.
     copy();
@@ -37,33 +43,19 @@ export async function copierOf(
   }
 }
 
-/** So that a short body which nobody reads ends all the same, and leaves no listener on its signal. */
-const CHUNKS_AHEAD = 16;
-
-/**
- * The same reply, with a body that fails if the signal aborts while it arrives. Its clones are left alone. `onEnd` hears
- * that it needs no more from the network.
- */
-export function abortable(response: Response, signal: AbortSignal, onEnd: () => void): Response {
-  let out: TransformStreamDefaultController | undefined;
-  const relay = new TransformStream({ start: (given) => (out = given) }, undefined, { highWaterMark: CHUNKS_AHEAD });
-  const relayed = response.body instanceof ReadableStream && orUndefined(() => withBody(response, relay.readable));
-  if (!relayed) return response;
+/** The same reply, with a body that fails if the signal aborts while it arrives. Its clones are left alone. */
+export function abortable(response: Response, signal: AbortSignal, onCancel: () => void): Response {
+  if (!(response.body instanceof ReadableStream) || !orUndefined(() => withBody(response, ''))) return response;
+  const { body, ended, fail } = relay(response.body, onCancel);
   const failed = new AbortController();
 
-  // A pipe's own `signal` would wait for the reader to take the chunk that is under way.
-  function fail(): void {
+  function onAbort(): void {
     failed.abort(signal.reason);
-    out?.error(signal.reason);
+    fail(signal.reason);
   }
 
-  function end(): void {
-    signal.removeEventListener('abort', fail);
-    onEnd();
-  }
-
-  if (signal.aborted) fail();
-  else signal.addEventListener('abort', fail);
-  response.body.pipeTo(relay.writable).then(end, end);
-  return withAbortReason(relayed, failed.signal);
+  if (signal.aborted) onAbort();
+  else signal.addEventListener('abort', onAbort);
+  void ended.then(() => signal.removeEventListener('abort', onAbort));
+  return withAbortReason(withBody(response, body), failed.signal);
 }

@@ -125,7 +125,6 @@ export const dedupe: Feature<{ requestOptions: DedupeOptions }> = {
     function answerLeader(job: Job, { result }: Outcome, shared: Promise<void>): void {
       const response = responseOf(result);
       const signal = job.request.init?.signal && signalFor(job, job.request);
-      // Firefox keeps the connection of a body that is only cancelled.
       const hangUp = (): void => void shared.then(() => cutOff(job, undefined));
       if (job.answer) hangUp();
       else if (response && signal) jobs.answer(job, { kind: 'reply', response: abortable(response, signal, hangUp) });

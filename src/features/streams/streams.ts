@@ -5,7 +5,8 @@ import { responseOf } from '../../core/results.js';
 import { signalFor } from '../../core/sender.js';
 import { withAbortReason } from '../../http/abort-reason.js';
 import { hasBody, withBody } from '../../http/rebuild.js';
-import { cancelIfDropped, watchEnd } from './bodies.js';
+import { relay } from '../relay.js';
+import { cancelIfDropped } from './dropped.js';
 import { aConcurrency, streamLimitOf, type StreamSettings } from './settings.js';
 import { createSharedSlots } from './shared-slots.js';
 
@@ -88,7 +89,7 @@ export const streams: Feature<{ settings: StreamSettings }> = {
         const init = { ...request.init, signal: AbortSignal.any([signal, wire.signal]) };
         return Promise.resolve(next(job, { ...request, init })).then((reply) => {
           if (signal.aborted || !isStreamed(reply)) return reply;
-          const { body, ended } = watchEnd(reply.body!, wire);
+          const { body, ended } = relay(reply.body!, () => wire.abort());
           const response = withBody(reply, body);
           keepCounting(slot, slot.call!);
           slot.open = { response, signal, ended: ended.then(() => release(slot)) };
