@@ -2,7 +2,6 @@
 import {
   createThrottler,
   indexedDbStorage,
-  pendingWrites,
   ReplacedError,
   restBatch,
   streams,
@@ -10,35 +9,8 @@ import {
   uploadProgress,
 } from 'sluice-fetch';
 import { batchHandler } from 'sluice-fetch/server';
-
-const api = 'https://api.example.com';
-const headers = { 'content-type': 'application/json' };
-
-const range = (length, make) => Array.from({ length }, (_, index) => make(index));
-const all = (length, make) => Promise.all(range(length, make));
-const nextTask = () => scheduler.postTask(() => {});
-const json = (method, value, throttle) => ({ method, headers, body: JSON.stringify(value), throttle });
-
-function check(what, actual, expected) {
-  if (actual !== expected) throw new Error(`Expected ${expected} ${what}, but saw ${actual}.`);
-}
-
-/** A throttler on a stub network that answers in a later task, and lists the URLs that it was sent. */
-function setUp(rule, { answer = () => Response.json({}), ...options } = {}) {
-  const sent = [];
-  async function fetch(input, init) {
-    const count = sent.push(input.url ?? input);
-    await nextTask();
-    return answer(input, init, count);
-  }
-  return { sent, throttler: createThrottler({ fetch, rules: { [api]: rule }, ...options }) };
-}
-
-const setUpStored = (use, answer) =>
-  setUp(
-    { persist: true, idempotencyKey: true },
-    { use, answer, storage: indexedDbStorage({ name: crypto.randomUUID() }), user: () => 'ann' },
-  );
+import { all, api, check, json, nextTask, range, setUp, setUpStored } from './features.rig.js';
+import { views } from './features.views.js';
 
 async function dedupe(count, distinct) {
   const { throttler, sent } = setUp({ dedupe: true, concurrency: 6 });
@@ -120,16 +92,27 @@ async function besideTroubledRoutes(count, troubleOf) {
   return throttler;
 }
 
-/** Drains a backlog under a view that is drawn again at each change. */
-async function watch(count, draw) {
-  const { throttler, sent } = setUp({ concurrency: 6, limit: { requests: 1_000_000, per: 1000 } });
-  const enqueue = (id) => throttler.enqueue(`${api}/part${id % 20}/${id}`, { throttle: { priority: id % 7 } });
-  const tickets = range(count, enqueue);
-  throttler.subscribe(() => draw(throttler, tickets));
-  await Promise.all(tickets.map(({ result }) => result));
+async function acceptEarly(count) {
+  const { promise: reply, resolve: answer } = Promise.withResolvers();
+  const { throttler } = setUpStored([], () => reply.then(() => Response.json({})), { acceptAfter: 1 });
+  const replies = await all(count, (id) => throttler.fetch(`${api}/notes/${id}`, json('PUT', { id })));
+  check('early answers', replies.filter(({ status }) => status === 202).length, count);
+  answer();
+  await throttler.idle();
+  return throttler;
+}
+
+/** Two reads for each of many budgets, which all share one cap. */
+async function spread(count, urlOf, rules, options) {
+  const { throttler, sent } = setUp({}, { rules, ...options });
+  await all(count, (id) => throttler.fetch(urlOf(id >> 1)));
   check('calls', sent.length, count);
   return throttler;
 }
+
+const limit = { requests: 100, per: 1000 };
+const channel = (id) => `${api}/channels/${id}`;
+const partitioned = { [api]: { concurrency: 6 }, [`${api}/channels`]: { limit, partition: ({ url }) => url } };
 
 /** The usual size of each load, and the load. Each gives back its throttler, to be closed. */
 const loads = {
@@ -147,15 +130,12 @@ const loads = {
   ],
   'tempIds: all writes need one create': [100, (count) => useTempIds(count, 1)],
   'tempIds: a create for each write': [100, (count) => useTempIds(count, count / 2)],
-  'pending: listed at each change while delivered': [
+  'acceptAfter: all answered early': [100, acceptEarly],
+  'many origins': [200, (count) => spread(count, (id) => `https://shop${id}.example.com/`, { '*': { limit } })],
+  'many partitions': [200, (count) => spread(count, channel, partitioned)],
+  'many partitions, shared by tabs': [
     100,
-    async (count) => {
-      const { throttler } = setUpStored([pendingWrites]);
-      throttler.subscribe(() => throttler.pending(`${api}/notes`, 0));
-      await all(count, (id) => throttler.fetch(`${api}/notes/${id}`, json('PUT', { id }, { meta: { id } })));
-      check('listed writes', throttler.pending(`${api}/notes`, 0).length, count);
-      return throttler;
-    },
+    (count) => spread(count, channel, partitioned, { storage: indexedDbStorage({ name: crypto.randomUUID() }) }),
   ],
   'uploadProgress: files of 200 KB': [
     10,
@@ -204,21 +184,26 @@ const loads = {
         },
       })),
   ],
-  'backlog: status at each change': [500, (count) => watch(count, ({ status }) => [status(), status(`${api}/part3`)])],
-  'backlog: eta at each change': [
-    500,
-    (count) => watch(count, ({ eta }, tickets) => [eta(), eta(`${api}/part3`), tickets.at(-1).eta()]),
-  ],
+  ...views,
 };
 
 export const usualSizes = () => Object.entries(loads).map(([name, [size]]) => [name, size]);
 
-/** Milliseconds from making a throttler until the whole load is done. */
+/** Milliseconds from making a throttler until the whole load is done, and the longest that a timer was kept waiting. */
 export async function timeLoad(name, count) {
   const [, load] = loads[name];
   const start = performance.now();
+  let beatAt = start;
+  let blocked = 0;
+  function beat() {
+    blocked = Math.max(blocked, performance.now() - beatAt);
+    beatAt = performance.now();
+  }
+  const heart = setInterval(beat, 4);
   const throttler = await load(count);
-  const elapsed = performance.now() - start;
+  beat();
+  clearInterval(heart);
+  const elapsed = beatAt - start;
   await throttler.close();
-  return elapsed;
+  return { elapsed, blocked };
 }

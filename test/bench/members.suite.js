@@ -34,8 +34,16 @@ async function usingFeatures(openSite, quick) {
       { usual: time(size), large: time(10 * size) },
       { rounds: quick ? 1 : 3, warmups: 0 },
     );
-    const target = verdict('within 20x', large <= 20 * usual);
-    rows.push({ load, size, ms: usual, 'at ten times the size': large, growth: ratio(large, usual), target });
+    const target = verdict('within 20x', large.elapsed <= 20 * usual.elapsed);
+    rows.push({
+      load,
+      size,
+      ms: usual.elapsed,
+      'at ten times the size': large.elapsed,
+      growth: ratio(large.elapsed, usual.elapsed),
+      'longest block there': large.blocked,
+      target,
+    });
   }
   printTable('Milliseconds for a whole load', rows);
 }
