@@ -69,9 +69,19 @@ export function createDispatcher(
     void Promise.resolve().then(dispatch);
   }
 
+  /** Whether a round would come to the meters. What the gates hold does not, and is not worth a transaction. */
+  function needsMeters(): boolean {
+    for (let asked = 0; asked < MAX_JOBS_PER_ROUND && !changes.length; asked++) {
+      const job = line.first();
+      if (!job) return false;
+      if (jobs.admit(job)) break;
+    }
+    return true;
+  }
+
   function dispatch(): void {
     const [transact] = hooks.transact;
-    if (transact) void transact(round).then((calls) => calls.forEach(start));
+    if (transact && needsMeters()) void transact(round).then((calls) => calls.forEach(start));
     else round().forEach(start);
   }
 

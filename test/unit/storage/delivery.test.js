@@ -20,8 +20,11 @@ import {
 
 useWorld();
 
-test('a stored write that follows the last row seen takes one transaction', async () => {
-  const tab = openTab();
+test.each([
+  ['behind another', {}],
+  ['only for the pause', { sequence: false }],
+])('a stored write that follows the last row seen, and waits %s, takes one transaction', async (_name, rule) => {
+  const tab = openTab(rule);
   tab.pause();
   tab.queue('POST /notes', 'first');
   await advance();
