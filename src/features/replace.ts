@@ -57,11 +57,12 @@ export const replace: Feature<{ requestOptions: ReplaceOptions }> = {
     function add(job: KeyedJob): void {
       if (!job.options.replace) return;
       if (isPlainRead(job)) makeCancellable(job);
-      replies.get(keyOf(job))?.abort(errorOf(replaced(job).result));
-      replies.delete(keyOf(job));
-      const other = newest.get(keyOf(job)) ?? job;
+      const key = keyOf(job);
+      replies.get(key)?.abort(errorOf(replaced(job).result));
+      replies.delete(key);
+      const other = newest.get(key) ?? job;
       const [older, newer] = other.serial < job.serial ? [other, job] : [job, other];
-      newest.set(keyOf(job), newer);
+      newest.set(key, newer);
       if (older === newer) return;
       const stored = storedOf(core);
       const persisted = stored?.isRestored(newer) ? undefined : stored?.persisted(newer);

@@ -6,7 +6,7 @@ import { BatchHandlerPlugin } from '@orpc/server/plugins';
 import { Hono } from 'hono';
 import { batchHandler } from 'sluice-fetch/server';
 import { printTable } from '../support/table.js';
-import { interleave, median, ratio, verdict } from './measure.js';
+import { byName, interleave, median, ratio, verdict } from './measure.js';
 
 const LATENCY = 50;
 const SLOW = 2000;
@@ -40,16 +40,18 @@ export default async function ({ openSite, quick }) {
   const tab = await (await openSite({ modules, listener: createListener() })).openTab();
   const names = await tab.evaluate(() => modules.page.names);
   const waitsOf = (name, delays) => tab.evaluate((...args) => modules.page.measure(...args), name, delays);
-  const compare = (entrants, measure, rounds) =>
-    interleave(Object.fromEntries(entrants.map((name) => [name, () => measure(name)])), { rounds: quick ? 1 : rounds });
+  const compare = (entrants, measure, rounds, warmups) =>
+    interleave(byName(entrants, measure), { rounds: quick ? 1 : rounds, warmups });
 
-  const finished = await compare(names, async (name) => Math.max(...(await waitsOf(name, Array(500).fill(0)))), 3);
+  const batchers = names.filter((name) => name !== PLAIN);
+  const finish = async (name) => Math.max(...(await waitsOf(name, Array(500).fill(0))));
+  // A server runs for long, and its first few calls are slower. Plain fetch takes seconds, nearly all of it latency.
+  const finished = { ...(await compare(batchers, finish, 9, 3)), ...(await compare([PLAIN], finish, 1, 0)) };
   printTable(
     `Milliseconds until 500 small reads are done, over HTTP/1.1 with ${LATENCY} ms of latency`,
     names.map((name) => ({ name, ms: Math.round(finished[name]), sooner: ratio(finished[PLAIN], finished[name]) })),
   );
 
-  const batchers = names.filter((name) => name !== PLAIN);
   const othersBeside = async (name, delay) => median((await waitsOf(name, [delay, ...Array(49).fill(0)])).slice(1));
   const medians = await compare(
     batchers,
