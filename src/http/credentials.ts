@@ -8,6 +8,6 @@ type HeaderList = [name: string, value: string][];
 /** A header list in two parts: the credentials, and the rest. `spared` names a header that is known to be neither. */
 export function splitCredentials(headers: Headers | undefined, spared?: string): [HeaderList, HeaderList] {
   const parts: [HeaderList, HeaderList] = [[], []];
-  headers?.forEach((value, name) => parts[isCredential(name) && name !== spared ? 0 : 1].push([name, value]));
+  for (const header of headers ?? []) parts[isCredential(header[0]) && header[0] !== spared ? 0 : 1].push(header);
   return parts;
 }

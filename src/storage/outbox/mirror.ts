@@ -73,7 +73,7 @@ export function mirrorEntries(core: Core, disk: Disk, writes: Writes, results: R
     try {
       checkCost(job.route, costOf(job), job.priority);
     } catch (error) {
-      jobs.end(job, gaveUp(failure(error), 'rejected'));
+      jobs.reject(job, error);
     }
   }
 
