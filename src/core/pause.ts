@@ -1,4 +1,4 @@
-import type { Job, Meter, Verdict } from './model.js';
+import type { Call, Job, Meter, Verdict } from './model.js';
 import { PATIENCE } from './patience.js';
 import { responseOf } from './results.js';
 import {
@@ -45,6 +45,14 @@ function sharedPauseOf({ own, shared }: Standing): number {
 const forgetIfOld = (scopes: Scopes, prefix: string, now: number): boolean =>
   now > (scopes.get(prefix)?.until ?? now) + MEMORY && scopes.delete(prefix);
 
+/** If this call went first, the others stop waiting for it. */
+function endProbe(scopes: Scopes, prefixes: Prefixes, { takenAt }: Call, now: number): void {
+  for (const prefix of prefixes) {
+    const scope = scopes.get(prefix);
+    if (scope?.until === takenAt + PROBE && scope.heardAt < takenAt) scope.until = now;
+  }
+}
+
 /** What the refusals so far say of a job's route. */
 export function standingAt(
   { lane, request }: Job,
@@ -79,23 +87,30 @@ export function pauseAfterRefusal(prefixesFor: (endpoint: Endpoint) => Prefixes)
       const standing = standingFor(scopes, job.request);
       if (!standing) return;
       if (sharedPauseOf(standing) > now) noteTry(standing, now);
-      // The one that goes first stands in for a try.
+      // The pause is over, and this call will show whether the server still refuses, so the next try can wait.
       else standing.nearest.triedAt = now;
       for (const scope of [standing.own, standing.shared.at(-1)])
         if (scope && scope.until <= now) scope.until = now + PROBE;
     },
-    observe(scopes, { jobs, refused, verdict, sentAt, expectedPause = 0 }, now) {
-      for (const job of jobs) forgetOld(scopes, job, now);
+    observe(scopes, call, now) {
+      const { jobs, refused, verdict, sentAt, expectedPause = 0 } = call;
+      if (scopes.size) {
+        for (const job of jobs) forgetOld(scopes, job, now);
+        endProbe(scopes, prefixesFor(call.job.request), call, now);
+      }
       if (!verdict) return;
       for (const job of refused) {
         const asked = waitAskedBy(verdict);
-        for (const scope of include(scopes, prefixesFor(job.request), now)) {
+        include(scopes, prefixesFor(job.request), now).forEach((scope, height) => {
           const pause = Math.min(Math.max((now - scope.since) * GROWTH, expectedPause, SHORTEST_PAUSE), LONGEST_PAUSE);
           // A server that keeps naming tiny waits is not hammered either.
-          scope.until = now + (asked ? Math.max(asked, Math.min(pause, PROBE)) : pause);
-        }
+          const until = now + (asked ? Math.max(asked, Math.min(pause, PROBE)) : pause);
+          // A route waits out all that it was asked to. A prefix goes by the latest, as a long wait may be one route's.
+          scope.until = height ? until : Math.max(until, scope.until);
+        });
       }
-      if (refused[0] || !scopes.size) return;
+      // An abort or a lost connection does not show that the refusals have ended.
+      if (refused[0] || !scopes.size || verdict.result.kind === 'error') return;
       for (const { request } of jobs) {
         const own = standingFor(scopes, request)?.own;
         free(scopes, prefixesFor(request), now, sentAt);

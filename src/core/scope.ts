@@ -1,5 +1,8 @@
 // What a server says holds for the route that it said it about, and for a prefix once several routes below that have
 // said the same. Pauses, quotas and learned rates each keep such evidence, and read it with these functions.
+//
+// Say that GET /items/1 to /items/4 are refused. Each is a part of 'GET /items/', whose run is then 4, so /items/5 waits
+// too. They are all one part of 'GET /', whose run stops at 2, so /users/1 does not. A success ends the runs above it.
 
 /** A prefix of an API, or one method and path. */
 export interface Scope {
@@ -92,7 +95,8 @@ export function include(scopes: Scopes, prefixes: Prefixes, now: number): Scope[
       if (!runOfPart) scope.parts++;
       scope.triedAt = now;
     }
-    runOfPart = height && run;
+    // For the prefix above: how often this part had counted before. The route itself is new to the run.
+    runOfPart = height ? run : 0;
     return scope;
   });
 }

@@ -2,7 +2,7 @@
 import { WaitTimeoutError } from 'sluice-fetch';
 import { describe, expect, test, vi } from 'vitest';
 import { fixed, leaky, sliding } from './limiters.js';
-import { advance, drain, finish, idealTime, setUp, START, times, useSimulation } from './simulator.js';
+import { advance, API, drain, finish, idealTime, setUp, sleep, START, times, useSimulation } from './simulator.js';
 
 useSimulation();
 
@@ -17,6 +17,28 @@ describe('a throttled reply', () => {
     expect(failed).toBe(0);
     expect(api.server.sendTimes()[1]).toBe(3010);
     expect(lastSentAt).toBeLessThan(3010 + 50 * 115);
+  });
+
+  test.each([1, 60])('keeps its wait of %i s when a bare refusal follows it', async (seconds) => {
+    const replies = [refusal(seconds), { status: 429 }];
+    const { server, get } = setUp({}, { respond: () => replies.shift() });
+    await finish(Promise.all([get('/a'), get('/a')]));
+    expect(server.sendTimes()[2]).toBe(seconds * 1000 + 10);
+  });
+
+  test('still lets only one go at a time after the first to go has been aborted', async () => {
+    const { server, throttler, get } = setUp(
+      {},
+      { respond: ({ sentAt, init }) => (sentAt ? sleep(100).then(() => init.signal?.throwIfAborted()) : refusal(2)) },
+    );
+    const caller = new AbortController();
+    throttler.fetch(`${API}/a`, { signal: caller.signal }).catch(() => {});
+    await advance(100);
+    const waiting = Promise.all(times(20, () => get('/a')));
+    await advance(1950);
+    caller.abort();
+    await finish(waiting);
+    expect(server.sendTimes().slice(0, 4)).toEqual([0, 2010, 2120, 2230]);
   });
 
   test('in the middle of a run does not slow the rest', async () => {
