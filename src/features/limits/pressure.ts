@@ -26,10 +26,13 @@ const MOST_LOOKED_AT = 200;
 /** So many paths that differ in one segment differ in an id, however it is spelled. */
 const MANY_SIBLINGS = 8;
 
-/** A route with its ids left out: every segment that has a digit, but for a version such as `v2`. */
+/** Names with a digit, such as `v2`, `oauth2` and `2fa`. */
+const NAME = /^(v\d+|[a-z]+\d[a-z]*|\d[a-z]+)$/;
+
+/** A route with its ids left out: every segment that has a digit and is no name. */
 export const withoutIds = ({ method, path }: Endpoint): Endpoint => ({
   method,
-  path: path.replace(/\/(?!v\d+(\/|$))[^/\d]*\d[^/]*/g, '/*'),
+  path: path.replace(/[^/]+/g, (segment) => (/\d/.test(segment) && !NAME.test(segment) ? '*' : segment)),
 });
 
 export const shapeOf = (endpoint: Endpoint): string => `${endpoint.method} ${withoutIds(endpoint).path}`;
@@ -56,7 +59,12 @@ export function createPressure({ jobs }: Core): Pressure {
       const unfinished = [...others].filter((other) => other !== job && !other.outcome && counts(other));
       const near: Sent[] = unfinished.map((other) => other.request).filter(isNear);
       const recent = successes.filter((success) => isNear(success) && success.time > now - FEW_SECONDS);
-      const siblings = [...near, ...recent].filter((other) => isSibling(request, other));
+      // A POST's last segment is mostly an action, such as `login`, and other actions that have succeeded make it no id.
+      const action =
+        request.method === 'POST' ? request.path.slice(request.path.lastIndexOf('/', request.path.length - 2)) : '';
+      const siblings = [...near, ...recent.filter(({ path }) => path.endsWith(action))].filter((other) =>
+        isSibling(request, other),
+      );
       const hasNamedIds = new Set(siblings.map(({ path }) => path)).size >= MANY_SIBLINGS;
       const shape = shapeOf(request);
       const isAlike = (other: Sent): boolean => shapeOf(other) === shape || (hasNamedIds && isSibling(request, other));

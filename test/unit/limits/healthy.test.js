@@ -264,6 +264,18 @@ describe('a person is told', () => {
     expect(api.server.calls).toHaveLength(sent);
   });
 
+  test.each([
+    ['eight other actions', 'login', ['me', 'config', 'track', 'flags', 'locale', 'consent', 'session', 'csrf']],
+    ['eight other actions with a trailing slash', 'login/', times(8, (index) => `${'abcdefgh'[index]}/`)],
+    ['another action with a digit in its name', '2fa', ['oauth2']],
+  ])('of a bare 429 just after %s', async (_name, action, others) => {
+    const api = openApi({ [`/api/${action}`]: { status: 429 } });
+    await finish(Promise.all(others.map((name) => api.post(`/api/${name}`))));
+    const { status, took } = await finish(timed(() => api.post(`/api/${action}`)));
+    expect(status).toBe(429);
+    expect(took).toBeLessThan(3000);
+  });
+
   test('at each click, of a one-time code that must wait 45 s', async () => {
     const api = openApi({ '/api/code': refusal(45) });
     for (let click = 0; click < 3; click++) {
@@ -284,6 +296,15 @@ describe('a person is told', () => {
     expect((await finish(once(5).post('/a'))).status).toBe(200);
     expect((await finish(once(45).post('/a', { throttle: { maxWait: 60_000 } }))).status).toBe(200);
   });
+});
+
+test('POSTs in turn to one action of many named ids wait out bare refusals', async () => {
+  const { server, throttler } = setUp({}, { limiter: fixed(10, 5000) });
+  for (const name of 'abcdefghijklmno') {
+    const response = await finish(throttler.fetch(`${API}/users/${name}/follow`, { method: 'POST' }));
+    expect(response.status).toBe(200);
+  }
+  expect(server.calls.some(({ isRefused }) => isRefused)).toBe(true);
 });
 
 test('a 429 that never ends is sent once with retry: false', async () => {
