@@ -5,6 +5,7 @@ import type { Job } from '../core/model.js';
 import { failure } from '../core/results.js';
 import { AttemptTimeoutError } from '../errors.js';
 import type { TimeoutOptions } from '../features/timeouts.js';
+import { isWrite } from '../http/capture.js';
 import type { Bulk, Endpoint } from './bulk.js';
 import { sharedInit } from './grouping.js';
 import { createSettlement } from './settlement.js';
@@ -41,16 +42,18 @@ export async function sendBulk(endpoint: Endpoint, bulk: Bulk, core: Core): Prom
   }
 
   /** Items wait their turn on the server, so an attempt may begin only when another has its result. */
-  function restartTimer(): void {
+  function restartTimer(attempts = 1): void {
     clock.cancel(timer);
-    if (attemptTimeout) timer = clock.after(attemptTimeout, timeOut);
+    if (attemptTimeout) timer = clock.after(attemptTimeout * attempts, timeOut);
   }
 
   const shared = sharedInit(items[0]!.request);
   const headers = new Headers(request.headers);
   for (const [name, value] of shared.headers) headers.set(name, value);
 
-  restartTimer();
+  // A streamed reply starts only when its writes are done, since they may set cookies.
+  const writes = endpoint.protocol.decodeStream ? items.filter((item) => isWrite(item.request.method)).length : 0;
+  restartTimer(Math.max(1, writes));
   core.sender.depart(call, [...call.jobs]);
   try {
     const response = await core.network.send(request, { ...shared, headers, signal: wire.signal });

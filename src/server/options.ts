@@ -10,22 +10,13 @@ export interface BatchHandlerOptions {
   concurrency?: number;
   /** Whether an item may run as part of a call. The client sends any other by itself. Default: all may. */
   match?: (item: Request) => boolean;
-  /**
-   * Whether an item may set a cookie. No reply leaves until these are done, so that it can.
-   * Default: writes to a path that names signing in or out.
-   */
+  /** Whether an item may set a cookie. No reply leaves until these are done, so that it can. Default: every write. */
   setsCookies?: (item: Request) => boolean;
   /** Hears what `handle` throws, for which the item gets a 500, and what the two above throw. Default `console.error`. */
   onError?: (error: unknown) => void;
 }
 
 export type Settings = Required<BatchHandlerOptions>;
-
-const SESSION_PATH = /(log|sign)[-_]?(in|out|up)|auth(?!or)|session|register|token/i;
-
-/** To wait for every write would let a slow one hold up the rest. A wrong match here costs only time. */
-const mayChangeSession = ({ method, url }: Request): boolean =>
-  isWrite(method) && SESSION_PATH.test(new URL(url).pathname);
 
 export function readOptions(options: BatchHandlerOptions): Settings {
   const checks = {
@@ -42,7 +33,7 @@ export function readOptions(options: BatchHandlerOptions): Settings {
     maxBytes: options.maxBytes ?? 1_000_000,
     concurrency: options.concurrency ?? 16,
     match: options.match ?? (() => true),
-    setsCookies: options.setsCookies ?? mayChangeSession,
+    setsCookies: options.setsCookies ?? (({ method }) => isWrite(method)),
     onError: options.onError ?? console.error,
   };
 }

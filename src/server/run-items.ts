@@ -6,6 +6,9 @@ import type { Reply } from './reply.js';
 
 type Handle = (request: Request) => Response | Promise<Response>;
 
+/** A proxy gives up on a reply that does not start, so the items that would hold it up after this long come again. */
+const LAST_START = 5000;
+
 /** An item that has no chain is one by itself. */
 function chainsOf(items: Item[]): Item[][] {
   const chains = new Map<number | Item, Item[]>();
@@ -28,6 +31,8 @@ export function runItems(
   const chains = chainsOf(items);
   const waiting = chains.values();
   const awaited = new Set<Item>(items.filter((item) => 'request' in item && item.setsCookies));
+  const lastStartAt = Date.now() + LAST_START;
+  const isTooLate = (item: Item): boolean => awaited.has(item) && Date.now() > lastStartAt;
 
   async function responseTo(request: Request): Promise<Response> {
     try {
@@ -52,7 +57,8 @@ export function runItems(
       for (const chain of waiting) {
         let mayGoOn = true;
         for (const item of chain) {
-          if (mayGoOn && !client.hasLeft()) mayGoOn = await run(item);
+          mayGoOn &&= !client.hasLeft() && !isTooLate(item);
+          if (mayGoOn) mayGoOn = await run(item);
           else reply.tell({ item: item.index, kind: 'skipped' });
           awaited.delete(item);
           if (awaited.size === 0) start();

@@ -52,11 +52,9 @@ function createState() {
   return state;
 }
 
-const options = { setsCookies: ({ url }) => url.endsWith('/login') };
-
 function hono(state) {
   const app = new Hono();
-  app.mount('/api/batch', batchHandler(app.fetch, options), { replaceRequest: false });
+  app.mount('/api/batch', batchHandler(app.fetch), { replaceRequest: false });
   app.use((context, next) => (state.passed.push(context.req.path), next()));
   app.all('/api/*', async ({ req, env }) => {
     const { body, ...init } = await state.answer({
@@ -75,7 +73,7 @@ function hono(state) {
 
 function expressApp(state) {
   const app = express();
-  mountOnExpress(app, options);
+  mountOnExpress(app);
   app.use((req, _res, next) => (state.passed.push(req.path), next()));
   app.all('/api/*', express.raw({ type: () => true }), async (req, res) => {
     const { status, headers, body } = await state.answer({

@@ -119,9 +119,31 @@ test('a server with a lower `maxSize` is matched', async () => {
   expect(await resultsOf(pathsTo(40).map((path) => send(path, { method: 'POST' })))).toEqual(pathsTo(40));
 });
 
-test("a write whose cookie came too late rejects with the server's reason", async () => {
-  const login = () => sleep(50).then(() => new Response(null, { headers: { 'set-cookie': 'id=1' } }));
-  const { send } = connect({ handle: (request) => (pathOf(request) === '/theme' ? login() : echo(request)) });
+const setTheme = () => sleep(50).then(() => new Response(null, { headers: { 'set-cookie': 'theme=dark' } }));
+const withTheme = (request) => (pathOf(request) === '/theme' ? setTheme() : echo(request));
+
+test('a slow write to any path sets its cookie, and its caller gets the reply', async () => {
+  const cookies = [];
+  const relay = (response) => (cookies.push(...response.headers.getSetCookie()), response);
+  const { send } = connect({ handle: withTheme, relay });
+  void send('/a');
+  expect((await finish(send('/theme', { method: 'POST' }))).status).toBe(200);
+  expect(cookies).toEqual(['theme=dark; Path=/']);
+});
+
+test("a long chain of writes is answered in several calls, before a proxy's patience ends", async () => {
+  const ran = [];
+  const handle = async (request) => (ran.push(await request.text()), await sleep(2000), echo(request));
+  const { send } = connect({ handle });
+  const start = Date.now();
+  const bodies = range(30).map(String);
+  const waits = bodies.map((body) => send('/same', { method: 'PATCH', body }).then(() => Date.now() - start));
+  expect((await finish(Promise.all(waits)))[0]).toBe(6000);
+  expect(ran).toEqual(bodies);
+});
+
+test("a write that `setsCookies` wrongly leaves out rejects with the server's reason", async () => {
+  const { send } = connect({ handle: withTheme, options: { setsCookies: () => false } });
   void send('/a');
   const error = await finish(send('/theme', { method: 'POST' }).catch((reason) => reason));
   expect(error).toMatchObject({ name: 'BatchError', cause: { message: expect.stringContaining('setsCookies') } });

@@ -67,7 +67,7 @@ test.each([
   const call = callOf([{ url: 'quick' }, { url: 'read' }, write('first'), write('second')], {
     signal: controller.signal,
   });
-  await leave(await batchHandler(handle)(call), controller);
+  await leave(await batchHandler(handle, { setsCookies: () => false })(call), controller);
   await nextTurn();
   expect(seen.read.signal.aborted).toBe(true);
   expect(seen.first.signal.aborted).toBe(false);
@@ -88,6 +88,8 @@ test('an endless body is read no faster than the client reads, and is cancelled 
 describe('a cookie', () => {
   const setting = (...cookies) => new Response('ok', { headers: cookies.map((cookie) => ['set-cookie', cookie]) });
 
+  const streaming = { setsCookies: () => false };
+
   /** The item `late` sets the cookie after the reply to another item could have left. */
   async function setLate(cookie, late, options, init) {
     const handle = async (request) => (nameOf(request) === 'late' ? nextTurn(setting(cookie)) : new Response());
@@ -107,12 +109,12 @@ describe('a cookie', () => {
     expect(await setLate('id=secret', {})).toMatchObject({ cookies: [], frame: { kind: 'alone' } });
   });
 
-  test('that comes too late fails a write, and the error names the cure', async () => {
-    const { frame } = await setLate('id=secret', { method: 'POST' });
+  test('fails a write that `setsCookies` has left out, and the error names the cure', async () => {
+    const { frame } = await setLate('id=secret', { method: 'POST' }, streaming);
     expect(frame).toMatchObject({ kind: 'error', reason: expect.stringContaining('setsCookies') });
   });
 
-  test.each(['login', 'users/sign_out', 'auth/callback', 'Session'])(
+  test.each(['login', 'users/sign_out', 'auth/callback', 'Session', 'cart', 'theme'])(
     'is waited for by default from a POST to %s',
     async (url) => {
       const handle = async ({ method }) => (method === 'POST' ? nextTurn(setting('id=1; Path=/')) : new Response());
@@ -132,14 +134,14 @@ describe('a cookie', () => {
     ['only renews a session fails nothing', 'id=secret; Max-Age=60', 'reply'],
     ['ends a session is no renewal', 'id=secret; Max-Age=0', 'error'],
   ])('that comes late and %s', async (_, cookie, kind) => {
-    const { frame } = await setLate(cookie, { method: 'POST' }, {}, { headers: { cookie: 'a=b; id=secret' } });
+    const { frame } = await setLate(cookie, { method: 'POST' }, streaming, { headers: { cookie: 'a=b; id=secret' } });
     expect(frame.kind).toBe(kind);
   });
 
   test('that every reply clears fails no write', async () => {
     const clearing = () => setting('flash=; Max-Age=0; Path=/');
     const handle = async (request) => (nameOf(request) === 'late' ? nextTurn(clearing()) : clearing());
-    const { frames } = await exchange([{}, { url: 'late', method: 'POST' }], { handle });
+    const { frames } = await exchange([{}, { url: 'late', method: 'POST' }], { handle, options: streaming });
     expect(gist(frames)).toEqual([200, 200]);
   });
 
