@@ -7,10 +7,37 @@ export interface InstallMembers {
   install(this: void): () => void;
 }
 
-/** On the `init` that a wrapped function is given: the throttler that has let this request go already. */
+/** On the `init` that a wrapped function is given, and each `Request` made of it: the throttler that has let it go. */
 const FORWARDED_BY = Symbol('sluice-fetch');
 
-type MarkedInit = RequestInit & { [FORWARDED_BY]?: object };
+type Marked<Carrier> = Carrier & { [FORWARDED_BY]?: object };
+
+const forwarderOf = (...[input, init]: unknown[]): object | undefined =>
+  (init as Marked<object> | undefined)?.[FORWARDED_BY] ?? (input as Marked<object> | undefined)?.[FORWARDED_BY];
+
+function markRequest(request: Request, forwarder: object): Request {
+  const { clone } = request;
+  return Object.assign(request, {
+    [FORWARDED_BY]: forwarder,
+    clone: () => markRequest(clone.call(request), forwarder),
+  });
+}
+
+/** Makes `new Request` keep the mark, since all that it keeps by itself would reach the server. Returns the undo. */
+function keepMarks(): () => void {
+  const previous = Request;
+  const keeping = new Proxy(previous, {
+    construct(target, args, newTarget) {
+      const request: Request = Reflect.construct(target, args, newTarget);
+      const forwarder = forwarderOf(...args);
+      return forwarder ? markRequest(request, forwarder) : request;
+    },
+  });
+  globalThis.Request = keeping;
+  return () => {
+    if (Request === keeping) globalThis.Request = previous;
+  };
+}
 
 /** Above 0 while a throttler sends a request. No installed throttler beneath it takes that request again. */
 let sending = 0;
@@ -26,7 +53,7 @@ export const install: Feature<{ options: { fetch?: typeof fetch }; members: Inst
     // So does a wrapped function that calls the global, at once or after an `await`.
     let forwarding = 0;
 
-    const marked = (init: RequestInit | undefined): MarkedInit => ({
+    const marked = (init: RequestInit | undefined): Marked<RequestInit> => ({
       ...(init && readInit(init)),
       [FORWARDED_BY]: core,
     });
@@ -43,8 +70,8 @@ export const install: Feature<{ options: { fetch?: typeof fetch }; members: Inst
       }
     }
 
-    const isComingBack = (init: MarkedInit | undefined): boolean =>
-      sending > 0 || forwarding > 0 || init?.[FORWARDED_BY] === core;
+    const isComingBack = (input: RequestInfo | URL, init: RequestInit | undefined): boolean =>
+      sending > 0 || forwarding > 0 || forwarderOf(input, init) === core;
 
     return {
       network: { send: (input, init) => forward(input, init, 1), pass: (input, init) => forward(input, init, 0) },
@@ -52,14 +79,16 @@ export const install: Feature<{ options: { fetch?: typeof fetch }; members: Inst
         install() {
           const previous = globalThis.fetch;
           const beneath = globalFetch();
+          const restoreRequest = wrapped && keepMarks();
           let isInstalled = true;
           const installed: typeof fetch = (input, init) =>
-            (isInstalled && !isComingBack(init) ? core.intake.fetch : beneath)(input, init);
+            (isInstalled && !isComingBack(input, init) ? core.intake.fetch : beneath)(input, init);
           if (!installs++) pinned = beneath;
           globalThis.fetch = installed;
           return () => {
             if (isInstalled && !--installs) pinned = undefined;
             isInstalled = false;
+            restoreRequest?.();
             // Under a later wrapper we cannot be taken out, and only pass requests on.
             if (globalThis.fetch === installed) globalThis.fetch = previous;
           };

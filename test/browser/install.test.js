@@ -95,6 +95,7 @@ inEachBrowser((browser) => {
         [{}, (throttler) => (throttler.install(), wrap('between', { isAsync: true }), throttler.install())],
         [{ fetch: platform }, (throttler) => throttler.install()],
         [{ fetch: (...call) => fetch(...call) }, (throttler) => throttler.install()],
+        [{ fetch: async (...call) => (await 0, fetch(new Request(...call).clone())) }, ({ install }) => install()],
       ];
       const counts = [];
       for (const [options, install] of setUps) {
@@ -106,8 +107,8 @@ inEachBrowser((browser) => {
       }
       return counts;
     });
-    expect(counts).toEqual([1, 1, 1, 1]);
-    expect(api.calls).toHaveLength(8);
+    expect(counts).toEqual([1, 1, 1, 1, 1]);
+    expect(api.calls).toHaveLength(10);
   });
 
   test('of two throttlers the later takes what it has a rule for, and the earlier the rest', async () => {

@@ -14,7 +14,7 @@ function installOver(wrapper) {
     return new Response();
   });
   onTestFinished(() => vi.unstubAllGlobals());
-  createThrottler({ fetch: wrapper, rules: { [origin]: { concurrency: 1 } } }).install();
+  onTestFinished(createThrottler({ fetch: wrapper, rules: { [origin]: { concurrency: 1 } } }).install());
   return sent;
 }
 
@@ -22,6 +22,14 @@ test.each([
   ['passes its arguments on', async (...call) => (await token(), fetch(...call))],
   ['adds a header', async (input, init) => fetch(input, { ...init, headers: { authorization: await token() } })],
   ['parses the URL', async (input, init) => (await token(), fetch(new URL(input), init))],
+  ['makes a Request of both', async (input, init) => (await token(), fetch(new Request(input, init)))],
+  [
+    'makes the Request first, and sends a copy of a copy',
+    async (input, init) => {
+      const request = new Request(input, init);
+      return fetch(new Request(request.clone(), { headers: { authorization: await token() } }));
+    },
+  ],
 ])('a wrapped fetch that calls the installed global after an await and %s works', async (_how, wrapper) => {
   const sent = installOver(wrapper);
   const urls = [...range(3, () => `${origin}/a`), 'https://other.example.com/'];
@@ -29,4 +37,26 @@ test.each([
   await advance(100);
   expect(replies.map(({ value }) => value?.ok)).toEqual([true, true, true, true]);
   expect(sent.map(({ url }) => url).toSorted()).toEqual(urls);
+});
+
+test("the app's own Request to a URL that is being sent still takes its turn", async () => {
+  const sent = installOver(async (input, init) => (await token(), fetch(new Request(input, init))));
+  range(2, () => fetch(new Request(`${origin}/a`)));
+  await advance(1);
+  void fetch(new Request(`${origin}/a`));
+  await advance(5);
+  expect(sent).toHaveLength(1);
+  await advance(100);
+  expect(sent).toHaveLength(3);
+});
+
+test('Request works as before while it is installed, and is the platform’s again afterwards', () => {
+  const [Platform, earlier] = [Request, new Request(origin)];
+  const undo = createThrottler({ fetch: (...call) => fetch(...call) }).install();
+  class Special extends Request {}
+  expect(earlier).toBeInstanceOf(Request);
+  expect(new Request(origin)).toBeInstanceOf(Platform);
+  expect(new Special(origin)).toBeInstanceOf(Special);
+  undo();
+  expect(Request).toBe(Platform);
 });
