@@ -95,6 +95,29 @@ inEachBrowser((browser) => {
     expect(posts.filter(({ status }) => status === 429)).toEqual([]);
   });
 
+  test.each(['before', 'pagehide', 'visibilitychange'])(
+    'a keepalive write and the unsent one in its way both outlive the page (called: %s)',
+    async (when) => {
+      const api = await startApi();
+      const tab = await browser.openTab();
+      await tab.evaluate(createThrottler, { [api.origin]: { limit: { requests: 1, per: 60_000 } } });
+      await tab.evaluate(
+        async (url, when) => {
+          const save = (body, keepalive) => void throttler.fetch(url, { method: 'PATCH', body, keepalive });
+          await throttler.fetch(url);
+          save('ordinary', false);
+          if (when === 'before') save('last', true);
+          else addEventListener(when, () => save('last', true), { once: true });
+        },
+        `${api.origin}/doc`,
+        when,
+      );
+      await tab.reload();
+      const saved = () => api.calls.filter(({ method }) => method === 'PATCH').map(({ body }) => body);
+      await expect.poll(() => saved().toSorted()).toEqual(['last', 'ordinary']);
+    },
+  );
+
   test("slow replies behind other code's requests on the same six connections do not bunch", async () => {
     // The server's window is a little shorter than the page's, since a busy machine can stall it for any time.
     const takeSlot = slidingWindow({ requests: 16, per: 900 });

@@ -18,6 +18,8 @@ export interface Ordering {
   relist(job: Job, address: Address): void;
   /** The job that this one is held for. */
   aheadOf(job: Job): Job | undefined;
+  /** Every write in this job's way, and in theirs, in call order. */
+  allAheadOf(job: Job): Job[];
   /** The jobs that are held for this one. */
   followersOf(job: Job): Job[];
   /** Whether this is a write, and every write in its way is among `jobs`. */
@@ -73,6 +75,22 @@ export const ordering: Feature<{ requestOptions: OrderOptions }> = {
         if (latest && latest.serial > (ahead?.serial ?? -Infinity)) ahead = latest;
       }
       return ahead;
+    }
+
+    function allAheadOf(job: Job): Job[] {
+      const found = new Set([job, aheadOf(job) ?? job]);
+      /** For each URL or sequence, the latest write that was looked at. All in an earlier one's way is in its way too. */
+      const latest = new Map<string | undefined, number>();
+      for (const each of found) {
+        const key = writes.get(each)?.listed[0];
+        if (!key || each.serial < (latest.get(key) ?? -Infinity)) continue;
+        for (const list of writes.inTheWayOf(each, jobs.isDurable(each))) {
+          latest.set(key, each.serial);
+          for (const earlier of list) found.add(earlier);
+        }
+      }
+      found.delete(job);
+      return [...found].sort((a, b) => a.serial - b.serial);
     }
 
     function link(job: Job, ahead: Job | undefined): void {
@@ -169,6 +187,7 @@ export const ordering: Feature<{ requestOptions: OrderOptions }> = {
           [job, ...followersOf(job)].filter(isWaiting).forEach(recheck);
         },
         aheadOf,
+        allAheadOf,
         followersOf,
         followsOnly(job, members) {
           if (!writes.get(job)) return false;

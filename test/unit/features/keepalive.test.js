@@ -14,7 +14,10 @@ function openPage() {
   const document = Object.assign(new EventTarget(), { visibilityState: 'visible' });
   vi.stubGlobal('document', document);
   vi.stubGlobal('addEventListener', window.addEventListener.bind(window));
-  onTestFinished(() => vi.unstubAllGlobals());
+  onTestFinished(() => {
+    window.dispatchEvent(new Event('pageshow'));
+    vi.unstubAllGlobals();
+  });
   return {
     document,
     close: () => window.dispatchEvent(new Event('pagehide')),
@@ -62,13 +65,74 @@ test('on a hidden page a keepalive PUT replaces the unsent ones that it would ov
   expect([await bodiesOf(calls), old]).toEqual([['new'], { error: expect.any(ReplacedError) }]);
 });
 
-test('any other keepalive write waits for the unsent ones before it', async () => {
+test('any other keepalive write leaves after the unsent ones before it', async () => {
   openPage().hide();
   const { enqueue, calls } = rig();
   enqueue('/doc', undefined, { method: 'PATCH', body: 'old' });
   enqueue('/doc', undefined, { method: 'PATCH', body: 'new', keepalive: true });
   await advance(100);
   expect(await bodiesOf(calls)).toEqual(['old', 'new']);
+});
+
+const patch = (body, init) => ({ method: 'PATCH', body, ...init });
+const last = (body = 'last') => patch(body, { keepalive: true });
+
+/** A throttler whose one slot of this second is taken. */
+async function busyRig(options) {
+  const busy = rig(onePerSecond, options);
+  busy.enqueue('/first');
+  await advance(100);
+  return busy;
+}
+
+test.each(['hide', 'close'])('on %s one takes along the unsent writes in its way, and no others', async (action) => {
+  const page = openPage();
+  const { enqueue, calls } = await busyRig();
+  enqueue('/docs/2', undefined, patch('indirect'));
+  enqueue('/docs', undefined, patch('above'));
+  enqueue('/other', undefined, patch('unrelated'));
+  for (const body of ['one', 'two']) enqueue('/docs/1', undefined, { method: 'POST', body });
+  enqueue('/docs/1', undefined, last());
+  page[action]();
+  const sent = calls.slice(1);
+  expect(await bodiesOf(sent)).toEqual(['indirect', 'above', 'one', 'two', 'last']);
+  expect(sent.filter(({ request }) => !request.keepalive)).toEqual([]);
+  await advance(10_000);
+  expect(calls).toHaveLength(7);
+});
+
+test('a write that is taken along leaves the allowance to those that asked for it', async () => {
+  const page = openPage();
+  const { enqueue, calls } = await busyRig();
+  enqueue('/doc', undefined, patch('x'.repeat(60_000)));
+  enqueue('/doc', undefined, last('x'.repeat(10_000)));
+  page.close();
+  expect(calls.slice(1).map(({ request }) => request.keepalive)).toEqual([false, true]);
+});
+
+test('it overtakes a paused write only when the page closes, and never in a sequence', async () => {
+  const page = openPage();
+  const { throttler, enqueue, calls } = rig();
+  throttler.pause();
+  for (const [path, sequence] of [['/doc'], ['/steps', 'steps']]) {
+    enqueue(path, { sequence }, patch('paused'));
+    enqueue(path, { sequence }, last(path));
+  }
+  page.hide();
+  expect(calls).toEqual([]);
+  page.close();
+  expect(await bodiesOf(calls)).toEqual(['/doc']);
+});
+
+test('nothing goes in the name of a user who has signed out', async () => {
+  const page = openPage();
+  let user = 'ann';
+  const { enqueue, paths } = await busyRig({ user: () => user });
+  watch(enqueue('/doc', undefined, patch('old')).result);
+  watch(enqueue('/doc', undefined, last()).result);
+  user = 'bob';
+  page.close();
+  expect(paths()).toEqual(['/first']);
 });
 
 test.each([
