@@ -2,6 +2,7 @@ import type { Draft } from '../log/draft.js';
 import type { Entries } from '../outbox/entries.js';
 import { entriesIn, entryIn, isPending, REQUEST, type Entry } from '../outbox/entry.js';
 import type { Extension } from '../outbox/extension.js';
+import { calledAtOf, type DatedEntry } from './overtaken.js';
 import { createsOf, type StoredLinks } from './stored-links.js';
 import type { Targets } from './targets.js';
 
@@ -69,6 +70,12 @@ export function createCasualties(entries: Entries, links: StoredLinks, targets: 
       // One that has not failed moves as it is, with the caller that it may still have.
       if (blocked.has(id) || isPending(entry)) staying.add(id);
       if (target) latest.set(target, id);
+    }
+    // The one that the app has retried is called anew. Those that only come back with it are as old as they were.
+    const [retried] = moved.keys();
+    for (const [id, entry] of moved) {
+      const dated: DatedEntry = { ...entry, calledAt: id === retried ? undefined : calledAtOf(entry) };
+      if (entry.needs) moved.set(id, dated);
     }
   }
 

@@ -16,6 +16,8 @@ export interface Targets {
 
 const NONE: ReadonlySet<string> = new Set();
 
+export const isEdit = (method = ''): boolean => /^(PUT|PATCH|DELETE)$/i.test(method);
+
 /** `urlOf` gives an entry's URL with the real ids that are known. */
 export function followTargets(entries: Entries, urlOf: (entry: Entry) => string): Targets {
   const targets = new Map<string, string>();
@@ -23,9 +25,7 @@ export function followTargets(entries: Entries, urlOf: (entry: Entry) => string)
   const dependentRivals = new Map<string | undefined, Set<string>>();
 
   const targetOf = (entry: Entry): string | undefined =>
-    /^(PUT|PATCH|DELETE)$/i.test(entry.init.method ?? '')
-      ? JSON.stringify([entry.user, resourceOf(urlOf(entry))])
-      : undefined;
+    isEdit(entry.init.method) ? JSON.stringify([entry.user, resourceOf(urlOf(entry))]) : undefined;
 
   function file(id: string): void {
     const entry = entries.all.get(id);

@@ -1,5 +1,5 @@
 import type { Core, Feature } from '../../core/feature.js';
-import type { Job } from '../../core/model.js';
+import type { Job, Outcome } from '../../core/model.js';
 import { hasFailed } from '../../core/results.js';
 import { currentUser, userOf } from '../../features/users.js';
 import type { Captured } from '../../http/capture.js';
@@ -7,12 +7,15 @@ import { toRequest, withChanges } from '../../http/changes.js';
 import { withReadableForm } from '../../http/form.js';
 import { aFunction, orUnset, refuse } from '../../utils/check.js';
 import { unwatched } from '../../utils/unwatched.js';
+import type { Draft } from '../log/draft.js';
 import { isPending, type Entry } from '../outbox/entry.js';
+import { failedAs } from '../outbox/mirror.js';
 import { overwrites } from '../outbox/outcomes.js';
 import type { Outbox } from '../outbox/shared.js';
 import { createCasualties } from './casualties.js';
 import { createDependents } from './dependents.js';
 import { createTempId, isJsonType, isTempId, jsonIn, replaceInJson, replaceInUrl, type RealId } from './mentions.js';
+import { followOvertaken } from './overtaken.js';
 import { createRealIds } from './real-ids.js';
 import { foundIds, replies, type TempIdSettings } from './replies.js';
 import { createsOf, followStoredLinks, needsOf } from './stored-links.js';
@@ -30,6 +33,8 @@ export interface TempIdMembers {
   /** What the server calls it; `undefined` until the current user's create has succeeded. */
   realId(this: void, temporary: string): RealId | undefined;
 }
+
+const isSuccess = ({ kind, result }: Outcome): boolean => kind === 'final' && !hasFailed(result);
 
 /** Lets requests name a thing before the server has created it. */
 export const tempIds: Feature<{ requestOptions: TempIdOptions; settings: TempIdSettings; members: TempIdMembers }> = {
@@ -51,6 +56,7 @@ export const tempIds: Feature<{ requestOptions: TempIdOptions; settings: TempIdS
     const urlOf = ({ url, user }: Entry): string => replaceInUrl(url, (temporary) => realIds.get(temporary, user));
     const targets = outbox && followTargets(outbox.entries, urlOf);
     const casualties = targets && createCasualties(outbox.entries, links, targets);
+    const overtaken = outbox && followOvertaken(outbox, urlOf);
     const dependents = createDependents(core, lookUpFor);
     const waiting = createWaiting(core, dependents, {
       jobFor: (temporary) => creates.get(temporary) ?? outbox?.jobOf(links.createOf(temporary) ?? ''),
@@ -93,6 +99,11 @@ export const tempIds: Feature<{ requestOptions: TempIdOptions; settings: TempIdS
       if (created && !(isPending(entry) && isPending(previous))) reconsider(created);
     });
 
+    function record(draft: Draft, job: Job, outcome: Outcome): void {
+      if (isSuccess(outcome)) overtaken?.note(draft, job);
+      if (foundIds.has(job)) realIds.save(draft, createsOf(job)!);
+    }
+
     outbox?.extend({
       ...casualties,
       name: 'tempIds',
@@ -102,9 +113,9 @@ export const tempIds: Feature<{ requestOptions: TempIdOptions; settings: TempIdS
         const needsFeature = needs.length || createsOf(entry) || dependents.mayName(entry.url) ? 'tempIds' : undefined;
         return { needs: needs.length ? needs : undefined, needsFeature };
       },
-      onOutcome(draft, id, entry, job, { kind, result }) {
-        if (kind === 'final' && !hasFailed(result) && overwrites(job)) casualties?.supersede(draft, id, entry);
-        if (foundIds.has(job)) realIds.save(draft, createsOf(job)!);
+      onOutcome(draft, id, entry, job, outcome) {
+        if (isSuccess(outcome) && overwrites(job)) casualties?.supersede(draft, id, entry);
+        record(draft, job, outcome);
       },
     });
 
@@ -128,7 +139,10 @@ export const tempIds: Feature<{ requestOptions: TempIdOptions; settings: TempIdS
         dependents.set(job, outbox?.entryOf(job)?.needs ?? needsOf(job, url, jsonIn(init?.headers, init?.body)));
         waiting.review(job);
       },
-      gate: waiting.objectionTo,
+      gate(job) {
+        const entry = outbox?.entryOf(job);
+        return entry && overtaken?.has(entry) ? failedAs(job, 'superseded') : waiting.objectionTo(job);
+      },
       rewrite(job, request) {
         if (!request.carrier || !isJsonType(request.init?.headers)) return rewrite(job, request, request.init?.body);
         return toRequest(request)
@@ -136,13 +150,12 @@ export const tempIds: Feature<{ requestOptions: TempIdOptions; settings: TempIdS
           .then((text) => rewrite(job, request, text));
       },
       settle(job, outcome) {
-        const temporary = createsOf(job);
         const id = foundIds.get(job);
-        if (!temporary || id === undefined || outcome.kind !== 'final') return undefined;
-        realIds.set(temporary, id, userOf(job));
-        if (!outbox || jobs.isDurable(job)) return undefined;
+        if (!isSuccess(outcome)) return undefined;
+        if (id !== undefined) realIds.set(createsOf(job)!, id, userOf(job));
+        if (!outbox || jobs.isDurable(job) || (id === undefined && !overtaken?.isRisked(job))) return undefined;
         return outbox.log
-          .transact((draft) => realIds.save(draft, temporary))
+          .transact((draft) => record(draft, job, outcome))
           .catch((error: unknown) => core.report(error, job));
       },
       onLeave(job) {

@@ -317,6 +317,103 @@ describe('when a create fails', () => {
   });
 });
 
+describe('an edit by a real id that a list gave away', () => {
+  const edits = () => effects().filter((effect) => !effect.startsWith('POST'));
+
+  /** The create runs but its reply is cut off, so it fails with the edit that needs it. */
+  async function loseCreate(tab, target) {
+    const { respond } = server;
+    const controller = new AbortController();
+    const id = tab.tempId();
+    server.respond = (call) => sleep(call.method === 'POST' ? 1000 : 0).then(() => respond(call));
+    tab.queue('POST /notes', '{}', { creates: id }, { signal: controller.signal });
+    tab.queue(target.replace('ID', id), 'older');
+    await advance();
+    controller.abort();
+    await advance(1000);
+    return id;
+  }
+
+  test.each([
+    ['PUT /notes/ID', true],
+    ['PATCH /notes/ID', true],
+    ['PATCH /notes/ID', false],
+    ['PATCH /notes?id=eq.ID', true],
+  ])('is not undone by an older %s that comes back with its create (stored: %s)', async (target, persist) => {
+    const tab = open();
+    await loseCreate(tab, target);
+    await finish(tab.send(target.replace('ID', 100), 'newer', { persist }));
+    await crash();
+    const next = open();
+    await retryFirst(next);
+    await advance(3000);
+    expect(edits()).toEqual([`${target.replace('ID', 100)} newer`]);
+    expect(await reasonsOf(next)).toEqual(['superseded']);
+  });
+
+  test('is not undone if it still waits when the create is retried', async () => {
+    const tab = open();
+    await loseCreate(tab, 'PUT /notes/ID');
+    tab.pause(`${API}/notes/100`);
+    tab.queue('PUT /notes/100', 'newer');
+    await retryFirst(tab);
+    await advance(3000);
+    tab.resume();
+    await advance(3000);
+    expect(edits()).toEqual(['PUT /notes/100 newer']);
+  });
+
+  test('is not undone by an older one that still waits in the sequence of its create', async () => {
+    const tab = open();
+    const { respond } = server;
+    server.respond = async (call) => (await sleep(call.method === 'POST' ? 3000 : 0), respond(call));
+    tab.queue(`PUT /notes/${create(tab, {}, { sequence: 'note' })}`, 'older', { sequence: 'note' });
+    await advance(1000);
+    tab.queue('PUT /notes/100', 'newer');
+    await advance(5000);
+    expect(edits()).toEqual(['PUT /notes/100 newer']);
+  });
+
+  test('stops neither a later edit by the temporary id, nor the older one’s own retry', async () => {
+    const tab = open();
+    const id = await loseCreate(tab, 'PATCH /notes/ID');
+    await finish(tab.send('PATCH /notes/100', 'newer'));
+    tab.queue(`PATCH /notes/${id}`, 'newest');
+    await advance();
+    await retryFirst(tab);
+    await advance(3000);
+    await retryFirst(tab);
+    await advance();
+    expect(server.applied.slice(1)).toEqual(['newer', 'newest', 'older']);
+  });
+
+  test('stops no edit of another thing, and puts no unstored query on disk', async () => {
+    const tab = open();
+    await loseCreate(tab, 'PUT /notes/ID');
+    await finish(tab.send('PUT /notes/5', 'other'));
+    await finish(tab.send('PUT /notes/6?token=secret', 'unstored', { persist: false }));
+    expect(textOf(await finish(readDatabase()))).not.toContain('secret');
+    await retryFirst(tab);
+    await advance(3000);
+    expect(edits().at(-1)).toBe('PUT /notes/100 older');
+  });
+
+  test('leaves the disk once no older edit is left', async () => {
+    const tab = open();
+    const notesOnDisk = async () => {
+      // Another user's `clear` writes a snapshot, which holds only what is live.
+      await finish(tab.clear({ user: 'bob' }));
+      return textOf(await finish(readDatabase())).includes('edited:');
+    };
+    await loseCreate(tab, 'PUT /notes/ID');
+    await finish(tab.send('PUT /notes/100', 'newer'));
+    expect(await notesOnDisk()).toBe(true);
+    for (const write of await finish(tab.failed())) await finish(write.discard());
+    await finish(tab.send('PUT /tags/1', 'any'));
+    expect(await notesOnDisk()).toBe(false);
+  });
+});
+
 describe('on disk', () => {
   test('the real id outlives the page, and is known to other tabs', async () => {
     const [tab, other] = [open(), open()];
