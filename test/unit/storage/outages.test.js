@@ -1,5 +1,5 @@
 // @vitest-environment node
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import {
   advance,
   bodiesOf,
@@ -274,7 +274,8 @@ describe('a write that is not safe to repeat', () => {
     ['the browser has gone offline', () => ((navigator.onLine = false), dispatchEvent(new Event('offline')))],
     ['it has been paused', (tab) => (tab.pause(), setTimeout(tab.resume, MINUTE))],
   ])('that waited for a slot needs another answer once %s', async (_what, interrupt) => {
-    const tab = openTab({ ...rule, limit: { requests: 1, per: 10_000 } });
+    // The probe and the first write fill it.
+    const tab = openTab({ ...rule, limit: { requests: 2, per: 10_000 } });
     for (const body of 'ab') tab.queue('POST /notes', body, { sequence: false });
     await advance();
     server.isDown = true;
@@ -285,8 +286,105 @@ describe('a write that is not safe to repeat', () => {
 
   test('goes under a limit that is slower than an answer stays fresh', async () => {
     const tab = openTab({ ...rule, limit: { requests: 1, per: 20_000 } });
-    await finish(Promise.all(range(4).map((n) => tab.send('POST /notes', `${n}`, { sequence: false }))), 70_000);
+    await finish(Promise.all(range(4).map((n) => tab.send('POST /notes', `${n}`, { sequence: false }))), 90_000);
     expect(server.probes).toHaveLength(1);
+  });
+});
+
+describe('a probe', () => {
+  const rule = { idempotencyKey: false, limit: { requests: 3, per: 1000 } };
+  const post = (tab, count) => range(count).map((n) => tab.send('POST /notes', `${n}`, { sequence: false }));
+  const opaque = () => Object.defineProperty(Response.error(), 'type', { value: 'opaque' });
+
+  test.each([true, false])('counts against the limit (CORS headers on HEAD: %s)', async (hasCors) => {
+    const times = [];
+    async function fetch(input, init) {
+      times.push(Date.now());
+      if (hasCors || init.method !== 'HEAD') return server.fetch(input, init);
+      return init.mode === 'no-cors' ? opaque() : Promise.reject(new TypeError('No CORS headers'));
+    }
+    await finish(Promise.all(post(openTab(rule, { fetch }), 6)));
+    expect(times).toHaveLength(hasCors ? 7 : 8);
+    expect(Math.min(...times.slice(3).map((time, index) => time - times[index]))).toBeGreaterThanOrEqual(1000);
+  });
+
+  test('waits for a slot, behind the requests that were waiting before it', async () => {
+    const tab = openTab({ ...rule, limit: { requests: 1, per: 10_000 } });
+    for (const n of range(2)) void tab.send(`GET /tags/${n}`);
+    const [reply] = post(tab, 1);
+    await advance(15_000);
+    expect(server.calls).toHaveLength(2);
+    expect(server.probes).toEqual([]);
+    expect((await finish(reply)).status).toBe(200);
+  });
+
+  test.each([
+    ['no network', { isDown: true }],
+    ['a failing gateway', { gateway: 502 }],
+  ])('that meets %s uses up no limit', async (_what, trouble) => {
+    Object.assign(server, trouble);
+    const replies = post(openTab({ ...rule, limit: { requests: 3, per: 60 * MINUTE } }), 2);
+    await advance(5 * MINUTE);
+    Object.assign(server, { isDown: false, gateway: undefined });
+    await finish(Promise.all(replies), 20_000);
+    expect(server.applied).toHaveLength(2);
+  });
+
+  test('takes nothing from a limit on POST alone', async () => {
+    const rules = { [`POST ${API}`]: { persist: true, limit: { requests: 1, per: MINUTE } } };
+    expect((await finish(post(openTab({}, { rules }), 1)[0], 1000)).status).toBe(200);
+  });
+});
+
+describe('a write with no key, to an API whose answers to probes never reach the page,', () => {
+  const SITE = 'https://app.example.com/';
+
+  function openApp({ isSiteUp = () => true, blocksProbes = true } = {}) {
+    vi.stubGlobal('location', new URL(SITE));
+    async function fetch(input, init) {
+      const isSite = `${input}`.startsWith(SITE);
+      if (isSite ? !isSiteUp() : blocksProbes && init?.method === 'HEAD') throw new TypeError('Failed to fetch');
+      return isSite ? new Response() : server.fetch(input, init);
+    }
+    return openTab({ idempotencyKey: false }, { fetch });
+  }
+
+  test('goes with no other traffic, and later ones do not wait', async () => {
+    const tab = openApp();
+    await finish(tab.send('POST /notes', 'a'), 17_000);
+    await advance(MINUTE);
+    await finish(tab.send('POST /notes', 'b'), 200);
+    expect(server.applied).toEqual(['a', 'b']);
+  });
+
+  test('waits for as long as the page’s own site is silent too', async () => {
+    server.isDown = true;
+    const tab = openApp({ isSiteUp: () => !server.isDown });
+    const reply = tab.send('POST /notes', 'a');
+    await advance(10 * MINUTE);
+    server.isDown = false;
+    expect((await finish(reply, 46_000)).status).toBe(200);
+  });
+
+  test('is risked only once in 15 minutes while the API is down', async () => {
+    server.isDown = true;
+    const tab = openApp();
+    for (const body of 'abcd') tab.queue('POST /notes', body);
+    await advance(10 * MINUTE);
+    server.isDown = false;
+    await advance(10 * MINUTE);
+    expect(await bodiesOf(tab.failed())).toEqual(['a']);
+    expect(server.applied).toEqual(['b', 'c', 'd']);
+  });
+
+  test('is never risked once the API has answered a probe', async () => {
+    const tab = openApp({ blocksProbes: false });
+    await finish(tab.send('POST /notes', 'a'));
+    await advance(10_000);
+    server.isDown = true;
+    tab.queue('POST /notes', 'b');
+    await advance(10 * MINUTE);
+    expect(tab.status()).toMatchObject({ stored: 1, failed: 0 });
   });
 });
 
