@@ -43,8 +43,13 @@ export function recordTrip(trips: number[], trip: number): void {
 
 /** No trip is expected to be quicker. The true fastest lies below the fastest seen, by less than the fastest few lie apart. */
 export function floorOf(trips: number[]): number {
-  const sorted = new Float64Array(trips).toSorted();
-  return Math.max(0, 2 * (sorted[0] ?? 0) - (sorted[FEW - 1] ?? Infinity));
+  // Each reply asks, so only the fastest few are sorted.
+  const fastest: number[] = [];
+  for (const trip of trips) {
+    if (trip >= (fastest[FEW - 1] ?? Infinity)) continue;
+    fastest.splice(fastest.findLastIndex((other) => other <= trip) + 1, 0, trip);
+  }
+  return Math.max(0, 2 * (fastest[0] ?? 0) - (fastest[FEW - 1] ?? Infinity));
 }
 
 export function noteTaken(way: Way, now: number): void {
