@@ -189,6 +189,8 @@ const loads = {
 
 export const usualSizes = () => Object.entries(loads).map(([name, [size]]) => [name, size]);
 
+let lastThrottler;
+
 /** Milliseconds from making a throttler until the whole load is done, and the longest that a timer was kept waiting. */
 export async function timeLoad(name, count) {
   const [, load] = loads[name];
@@ -200,10 +202,13 @@ export async function timeLoad(name, count) {
     beatAt = performance.now();
   }
   const heart = setInterval(beat, 4);
-  const throttler = await load(count);
+  lastThrottler = await load(count);
   beat();
   clearInterval(heart);
-  const elapsed = beatAt - start;
-  await throttler.close();
-  return { elapsed, blocked };
+  return { elapsed: beatAt - start, blocked };
+}
+
+export async function closeLoad() {
+  await lastThrottler.close();
+  lastThrottler = undefined;
 }

@@ -1,6 +1,6 @@
 // What it costs to look at and steer a queue, and to use each feature, as the job grows.
 import { printTable } from '../support/table.js';
-import { call, interleave, ratio, verdict } from './measure.js';
+import { call, interleave, liveHeap, ratio, verdict } from './measure.js';
 
 const FRAME = 16_000;
 
@@ -28,11 +28,19 @@ async function usingFeatures(openSite, quick) {
   const tab = await site.openTab();
   const rows = [];
   for (const [load, size] of await call(tab, 'usualSizes')) {
-    const time = (count) => () => call(tab, 'timeLoad', load, count);
-    await time(size)();
+    const time = (count) => async () => {
+      const times = await call(tab, 'timeLoad', load, count);
+      await call(tab, 'closeLoad');
+      return times;
+    };
+    // This also warms the code up.
+    const before = await liveHeap(tab);
+    await call(tab, 'timeLoad', load, 10 * size);
+    const kept = (await liveHeap(tab)) - before;
+    await call(tab, 'closeLoad');
     const { usual, large } = await interleave(
       { usual: time(size), large: time(10 * size) },
-      { rounds: quick ? 1 : 3, warmups: 0 },
+      { rounds: quick ? 1 : 2, warmups: 0 },
     );
     const target = verdict('within 20x', large.elapsed <= 20 * usual.elapsed);
     rows.push({
@@ -42,6 +50,7 @@ async function usingFeatures(openSite, quick) {
       'at ten times the size': large.elapsed,
       growth: ratio(large.elapsed, usual.elapsed),
       'longest block there': large.blocked,
+      'KB kept after it': Math.round(kept / 1000),
       target,
     });
   }
