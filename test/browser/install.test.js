@@ -95,7 +95,7 @@ inEachBrowser((browser) => {
         [{}, (throttler) => (throttler.install(), wrap('between', { isAsync: true }), throttler.install())],
         [{ fetch: platform }, (throttler) => throttler.install()],
         [{ fetch: (...call) => fetch(...call) }, (throttler) => throttler.install()],
-        [{ fetch: async (...call) => (await 0, fetch(new Request(...call).clone())) }, ({ install }) => install()],
+        [{ fetch: (...call) => Promise.resolve(new Request(...call).clone()).then(fetch) }, ({ install }) => install()],
       ];
       const counts = [];
       for (const [options, install] of setUps) {

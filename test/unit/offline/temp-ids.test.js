@@ -540,6 +540,20 @@ describe('on disk', () => {
   });
 });
 
+test.each([true, false])(
+  'on a hidden page a keepalive edit stays behind one that waits for its real id (stored: %s)',
+  async (persist) => {
+    const tab = open({ persist });
+    const { respond } = server;
+    server.respond = async (call) => (await sleep(call.method === 'POST' ? 3000 : 0), respond(call));
+    tab.queue(`PATCH /notes/${create(tab)}`, 'older');
+    await advance(1000);
+    document.visibilityState = 'hidden';
+    await finish(tab.send('PATCH /notes/100', 'newer', { persist: false }, { keepalive: true }));
+    expect(server.applied.slice(1)).toEqual(['older', 'newer']);
+  },
+);
+
 test('creates and idOf are checked', async () => {
   await expect(open().send('POST /notes', '{}', { creates: 'tmp-1' })).rejects.toThrow(
     'creates must be an id from tempId()',
