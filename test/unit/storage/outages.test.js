@@ -339,12 +339,12 @@ describe('a probe', () => {
 describe('a write with no key, to an API whose answers to probes never reach the page,', () => {
   const SITE = 'https://app.example.com/';
 
-  function openApp({ isSiteUp = () => true, blocksProbes = true } = {}) {
+  function openApp({ isSiteUp = () => true, blocksProbes = true, siteHeaders } = {}) {
     vi.stubGlobal('location', new URL(SITE));
     async function fetch(input, init) {
       const isSite = `${input}`.startsWith(SITE);
       if (isSite ? !isSiteUp() : blocksProbes && init?.method === 'HEAD') throw new TypeError('Failed to fetch');
-      return isSite ? new Response() : server.fetch(input, init);
+      return isSite ? new Response(null, { headers: siteHeaders?.() }) : server.fetch(input, init);
     }
     return openTab({ idempotencyKey: false }, { fetch });
   }
@@ -364,6 +364,17 @@ describe('a write with no key, to an API whose answers to probes never reach the
     await advance(10 * MINUTE);
     server.isDown = false;
     expect((await finish(reply, 46_000)).status).toBe(200);
+  });
+
+  test.each([
+    ['an old reply', () => ({ date: 'Tue, 01 Dec 2026 00:00:00 GMT' }), []],
+    ['a made-up reply', () => ({}), []],
+    ['a new reply', () => ({ date: new Date().toUTCString() }), ['a']],
+  ])('under a service worker believes the site only by its Date: %s', async (_what, siteHeaders, sent) => {
+    navigator.serviceWorker = { controller: {} };
+    openApp({ siteHeaders }).queue('POST /notes', 'a');
+    await advance(MINUTE);
+    expect(server.bodies).toEqual(sent);
   });
 
   test('is risked only once in 15 minutes while the API is down', async () => {

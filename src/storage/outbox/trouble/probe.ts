@@ -8,24 +8,22 @@ import { takeSlot } from './probe-slot.js';
 export type ProbeResult = 'answer' | 'opaque' | 'gateway' | 'silence';
 
 const PROBE_TIMEOUT = 5000;
+/** How far from the device's time the `Date` of a reply may be, for it to be taken as new. */
+const DATE_TOLERANCE = 60_000;
 
-async function ask({ network }: Core, url: string, init?: RequestInit): Promise<ProbeResult> {
+function ask({ network }: Core, url: string, init: RequestInit): Promise<Response | undefined> {
   // A service worker's cache pays no heed to `no-store`.
   const target = `${url.split(/[?#]/)[0]}?sluice-probe=${randomId()}`;
   const signal = AbortSignal.timeout(PROBE_TIMEOUT);
-  try {
-    const { status, type } = await network.send(target, {
-      method: 'HEAD',
-      cache: 'no-store',
-      credentials: 'omit',
-      signal,
-      ...init,
-    });
-    if (type === 'opaque' || type === 'opaqueredirect') return 'opaque';
-    return isGatewayError(status) ? 'gateway' : 'answer';
-  } catch {
-    return 'silence';
-  }
+  const send = async (): Promise<Response> =>
+    network.send(target, { method: 'HEAD', cache: 'no-store', credentials: 'omit', signal, ...init });
+  return send().catch(() => undefined);
+}
+
+function resultOf(response: Response | undefined): ProbeResult {
+  if (!response) return 'silence';
+  if (response.type === 'opaque' || response.type === 'opaqueredirect') return 'opaque';
+  return isGatewayError(response.status) ? 'gateway' : 'answer';
 }
 
 /** Finds out, with no effect on the server, whether a write could get through now. */
@@ -34,15 +32,18 @@ export async function probe(core: Core, job: Job): Promise<ProbeResult> {
   const closeSlot = await takeSlot(core, job, 2 * PROBE_TIMEOUT);
   const first = await ask(core, url, { redirect: 'manual' });
   // Many servers give no CORS headers for a method that they do not route.
-  const result = first === 'silence' ? await ask(core, url, { mode: 'no-cors' }) : first;
+  const result = resultOf(first ?? (await ask(core, url, { mode: 'no-cors' })));
   // An outage must not use up the limit that its backlog will need.
   if (result === 'silence' || result === 'gateway') closeSlot(0);
-  else closeSlot(first === 'silence' ? 2 : 1);
+  else closeSlot(first ? 1 : 2);
   return result;
 }
 
 /** Whether the page's own site answers, which shows that there is a network. */
 export async function isSiteUp(core: Core): Promise<boolean> {
-  const result = globalThis.location && (await ask(core, `${location.origin}/`, { redirect: 'manual' }));
-  return result === 'answer' || result === 'opaque';
+  const response = globalThis.location && (await ask(core, `${location.origin}/`, { redirect: 'manual' }));
+  if (!response || isGatewayError(response.status)) return false;
+  // A service worker may answer with the app's shell, whatever was asked.
+  const age = Math.abs(Date.now() - Date.parse(response.headers.get('date') ?? ''));
+  return !globalThis.navigator?.serviceWorker?.controller || age < DATE_TOLERANCE;
 }
