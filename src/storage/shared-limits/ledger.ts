@@ -2,6 +2,7 @@ import type { Core, Parts } from '../../core/feature.js';
 import { stateOf } from '../../core/lanes.js';
 import type { Budget, Call, Job, Meter } from '../../core/model.js';
 import { hash } from '../../utils/hash.js';
+import { obtain } from '../../utils/maps.js';
 import { randomId } from '../../utils/random-id.js';
 import type { SetValue, SharedValues } from '../log/values.js';
 import { settleLeftovers } from './leftovers.js';
@@ -13,17 +14,28 @@ const MEMORY = 60_000;
 const ALONE_AFTER = 1000;
 const COUNT_EVERY = 100;
 
-/** What the disk has of a budget, as this tab would write it. */
-interface Saved {
+/** How a budget of this tab stands to its copy on the disk. */
+interface Copy {
+  readonly id: string;
+  /** Whether a job of this page has come up for it. */
+  isUsed: boolean;
+  /** What the disk has, as this tab would write it, and the news in that. Empty if it must be written. */
   text: string;
-  news?: string;
-  /** When this tab wrote it, and when it last read another's version. */
+  news: string;
+  /** When this tab last wrote it, and when it last read another's version. */
   writtenAt: number;
   loadedAt: number;
 }
 
-// A budget's key may hold a partition's value, which can be a secret.
-const idOf = (budget: Budget): string => `limits 2 ${hash(budget.key)}`;
+const newCopy = ({ key }: Budget): Copy => ({
+  // A budget's key may hold a partition's value, which can be a secret.
+  id: `limits 2 ${hash(key)}`,
+  isUsed: false,
+  text: '',
+  news: '',
+  writtenAt: 0,
+  loadedAt: 0,
+});
 
 /** Runs the dispatcher's rounds inside transactions, on budgets that all tabs share. */
 export function createLedger(
@@ -33,15 +45,14 @@ export function createLedger(
   const { clock, lanes, dispatcher } = core;
   const tab = randomId();
   const joined = new Map<string, Budget>();
-  const known = new WeakSet<Budget>();
-  /** Those that no job of this page has come up for yet. */
-  const unused = new WeakSet<Budget>();
-  const saved = new WeakMap<Budget, Saved>();
+  const copies = new WeakMap<Budget, Copy>();
   /** Those that may have changed since they were last written. */
   const touched = new Set<Budget>();
   /** A tab that has the turn keeps it for the whole round. */
   const granted = new Set<Turn[]>();
   let isInRound = false;
+
+  const copyOf = (budget: Budget): Copy => obtain(copies, budget, () => newCopy(budget));
 
   function load(id: string, snapshot: unknown): void {
     const budget = joined.get(id);
@@ -49,7 +60,7 @@ export function createLedger(
     Object.assign(budget.states, decode(snapshot, clock));
     // One from the future is written again, or it would be from just now for ever.
     const text = snapshot.wallAt > Date.now() ? '' : encode(budget)[0];
-    saved.set(budget, { text, writtenAt: 0, loadedAt: clock.now() });
+    Object.assign(copyOf(budget), { text, loadedAt: clock.now() });
     dispatcher.wake(budget);
     core.changed();
   }
@@ -58,11 +69,10 @@ export function createLedger(
 
   function join({ lane }: Job): void {
     for (const budget of lane.budgets) {
-      if (known.has(budget)) continue;
-      known.add(budget);
-      unused.add(budget);
-      joined.set(idOf(budget), budget);
-      load(idOf(budget), values.get(idOf(budget)));
+      const { id } = copyOf(budget);
+      if (joined.get(id) === budget) continue;
+      joined.set(id, budget);
+      load(id, values.get(id));
     }
     if (joined.size <= 2 * lanes.budgets.size) return;
     for (const [id, budget] of joined) if (lanes.budgets.get(budget.key) !== budget) joined.delete(id);
@@ -98,15 +108,15 @@ export function createLedger(
   function save(budget: Budget, set: SetValue): void {
     const now = clock.now();
     noteTurn(budget, stateOf(budget, turnMeter) as Turn[], tab, now);
-    const last = saved.get(budget) ?? { text: '', writtenAt: 0, loadedAt: 0 };
-    const news = now > last.loadedAt + ALONE_AFTER && !budget.plan.limits.length ? newsOf(budget) : undefined;
+    const copy = copyOf(budget);
+    const news = now > copy.loadedAt + ALONE_AFTER && !budget.plan.limits.length ? newsOf(budget) : '';
     // A call that is out brings another round, which writes it.
-    if (news && news === last.news && budget.calls.size && now < last.writtenAt + COUNT_EVERY) return;
+    if (news && news === copy.news && budget.calls.size && now < copy.writtenAt + COUNT_EVERY) return;
     const [text, latest] = encode(budget);
-    if (text === last.text) return;
+    if (text === copy.text) return;
     const longest = Math.max(0, ...budget.plan.limits.map(({ per, burst = 1 }) => per * burst));
-    set(idOf(budget), seal(text, clock), Math.max(now, latest) + longest + MEMORY);
-    saved.set(budget, { ...last, text, news, writtenAt: now });
+    set(copy.id, seal(text, clock), Math.max(now, latest) + longest + MEMORY);
+    Object.assign(copy, { text, news, writtenAt: now });
   }
 
   /** The calls go as soon as the round is over. No other tab can read the budgets until its changes are committed. */
@@ -115,7 +125,7 @@ export function createLedger(
 
     function markUnsaved(): void {
       for (const budget of changed) {
-        saved.delete(budget);
+        Object.assign(copyOf(budget), { text: '', news: '' });
         touched.add(budget);
       }
     }
@@ -154,7 +164,10 @@ export function createLedger(
     gate({ lane }) {
       for (const budget of lane.budgets) {
         touched.add(budget);
-        if (isInRound && unused.delete(budget)) settleLeftovers(budget, lane.budgets[0]!, clock.now());
+        // Outside a round, the disk may not have been read yet.
+        if (!isInRound || copyOf(budget).isUsed) continue;
+        copyOf(budget).isUsed = true;
+        settleLeftovers(budget, lane.budgets[0]!, clock.now());
       }
     },
     transact,
