@@ -1,5 +1,5 @@
 import type { Core } from '../../core/feature.js';
-import type { BlockedBy, FailureReason } from '../../core/model.js';
+import type { BlockedBy, FailureReason, Job } from '../../core/model.js';
 import type { Meta } from '../../core/options.js';
 import type { RequestHead } from '../../http/capture.js';
 import type { Outbox } from '../outbox/shared.js';
@@ -7,7 +7,7 @@ import { blockedByOf } from '../../features/blocked-by.js';
 import type { TicketState } from '../../features/tickets/ticket.js';
 import { progressOf, type Progress } from '../../features/upload-progress/progress.js';
 import type { RetryChanges } from '../../features/without-storage.js';
-import type { WriteRecord } from './records.js';
+import type { Stage, WriteRecord } from './records.js';
 
 /** A stored write at one moment. When anything in it changes, `pending()` has a new object in its place. */
 export interface PendingWrite {
@@ -30,56 +30,47 @@ export interface PendingWrite {
   retry(this: void, changes?: RetryChanges): Promise<void>;
 }
 
-type Condition = Pick<PendingWrite, 'state' | 'blockedBy' | 'reason' | 'progress'>;
-
-const DONE: Condition = { state: 'done', blockedBy: null, reason: null, progress: null };
-
-function conditionOf(core: Core, { stage }: WriteRecord): Condition {
-  if (stage.kind === 'delivered') return DONE;
-  if (stage.kind === 'failed') return { ...DONE, state: 'failed', reason: stage.reason };
-  const { job, isSending } = stage;
-  const isHere = job && job.phase !== 'new';
-  const isRunning = isHere ? job.phase === 'running' || job.phase === 'settling' : isSending;
-  return {
-    state: isRunning ? 'running' : 'waiting',
-    blockedBy: isHere ? blockedByOf(core, job) : null,
-    reason: null,
-    progress: isHere ? progressOf(core, job) : null,
-  };
+function stateOf(stage: Stage, job: Job | undefined): TicketState {
+  if (stage.kind !== 'unsent') return stage.kind === 'failed' ? 'failed' : 'done';
+  const isRunning = job ? job.phase === 'running' || job.phase === 'settling' : stage.isSending;
+  return isRunning ? 'running' : 'waiting';
 }
 
-const isAsBefore = (shown: Condition, now: Condition): boolean =>
-  shown.state === now.state &&
-  shown.blockedBy === now.blockedBy &&
-  shown.reason === now.reason &&
-  shown.progress === now.progress;
+const requestOf = (record: WriteRecord): RequestHead => ({
+  url: record.url,
+  method: record.method,
+  get headers() {
+    return new Headers(record.headers);
+  },
+});
 
-function describe(outbox: Outbox, record: WriteRecord): Omit<PendingWrite, keyof Condition> {
-  const { id, url, method, meta } = record;
-  return {
-    id,
-    meta,
-    request: {
-      url,
-      method,
-      get headers() {
-        return new Headers(record.headers);
-      },
-    },
-    response: () => outbox.responseOf(id),
-    discard: () => outbox.discard(id),
-    retry: (changes) => outbox.retry(id, changes),
-  };
-}
+const actionsOn = (outbox: Outbox, id: string): Pick<PendingWrite, 'response' | 'discard' | 'retry'> => ({
+  response: () => outbox.responseOf(id),
+  discard: () => outbox.discard(id),
+  retry: (changes) => outbox.retry(id, changes),
+});
 
-/** Returns what shows a record to the app. It gives the same object for as long as that is true. */
+/**
+ * Returns what shows a record to the app. It gives the same object for as long as that is true. It runs for every write
+ * after any change, so it makes nothing for one that is as before.
+ */
 export function createViewer(core: Core, outbox: Outbox): (record: WriteRecord) => PendingWrite {
   const shown = new WeakMap<WriteRecord, PendingWrite>();
   return (record) => {
+    const { stage } = record;
+    const job = stage.kind === 'unsent' && stage.job?.phase !== 'new' ? stage.job : undefined;
+    const state = stateOf(stage, job);
+    const reason = stage.kind === 'failed' ? stage.reason : null;
+    const blockedBy = job ? blockedByOf(core, job) : null;
+    const progress = job ? progressOf(core, job) : null;
     const last = shown.get(record);
-    const condition = conditionOf(core, record);
-    if (last && isAsBefore(last, condition)) return last;
-    const write = { ...(last ?? describe(outbox, record)), ...condition };
+    if (last?.state === state && last.blockedBy === blockedBy && last.reason === reason && last.progress === progress) {
+      return last;
+    }
+    const { id, meta } = record;
+    const request = last?.request ?? requestOf(record);
+    const { response, discard, retry } = last ?? actionsOn(outbox, id);
+    const write = { id, meta, request, state, blockedBy, reason, progress, response, discard, retry };
     shown.set(record, write);
     return write;
   };
