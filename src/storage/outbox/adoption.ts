@@ -5,7 +5,7 @@ import { addressOf } from '../../http/address.js';
 import { orUndefined } from '../../utils/or-undefined.js';
 import type { Draft } from '../log/draft.js';
 import type { Disk } from './disk.js';
-import { entryIn, hasPendingBody, isPending, type Entry } from './entry.js';
+import { entryIn, hasPendingBody, isPending, methodOf, type Entry } from './entry.js';
 import type { Results } from './results.js';
 import { signedInUser } from './signed-in-user.js';
 
@@ -17,8 +17,8 @@ export function createAdoption(core: Core, disk: Disk, results: Results): () => 
   const { log, presence, entries, commands, extensions } = disk;
   let next: Promise<unknown> | undefined;
 
-  const routeOf = ({ url, init }: Entry): Route<PrepareSettings> | undefined =>
-    orUndefined(() => core.router.routeFor(addressOf(url), init.method?.toUpperCase() ?? 'GET'));
+  const routeOf = (entry: Entry): Route<PrepareSettings> | undefined =>
+    orUndefined(() => core.router.routeFor(addressOf(entry.url), methodOf(entry)));
 
   function canServe(entry: Entry): boolean {
     // With no handler here, taking a dead tab's reply only frees the writes behind it.

@@ -5,7 +5,7 @@ import type { Body } from '../log/format.js';
 import { sizeOf } from '../log/packs.js';
 import { dependentsOf } from './dependents.js';
 import { resourceOf, type Entries } from './entries.js';
-import { entriesIn, entryIn, REQUEST, type Entry } from './entry.js';
+import { entriesIn, entryIn, isDone, REQUEST, type Entry } from './entry.js';
 import type { Extension } from './extension.js';
 
 /** The changes to stored requests. What one's fate means for the others goes in the same draft, so no reload comes between. */
@@ -31,7 +31,7 @@ export function createCommands(entries: Entries, extensions: readonly Extension[
     const previous = entryIn(draft, id);
     if (!previous) return;
     const entry = { ...previous, ...changes };
-    const isSpent = entry.endedAt && !entry.reason && !entry.isUnhandled && !entry.caller;
+    const isSpent = isDone(entry) && !entry.isUnhandled && !entry.caller;
     if (isSpent) draft.delete(REQUEST + id);
     else draft.set(REQUEST + id, entry);
   }

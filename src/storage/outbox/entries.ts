@@ -5,7 +5,7 @@ import { isObject } from '../../utils/check.js';
 import { addTo, deleteFrom } from '../../utils/maps.js';
 import { orUndefined } from '../../utils/or-undefined.js';
 import type { Log } from '../log/log.js';
-import { isPending, REQUEST, type Entry } from './entry.js';
+import { isDone, isPending, REQUEST, type Entry } from './entry.js';
 
 /** `entry` is missing once it is gone. One that has been retried is told as gone, and then as new. */
 export type EntryWatcher = (id: string, entry: Entry | undefined, previous: Entry | undefined) => void;
@@ -47,7 +47,7 @@ export const stepsOf = (entries: Entries, { user, options }: Entry): ReadonlySet
   entries.idsIn(user, 'sequence', options?.sequence || '');
 
 function keysOf(entry: Entry | undefined): string[] {
-  if (!entry || (entry.endedAt && !entry.reason)) return [];
+  if (!entry || isDone(entry)) return [];
   const { user, options, reason, cause } = entry;
   const state = reason ? 'failed' : 'stored';
   const keys = [keyOf(user, state, '')];

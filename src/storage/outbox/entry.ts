@@ -70,12 +70,10 @@ export interface Reply {
   body?: BodyRef;
 }
 
-export type EntryState = 'waiting' | 'running' | 'done' | 'failed';
+export const methodOf = ({ init }: Entry): string => init.method?.toUpperCase() ?? 'GET';
 
-export function stateOf({ endedAt, reason, isSending }: Entry): EntryState {
-  if (endedAt) return reason ? 'failed' : 'done';
-  return isSending ? 'running' : 'waiting';
-}
+/** Whether it has an outcome, and is not in `failed()`. */
+export const isDone = (entry: Entry | undefined): boolean => !!entry?.endedAt && !entry.reason;
 
 /** Whether it is there, and has no outcome yet. */
 export const isPending = (entry: Entry | undefined): boolean => !!entry && !entry.endedAt;

@@ -11,7 +11,7 @@ import { splitCredentials } from '../../http/credentials.js';
 import { withReadableForm } from '../../http/form.js';
 import { readRequest } from '../../http/read-body.js';
 import type { Body } from '../log/format.js';
-import type { Entry } from './entry.js';
+import { methodOf, type Entry } from './entry.js';
 
 const MAX_BODY_BYTES = 32 * 2 ** 20;
 const KEPT_MEMBERS = [...REQUEST_MEMBERS, 'priority'] as const;
@@ -111,7 +111,9 @@ export async function withBodyRead(request: Captured, given: unknown): Promise<C
   return withBody(request, bytes.byteLength ? bytes : undefined);
 }
 
-export function requestFrom({ url, init }: Entry, body?: Body): Captured {
-  const method = init.method?.toUpperCase() ?? 'GET';
-  return { ...addressOf(url), method, init: { ...init, headers: new Headers(init.headers), body }, carrier: undefined };
-}
+export const requestFrom = (entry: Entry, body?: Body): Captured => ({
+  ...addressOf(entry.url),
+  method: methodOf(entry),
+  init: { ...entry.init, headers: new Headers(entry.init.headers), body },
+  carrier: undefined,
+});

@@ -3,7 +3,7 @@ import type { Job, Outcome, Result } from '../../core/model.js';
 import { responseOf } from '../../core/results.js';
 import { abortable } from '../../features/copies.js';
 import type { Disk } from './disk.js';
-import { isStillGoing, stateOf } from './entry.js';
+import { isDone, isStillGoing } from './entry.js';
 import type { InsistentStep } from './insist.js';
 import { createOutcomes } from './outcomes.js';
 import type { Results } from './results.js';
@@ -35,7 +35,7 @@ export function createSettle(
 
   /** A reply that its caller has got from another tab is not kept for a handler that may never come. */
   function acknowledge({ id, entry }: Write, hadCaller: boolean): void {
-    if (entry?.caller !== presence.tab || stateOf(entry) !== 'done') return;
+    if (entry?.caller !== presence.tab || !isDone(entry)) return;
     const isSpent = hadCaller && !entry.owner && !results.hasHandlers();
     void insist((draft) => commands.update(draft, id, { caller: undefined, ...(isSpent && { isUnhandled: false }) }));
   }

@@ -5,7 +5,7 @@ import { unwatched } from '../../utils/unwatched.js';
 import type { Draft } from '../log/draft.js';
 import { RENEW_EVERY } from '../log/presence.js';
 import type { Disk } from './disk.js';
-import { entriesIn, stateOf } from './entry.js';
+import { entriesIn, isDone } from './entry.js';
 import type { Results } from './results.js';
 import { signedInUser } from './signed-in-user.js';
 
@@ -36,7 +36,7 @@ export function keepUp(core: Core, disk: Disk, results: Results, moreChores: () 
     let isOwner = false;
     for (const [id, entry] of entriesIn(draft, entries.all.keys())) {
       isOwner ||= entry.owner === presence.tab;
-      if (stateOf(entry) === 'done' && entry.caller && !presence.exists(draft, entry.caller)) {
+      if (isDone(entry) && entry.caller && !presence.exists(draft, entry.caller)) {
         commands.update(draft, id, { caller: undefined });
       }
     }

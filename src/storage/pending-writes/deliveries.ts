@@ -4,7 +4,7 @@ import { hasFailed } from '../../core/results.js';
 import type { User } from '../../features/users.js';
 import { isWrite } from '../../http/capture.js';
 import type { Draft } from '../log/draft.js';
-import { entriesIn, type Entry } from '../outbox/entry.js';
+import { entriesIn, methodOf, type Entry } from '../outbox/entry.js';
 import type { Outbox } from '../outbox/shared.js';
 
 /** What stays the same through a write's life. */
@@ -30,12 +30,12 @@ const MOST_KEPT = 10_000;
 
 export const isDelivery = ({ kind, result }: Outcome): boolean => kind === 'final' && !hasFailed(result);
 
-export const describe = ({ url, init, options, user }: Entry): Description => ({
-  url,
-  method: init.method?.toUpperCase() ?? 'GET',
-  headers: init.headers,
-  meta: options.meta,
-  user,
+export const describe = (entry: Entry): Description => ({
+  url: entry.url,
+  method: methodOf(entry),
+  headers: entry.init.headers,
+  meta: entry.options.meta,
+  user: entry.user,
 });
 
 /**

@@ -1,9 +1,9 @@
 import type { Core, Feature } from '../../core/feature.js';
 import type { Outbox } from '../outbox/shared.js';
 import { aNumber, check } from '../../utils/check.js';
-import { orUndefined } from '../../utils/or-undefined.js';
 import { placeFor } from '../../features/place.js';
-import { currentUser, type User } from '../../features/users.js';
+import type { User } from '../../features/users.js';
+import { signedInUser } from '../outbox/signed-in-user.js';
 import { createLists } from './lists.js';
 import { createViewer, type PendingWrite } from './pending-write.js';
 import { followRecords, type WriteRecord } from './records.js';
@@ -53,8 +53,7 @@ export const pendingWrites: Feature<{ members: PendingMembers }> = {
         pending(url, since) {
           if (since !== undefined) check(since, aNumber, 'pending', 'since');
           const top = placeFor(url);
-          // While `user` throws, nobody is known to be looking.
-          const user = orUndefined(() => currentUser(core));
+          const user = signedInUser(core);
           if (user === undefined) return NONE;
           return lists.get(JSON.stringify([user, top, since]), () => list(user, top, since ?? Infinity));
         },

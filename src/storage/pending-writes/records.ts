@@ -5,7 +5,7 @@ import { addressOf, placeOf } from '../../http/address.js';
 import { isWrite } from '../../http/capture.js';
 import { splitCredentials } from '../../http/credentials.js';
 import { orUndefined } from '../../utils/or-undefined.js';
-import type { Entry } from '../outbox/entry.js';
+import { isDone, type Entry } from '../outbox/entry.js';
 import type { Outbox } from '../outbox/shared.js';
 import { DELIVERED, describe, isDelivery, noteDeliveries, type Delivery, type Description } from './deliveries.js';
 
@@ -51,7 +51,7 @@ export function followRecords(core: Core, outbox: Outbox): Records {
   function followEntry(id: string, entry: Entry | undefined): void {
     const known = stored.get(id) ?? unwritten.get(id);
     unwritten.delete(id);
-    if (!entry || (entry.endedAt && !entry.reason) || delivered.has(id)) return void stored.delete(id);
+    if (!entry || isDone(entry) || delivered.has(id)) return void stored.delete(id);
     const stage: Stage = entry.reason
       ? { kind: 'failed', reason: entry.reason }
       : { kind: 'unsent', job: outbox.jobOf(id), isSending: !!entry.isSending };
