@@ -48,7 +48,7 @@ export function createLedger(
   const copies = new WeakMap<Budget, Copy>();
   /** Those that may have changed since they were last written. */
   const touched = new Set<Budget>();
-  /** A tab that has the turn keeps it for the whole round. */
+  /** A tab that has the turn keeps it among equals for the whole round. */
   const granted = new Set<Turn[]>();
   let isInRound = false;
 
@@ -87,11 +87,11 @@ export function createLedger(
     blockedBy: 'limit',
     initial: () => [],
     readyAt(turns, { job, priority }, now) {
-      if (!isInRound || !job || !turns.length || granted.has(turns)) return 0;
+      if (!isInRound || !job || !turns.length) return 0;
       const budget = job.lane.budgets.find(({ states }) => states[TURNS] === turns)!;
       const { limits, meters } = budget.plan;
       const isContested = limits.length || meters.some((meter) => meter.scopeOf?.(stateOf(budget, meter), job.request));
-      return isContested ? givesWayUntil(budget, turns, tab, priority, now) : 0;
+      return isContested ? givesWayUntil(budget, turns, { tab, priority, winsTies: granted.has(turns) }, now) : 0;
     },
     take(turns, call) {
       const place = turns.findIndex((turn) => turn.tab === tab);

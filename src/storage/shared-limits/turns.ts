@@ -15,6 +15,11 @@ export interface Turn {
   offeredAt?: number;
 }
 
+/** A request of this tab that fits. */
+interface Bid extends Pick<Turn, 'tab' | 'priority'> {
+  winsTies: boolean;
+}
+
 export const TURNS = 'turns';
 
 /** How long a slot is left to the tab whose turn it is, which may have gone. */
@@ -34,7 +39,8 @@ function fitsAt(budget: Budget, { cost, priority, wakeAt }: Turn, ownPriority: n
 }
 
 /** Until when a request that fits must give way to another tab's; 0 if it need not. Drops the tabs that miss their turn. */
-export function givesWayUntil(budget: Budget, turns: Turn[], tab: string, priority: number, now: number): number {
+export function givesWayUntil(budget: Budget, turns: Turn[], bid: Bid, now: number): number {
+  const { tab, priority, winsTies } = bid;
   const rankOf = (turn: Turn): number =>
     now > turn.since + STARVING_AFTER ? Math.max(turn.priority, priority) : turn.priority;
   const place = turns.findIndex((turn) => turn.tab === tab);
@@ -42,7 +48,7 @@ export function givesWayUntil(budget: Budget, turns: Turn[], tab: string, priori
   const isAhead = (turn: Turn, index: number): boolean =>
     index !== place &&
     !isStarving &&
-    (rankOf(turn) > priority || (rankOf(turn) === priority && (place < 0 || index < place)));
+    (rankOf(turn) > priority || (rankOf(turn) === priority && !winsTies && (place < 0 || index < place)));
   for (const turn of turns.filter(isAhead)) {
     const time = fitsAt(budget, turn, priority, now);
     if (time === Infinity) continue;

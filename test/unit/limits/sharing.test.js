@@ -273,3 +273,15 @@ test("urgent requests get the rest of a quota that another tab's backlog is spen
   await finish(Promise.all(times(4, () => clicked.get('/notes', { priority: 10 }))));
   expect(Date.now() - startedAt).toBeLessThan(500);
 });
+
+test("a tab's turn for its urgent request does not put its backlog ahead of another's urgent ones", async () => {
+  const { server, profile } = open();
+  const [busy, other] = [profile.openTab({ limit }), profile.openTab({ limit })];
+  times(30, () => busy.get('/backlog'));
+  await advance(100);
+  void busy.get('/urgent', { priority: 10 });
+  await advance(100);
+  times(3, () => other.get('/urgent', { priority: 10 }));
+  await advance(1500);
+  expect(server.paths().slice(10, 15)).toEqual([...times(4, () => '/urgent'), '/backlog']);
+});
