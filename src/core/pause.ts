@@ -53,25 +53,54 @@ function endProbe(scopes: Scopes, prefixes: Prefixes, { takenAt }: Call, now: nu
   }
 }
 
+type PrefixesFor = (endpoint: Endpoint) => Prefixes;
+
+/** Written as a prefix, so that it is hidden on disk as they are. */
+const queryOf = ({ url = '' }: Endpoint, prefixesFor: PrefixesFor): string =>
+  prefixesFor({ method: '?', path: url.split('?')[1] ?? '' }).at(-1)!;
+
+/** A request's prefixes. While only another query of its path is refused, it is a route of its own. */
+function prefixesIn(scopes: Scopes, endpoint: Endpoint, prefixesFor: PrefixesFor): Prefixes {
+  const prefixes = prefixesFor(endpoint);
+  const { query } = scopes.get(prefixes.at(-1)!) ?? {};
+  return query && query !== queryOf(endpoint, prefixesFor) ? prefixes.with(-1, `${prefixes.at(-1)}?`) : prefixes;
+}
+
 /** What the refusals so far say of a job's route. */
-export function standingAt(
-  { lane, request }: Job,
-  prefixesFor: (endpoint: Endpoint) => Prefixes,
-): Standing | undefined {
+export function standingAt({ lane, request }: Job, prefixesFor: PrefixesFor): Standing | undefined {
   const scopes = lane.budgets[0]!.states.pause as Scopes | undefined;
-  return scopes?.size ? standingOf(scopes, prefixesFor(request)) : undefined;
+  return scopes?.size ? standingOf(scopes, prefixesIn(scopes, request, prefixesFor)) : undefined;
 }
 
 /** Holds the routes that have been refused. Afterwards one request goes first, and its success frees the others. */
-export function pauseAfterRefusal(prefixesFor: (endpoint: Endpoint) => Prefixes): Meter<Scopes> {
+export function pauseAfterRefusal(prefixesFor: PrefixesFor): Meter<Scopes> {
   const standingFor = (scopes: Scopes, endpoint: Endpoint | undefined): Standing | undefined =>
-    scopes.size && endpoint ? standingOf(scopes, prefixesFor(endpoint)) : undefined;
+    scopes.size && endpoint ? standingOf(scopes, prefixesIn(scopes, endpoint, prefixesFor)) : undefined;
 
   function forgetOld(scopes: Scopes, job: Job | undefined, now: number): void {
     if (!scopes.size || !job) return;
     for (const prefix of prefixesFor(job.request)) forgetIfOld(scopes, prefix, now);
     // Routes that nobody asks for again are forgotten from the oldest on.
     for (const prefix of scopes.keys()) if (!forgetIfOld(scopes, prefix, now)) break;
+  }
+
+  function noteRefusal(scopes: Scopes, { request }: Job, verdict: Verdict, expectedPause: number, now: number): void {
+    const asked = waitAskedBy(verdict);
+    const prefixes = prefixesFor(request);
+    const query = queryOf(request, prefixesFor);
+    const known = scopes.get(prefixes.at(-1)!);
+    // A refusal that names no wait is evidence about its own query, until a second one is refused.
+    const isAlone = verdict.kind === 'refused' && !asked && (!known?.run || known.query === query);
+    const included = include(scopes, prefixes, now);
+    const own = included[0]!;
+    own.query = isAlone ? query : undefined;
+    for (const scope of included) {
+      const pause = Math.min(Math.max((now - scope.since) * GROWTH, expectedPause, SHORTEST_PAUSE), LONGEST_PAUSE);
+      // A server that keeps naming tiny waits is not hammered either.
+      const until = now + (asked ? Math.max(asked, Math.min(pause, PROBE)) : pause);
+      // A route waits out all that it was asked to. A prefix goes by the latest, as a long wait may be one route's.
+      scope.until = scope === own ? Math.max(until, own.until) : until;
+    }
   }
 
   return {
@@ -99,21 +128,12 @@ export function pauseAfterRefusal(prefixesFor: (endpoint: Endpoint) => Prefixes)
         endProbe(scopes, prefixesFor(call.job.request), call, now);
       }
       if (!verdict) return;
-      for (const job of refused) {
-        const asked = waitAskedBy(verdict);
-        include(scopes, prefixesFor(job.request), now).forEach((scope, height) => {
-          const pause = Math.min(Math.max((now - scope.since) * GROWTH, expectedPause, SHORTEST_PAUSE), LONGEST_PAUSE);
-          // A server that keeps naming tiny waits is not hammered either.
-          const until = now + (asked ? Math.max(asked, Math.min(pause, PROBE)) : pause);
-          // A route waits out all that it was asked to. A prefix goes by the latest, as a long wait may be one route's.
-          scope.until = height ? until : Math.max(until, scope.until);
-        });
-      }
+      for (const job of refused) noteRefusal(scopes, job, verdict, expectedPause, now);
       // An abort or a lost connection does not show that the refusals have ended.
       if (refused[0] || !scopes.size || verdict.result.kind === 'error') return;
       for (const { request } of jobs) {
         const own = standingFor(scopes, request)?.own;
-        free(scopes, prefixesFor(request), now, sentAt);
+        free(scopes, prefixesIn(scopes, request, prefixesFor), now, sentAt);
         // One limit may cover several scopes, so the end of a long wait is progress for them all.
         if (own && now > own.since + LONGEST_PAUSE) for (const scope of scopes.values()) scope.since = now;
       }

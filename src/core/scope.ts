@@ -22,6 +22,8 @@ export interface Scope {
   heardAt: number;
   /** The end of its pause, if it has one. */
   until: number;
+  /** Set while a route's pause is that of one query alone. */
+  query?: string | undefined;
 }
 
 /** By prefix, the one that was least recently heard of first. */
@@ -53,6 +55,7 @@ const MOST_WITH_PAUSES = 5000;
 export interface Endpoint {
   method: string;
   path: string;
+  url?: string;
 }
 
 export function prefixesOf({ method, path }: Endpoint): string[] {

@@ -147,8 +147,12 @@ describe('the other routes stay as quick as with plain fetch', () => {
     expect(took.slice(15), 'once that id has been refused again').toEqual(times(60, () => TRIP));
   });
 
-  test('beside one query of their own path that gets 502', async () => {
-    const api = openApi({ '/proxy': ({ init }) => (init.cache ? { status: 502 } : {}) });
+  test.each([
+    [502, {}],
+    // With no cap, a run of refusals also keeps three of the first six slots.
+    [429, { concurrency: 20 }],
+  ])('beside one query of their own path that gets %i', async (status, rule) => {
+    const api = openApi({ '/proxy': ({ init }) => (init.cache ? { status } : {}) }, rule);
     for (let poll = 0; poll < 10; poll++) {
       void api.throttler.fetch(`${API}/proxy?to=dead`, { cache: 'no-store' });
       await expectHealthy(...times(4, (index) => () => api.get(`/proxy?to=${index}`)));

@@ -192,6 +192,16 @@ test('neither a partition nor a refused path reaches the disk', async () => {
   expect(JSON.stringify([...profile.disk])).not.toContain('secret');
 });
 
+test('a query that was refused does not reach the disk', async () => {
+  const { profile } = open({ respond: () => ({ status: 429 }) });
+  const { get } = profile.openTab({});
+  times(2, () => get('/search?key=secret'));
+  await advance(200);
+  const written = JSON.stringify([...profile.disk]);
+  expect(written).toContain('query');
+  expect(written).not.toContain('secret');
+});
+
 test('the id of a webhook that has a quota of its own does not reach the disk', async () => {
   const headers = { 'x-ratelimit-remaining': 0, 'x-ratelimit-reset': 60, 'x-ratelimit-bucket': 'abcd' };
   const { profile } = open({ respond: () => ({ headers }) });
