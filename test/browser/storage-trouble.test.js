@@ -122,20 +122,6 @@ inEachBrowser((browser) => {
     expect(bodiesOf(api.effects)).toEqual(['a']);
   });
 
-  test('a write with no key goes to an API whose resource policy hides every answer to a probe', async () => {
-    const hidden = { status: 404, cors: false, headers: { 'cross-origin-resource-policy': 'same-origin' } };
-    const api = await startApi({ respond: ({ method }) => (method === 'HEAD' ? hidden : undefined) });
-    const tab = await (await openApp(browser, { api, rule: { idempotencyKey: false } })).openTab();
-    await store(tab, ['POST /notes', 'a']);
-    await expect.poll(() => blockedBy(tab)).toBe('offline');
-    await tab.evaluate(() => {
-      const { now } = Date;
-      Date.now = () => now() + 16_000;
-    });
-    await idle(tab);
-    expect(bodiesOf(api.effects)).toEqual(['a']);
-  });
-
   test.each([true, false])(
     'under a service worker that hides being offline, writes wait (keyed: %s)',
     async (isKeyed) => {

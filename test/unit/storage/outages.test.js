@@ -1,5 +1,5 @@
 // @vitest-environment node
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import {
   advance,
   bodiesOf,
@@ -333,69 +333,6 @@ describe('a probe', () => {
   test('takes nothing from a limit on POST alone', async () => {
     const rules = { [`POST ${API}`]: { persist: true, limit: { requests: 1, per: MINUTE } } };
     expect((await finish(post(openTab({}, { rules }), 1)[0], 1000)).status).toBe(200);
-  });
-});
-
-describe('a write with no key, to an API whose answers to probes never reach the page,', () => {
-  const SITE = 'https://app.example.com/';
-
-  function openApp({ isSiteUp = () => true, blocksProbes = true, siteHeaders } = {}) {
-    vi.stubGlobal('location', new URL(SITE));
-    async function fetch(input, init) {
-      const isSite = `${input}`.startsWith(SITE);
-      if (isSite ? !isSiteUp() : blocksProbes && init?.method === 'HEAD') throw new TypeError('Failed to fetch');
-      return isSite ? new Response(null, { headers: siteHeaders?.() }) : server.fetch(input, init);
-    }
-    return openTab({ idempotencyKey: false }, { fetch });
-  }
-
-  test('goes with no other traffic, and later ones do not wait', async () => {
-    const tab = openApp();
-    await finish(tab.send('POST /notes', 'a'), 17_000);
-    await advance(MINUTE);
-    await finish(tab.send('POST /notes', 'b'), 200);
-    expect(server.applied).toEqual(['a', 'b']);
-  });
-
-  test('waits for as long as the page’s own site is silent too', async () => {
-    server.isDown = true;
-    const tab = openApp({ isSiteUp: () => !server.isDown });
-    const reply = tab.send('POST /notes', 'a');
-    await advance(10 * MINUTE);
-    server.isDown = false;
-    expect((await finish(reply, 46_000)).status).toBe(200);
-  });
-
-  test.each([
-    ['an old reply', () => ({ date: 'Tue, 01 Dec 2026 00:00:00 GMT' }), []],
-    ['a made-up reply', () => ({}), []],
-    ['a new reply', () => ({ date: new Date().toUTCString() }), ['a']],
-  ])('under a service worker believes the site only by its Date: %s', async (_what, siteHeaders, sent) => {
-    navigator.serviceWorker = { controller: {} };
-    openApp({ siteHeaders }).queue('POST /notes', 'a');
-    await advance(MINUTE);
-    expect(server.bodies).toEqual(sent);
-  });
-
-  test('is risked only once in 15 minutes while the API is down', async () => {
-    server.isDown = true;
-    const tab = openApp();
-    for (const body of 'abcd') tab.queue('POST /notes', body);
-    await advance(10 * MINUTE);
-    server.isDown = false;
-    await advance(10 * MINUTE);
-    expect(await bodiesOf(tab.failed())).toEqual(['a']);
-    expect(server.applied).toEqual(['b', 'c', 'd']);
-  });
-
-  test('is never risked once the API has answered a probe', async () => {
-    const tab = openApp({ blocksProbes: false });
-    await finish(tab.send('POST /notes', 'a'));
-    await advance(10_000);
-    server.isDown = true;
-    tab.queue('POST /notes', 'b');
-    await advance(10 * MINUTE);
-    expect(tab.status()).toMatchObject({ stored: 1, failed: 0 });
   });
 });
 

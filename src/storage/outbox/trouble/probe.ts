@@ -8,8 +8,6 @@ import { takeSlot } from './probe-slot.js';
 export type ProbeResult = 'answer' | 'opaque' | 'gateway' | 'silence';
 
 const PROBE_TIMEOUT = 5000;
-/** How far from the device's time the `Date` of a reply may be, for it to be taken as new. */
-const DATE_TOLERANCE = 60_000;
 
 function ask({ network }: Core, url: string, init: RequestInit): Promise<Response | undefined> {
   // A service worker's cache pays no heed to `no-store`.
@@ -37,13 +35,4 @@ export async function probe(core: Core, job: Job): Promise<ProbeResult> {
   if (result === 'silence' || result === 'gateway') closeSlot(0);
   else closeSlot(first ? 1 : 2);
   return result;
-}
-
-/** Whether the page's own site answers, which shows that there is a network. */
-export async function isSiteUp(core: Core): Promise<boolean> {
-  const response = globalThis.location && (await ask(core, `${location.origin}/`, { redirect: 'manual' }));
-  if (!response || isGatewayError(response.status)) return false;
-  // A service worker may answer with the app's shell, whatever was asked.
-  const age = Math.abs(Date.now() - Date.parse(response.headers.get('date') ?? ''));
-  return !globalThis.navigator?.serviceWorker?.controller || age < DATE_TOLERANCE;
 }

@@ -1,7 +1,7 @@
 import type { Core } from '../../../core/feature.js';
 import type { Hold, Job, Wait } from '../../../core/model.js';
 import { isSafeToRepeat } from '../../../features/retries/idempotency.js';
-import { isSiteUp, probe } from './probe.js';
+import { probe } from './probe.js';
 
 /** Whether one API can be reached. A write that is not safe to repeat has one chance, so it goes only on an answer. */
 export interface Reach {
@@ -23,10 +23,6 @@ export interface Reach {
 const FRESH_FOR = 5000;
 /** After a write has failed, an opaque answer is for this long taken for the same gateway's. */
 const DOUBTED_FOR = 300_000;
-/** How long an API must be silent, while the page's own site is not, before a write finds out for itself. */
-const RISKED_AFTER = 15_000;
-/** If that write fails, the next waits this long. */
-const RISKED_AGAIN_AFTER = 15 * 60_000;
 
 export const saysOffline = (): boolean => globalThis.navigator?.onLine === false;
 
@@ -39,30 +35,12 @@ export function createReach(core: Core, hold: Hold, onOutage: () => void): Reach
   let answeredAt = 0;
   let doubtsUntil = 0;
   let isSilent = false;
-  /** When silence stops keeping writes back. It never does at an API that has answered a probe. */
-  let riskAt: number | undefined;
-
-  /** A browser hides some APIs' answers to a probe, in just the way that it reports a server which is down. */
-  async function isWorthRisking(): Promise<boolean> {
-    if (clock.now() < (riskAt ?? 0)) return false;
-    const hasNetwork = !saysOffline() && (await isSiteUp(core));
-    riskAt = hasNetwork ? (riskAt ?? clock.now() + RISKED_AFTER) : undefined;
-    return clock.now() >= (riskAt ?? Infinity);
-  }
-
-  function riskFrom(time: number): void {
-    if (isSilent && riskAt !== Infinity) riskAt = time;
-  }
 
   async function isPromising(job: Job): Promise<boolean> {
     const result = await probe(core, job);
     isSilent = result === 'silence';
-    if (isSilent) {
-      // It was the network that failed, and no gateway.
-      doubtsUntil = 0;
-      return isWorthRisking();
-    }
-    riskAt = Infinity;
+    // It was the network that failed, and no gateway.
+    if (isSilent) doubtsUntil = 0;
     return result === 'answer' || (result === 'opaque' && (clock.now() > doubtsUntil || isSafeToRepeat(job)));
   }
 
@@ -97,12 +75,10 @@ export function createReach(core: Core, hold: Hold, onOutage: () => void): Reach
     noteAnswer() {
       answeredAt = clock.now();
       doubtsUntil = 0;
-      riskFrom(0);
     },
     noteFailure() {
       forget();
       doubtsUntil = clock.now() + DOUBTED_FOR;
-      riskFrom(clock.now() + RISKED_AGAIN_AFTER);
     },
   };
 }
