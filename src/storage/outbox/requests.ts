@@ -14,7 +14,7 @@ import type { Body } from '../log/format.js';
 import { methodOf, type Entry } from './entry.js';
 
 const MAX_BODY_BYTES = 32 * 2 ** 20;
-const KEPT_MEMBERS = [...REQUEST_MEMBERS, 'priority'] as const;
+const KEPT_MEMBERS = new Set<string>([...REQUEST_MEMBERS, 'priority']);
 // Narrower than for headers: a query's `key` or `pageToken` is seldom a secret.
 const QUERY_CREDENTIAL =
   /[?&#]((access|auth|id|refresh|api|client|private|session)[-_]?(token|key|secret)|token|jwt|password|secret|sig|[\w-]*signature)=/i;
@@ -63,7 +63,7 @@ export function entryFor(job: Job<PrepareSettings & KeySettings>, tab: string): 
   }
 
   const kept: Entry['init'] & Record<string, unknown> = { headers };
-  for (const name of KEPT_MEMBERS) if (name in init) kept[name] = init[name] as never;
+  for (const name in init) if (KEPT_MEMBERS.has(name)) kept[name] = init[name as keyof typeof init];
   if (kept.referrer) kept.referrer = withoutSecrets(kept.referrer);
   const key = givenKeyOf(job);
   const entry: Entry = {
