@@ -8,6 +8,8 @@ import type { BatchPlanner } from '../features/batching.js';
 import { HOOK_TIMEOUT, within } from '../features/call-hook.js';
 import { orderingOf } from '../features/ordering/ordering.js';
 import { isSafeToRepeat } from '../features/retries/idempotency.js';
+import { isWrite } from '../http/capture.js';
+import type { Ranked } from '../utils/sorted-list.js';
 import { largestCallFor, sendAloneNext, shareOfCall } from './allowance.js';
 import { sendBulk } from './bulk-call.js';
 import type { Endpoint } from './bulk.js';
@@ -18,6 +20,12 @@ import { hasRoom } from './supply.js';
 
 /** How long writes that cannot be repeated wait to hear how an untried endpoint took the first call of them. */
 const TRIAL_WAIT = 1000;
+
+/** A write that has failed may be what makes a call fail, so an urgent request does not take it along. */
+function couldSpoil({ request, priority, lastResult }: Job, first: Job): boolean {
+  if (!lastResult || !isWrite(request.method) || first.priority <= Math.max(0, priority)) return false;
+  return (responseOf(lastResult)?.status ?? 500) >= 500;
+}
 
 /** Decides, whenever a slot is free, whether a lane's jobs go now and how many go together. */
 export function createPlanner(endpoint: Endpoint, lane: Lane, core: Core): BatchPlanner {
@@ -89,11 +97,14 @@ export function createPlanner(endpoint: Endpoint, lane: Lane, core: Core): Batch
     }
 
     let { priority } = first;
-    for (let next = queued.first(); next; next = queued.first()) {
+    /** Where the jobs that have not been passed over begin. */
+    let rest: Ranked = { priority: Infinity, order: -Infinity };
+    for (let next = queued.from(rest); next; next = queued.from(rest)) {
       if (next.priority < priority) drawFollowersAbove((priority = next.priority));
-      if (draw(next)) chains.push(new Set([next]));
+      if (couldSpoil(next, first)) rest = { priority: next.priority, order: Infinity };
+      else if (draw(next)) chains.push(new Set([next]));
       // A job that a gate turns away leaves the lane, and the one behind it gets its chance.
-      else if (queued.first() === next) break;
+      else if (queued.from(rest) === next) break;
     }
     drawFollowersAbove(-Infinity);
     chainsByCall.set(call, numberChains(chains));

@@ -217,6 +217,20 @@ describe('with limits and priorities', () => {
     expect(server.calls[1].time - server.calls[0].time).toBeLessThan(100);
   });
 
+  test.each([
+    ['has failed stays out of', { status: 502 }, ['/urgent', '/items/0', '/items/1']],
+    ['was only refused joins', { status: 429, headers: { 'retry-after': '1' } }, ['/urgent', '/doc', '/items/0']],
+  ])("a write that %s an urgent request's call", async (_, reply, paths) => {
+    const rule = { limit: { requests: 1, per: 10_000 } };
+    const { server, get, write } = setUp({ adapter: { maxSize: 3 }, rule });
+    server.script(({ path }) => path === '/doc', reply);
+    const saved = write('PUT', '/doc', 1, { throttle: { priority: 0.5 } });
+    await finish(sleep(5000));
+    const reads = [...pathsTo(3).map((path) => get(path)), get('/urgent', { priority: 'high' })];
+    expect(await resultsOf([saved, ...reads])).toEqual(['/doc', ...pathsTo(3), '/urgent']);
+    expect(server.calls[1].paths).toEqual(paths);
+  });
+
   test('a batch counts once, and the server refuses nothing', async () => {
     const { server, get } = setUp({ rule: { limit }, server: { limit } });
     const start = Date.now();
