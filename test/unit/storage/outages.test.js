@@ -330,6 +330,18 @@ describe('a probe', () => {
     expect(server.applied).toHaveLength(2);
   });
 
+  test('is not needed for a write with a key, once a read has just been answered', async () => {
+    const tab = openTab();
+    server.gateway = 502;
+    const ticket = tab.queue('POST /notes', 'a');
+    await advance(100);
+    server.gateway = undefined;
+    await finish(tab.send('GET /tags'));
+    await advance(1000);
+    expect(ticket.state).toBe('done');
+    expect(server.probes).toEqual([]);
+  });
+
   test('takes nothing from a limit on POST alone', async () => {
     const rules = { [`POST ${API}`]: { persist: true, limit: { requests: 1, per: MINUTE } } };
     expect((await finish(post(openTab({}, { rules }), 1)[0], 1000)).status).toBe(200);

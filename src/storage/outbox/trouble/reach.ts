@@ -7,7 +7,7 @@ import { probe } from './probe.js';
 export interface Reach {
   /** Holds a write that needs an answer first, and probes for it. */
   gate(job: Job): Wait | undefined;
-  /** Whether a probe shows that this write has a chance. */
+  /** Whether this write has a chance. It may take a probe to tell. */
   isPromising(job: Job): Promise<boolean>;
   /** Whether the latest probe met with silence, as all do at some APIs. */
   isSilent(): boolean;
@@ -36,7 +36,11 @@ export function createReach(core: Core, hold: Hold, onOutage: () => void): Reach
   let doubtsUntil = 0;
   let isSilent = false;
 
+  const hasJustAnswered = (): boolean => clock.now() < answeredAt + FRESH_FOR;
+
   async function isPromising(job: Job): Promise<boolean> {
+    // A probe would take the slot that this write can use.
+    if (hasJustAnswered() && isSafeToRepeat(job)) return true;
     const result = await probe(core, job);
     isSilent = result === 'silence';
     // It was the network that failed, and no gateway.
@@ -68,7 +72,7 @@ export function createReach(core: Core, hold: Hold, onOutage: () => void): Reach
     gate(job) {
       // The browser's word is only a hint, so it starts a probe and settles nothing.
       if (cleared.has(job) || (!saysOffline() && isSafeToRepeat(job))) return undefined;
-      if (clock.now() < answeredAt + FRESH_FOR) return void cleared.add(job);
+      if (hasJustAnswered()) return void cleared.add(job);
       if (awaitingProbe.add(job).size === 1) void probeFor(job);
       return { kind: 'wait', hold };
     },
