@@ -38,9 +38,11 @@ export const keepalive: Feature = {
 
     const isOfCurrentUser = (job: Job): boolean => !!orUndefined(() => belongsTo(core, job, currentUser(core)));
 
+    /** A page that is only hidden lives on, so its ordinary writes keep their order and limits. */
     const canBeTakenAlong = (job: Job): boolean =>
       unfinished.has(job) ||
-      (isResendable(job) &&
+      (isClosing &&
+        isResendable(job) &&
         !jobs.isDurable(job) &&
         !isPaused(core, job) &&
         !core.peer<{ unresolvedIn(job: Job): readonly string[] }>('tempIds')?.unresolvedIn(job).length);
@@ -48,15 +50,16 @@ export const keepalive: Feature = {
     /** The unsent writes in its way leave first, as they would have with fetch. */
     function sendAtOnce(job: OrderedJob): void {
       if (!isUnsent(job) || !isOfCurrentUser(job)) return;
-      const line = [...(orderingOf(core)?.allAheadOf(job) ?? []), job].filter(isUnsent);
+      const inItsWay = orderingOf(core)?.allAheadOf(job).filter(isUnsent) ?? [];
       // Two that leave together may arrive in either order.
-      for (const [index, later] of line.slice(1).entries()) {
-        const earlier = line[index]!;
+      let later: Job = job;
+      for (const earlier of inItsWay.toReversed()) {
         if (isOverwrittenBy(earlier, later) && isWaiting(earlier) && !jobs.isDurable(earlier)) {
           jobs.end(earlier, replaced(earlier));
-        }
+        } else if (isClosing) later = earlier;
+        else break;
       }
-      const ahead = line.filter((other) => other !== job && isUnsent(other));
+      const ahead = inItsWay.filter(isUnsent);
       // It overtakes a write only if it would otherwise be lost, and never a step that it depends on.
       if (!ahead.every(canBeTakenAlong) && (!isClosing || job.options.sequence)) return;
       for (const each of [...ahead.filter(canBeTakenAlong), job]) {

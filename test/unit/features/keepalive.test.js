@@ -85,7 +85,7 @@ async function busyRig(options) {
   return busy;
 }
 
-test.each(['hide', 'close'])('on %s one takes along the unsent writes in its way, and no others', async (action) => {
+test('on closing one takes along the unsent writes in its way, and no others', async () => {
   const page = openPage();
   const { enqueue, calls } = await busyRig();
   enqueue('/docs/2', undefined, patch('indirect'));
@@ -93,12 +93,24 @@ test.each(['hide', 'close'])('on %s one takes along the unsent writes in its way
   enqueue('/other', undefined, patch('unrelated'));
   for (const body of ['one', 'two']) enqueue('/docs/1', undefined, { method: 'POST', body });
   enqueue('/docs/1', undefined, last());
-  page[action]();
+  page.close();
   const sent = calls.slice(1);
   expect(await bodiesOf(sent)).toEqual(['indirect', 'above', 'one', 'two', 'last']);
   expect(sent.filter(({ request }) => !request.keepalive)).toEqual([]);
   await advance(10_000);
   expect(calls).toHaveLength(7);
+});
+
+test('on a page that is only hidden, the ordinary writes in its way keep their order and their limit', async () => {
+  const page = openPage();
+  const { enqueue, calls } = await busyRig();
+  for (const body of ['one', 'two']) enqueue('/doc', undefined, put(body));
+  enqueue('/doc', undefined, last());
+  page.hide();
+  expect(calls).toHaveLength(1);
+  await advance(5000);
+  expect(await bodiesOf(calls.slice(1))).toEqual(['one', 'two', 'last']);
+  expect(calls[2].time - calls[1].time).toBeGreaterThanOrEqual(1000);
 });
 
 test('a write that is taken along leaves the allowance to those that asked for it', async () => {
