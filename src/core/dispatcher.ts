@@ -218,7 +218,7 @@ export function createDispatcher(
     const calls: Call[] = [];
     let picked = 0;
     state = 'picking';
-    for (const change of changes.splice(0)) change(now);
+    for (const change of changes.splice(0)) guarded(change, report)(now);
     for (let job = line.first(); job && picked < MAX_JOBS_PER_ROUND; job = line.first()) {
       const call = pick(job, now);
       if (call) calls.push(call);

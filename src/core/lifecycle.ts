@@ -104,7 +104,7 @@ export function createLifecycle(
     const settling = hooks.settle.flatMap((hook) => hook(job, outcome) ?? []);
     if (!settling.length) return finish(job, outcome);
     if (all.has(job)) move(job, 'settling');
-    void Promise.all(settling.map((work) => work.catch(report))).then(() => finish(job, outcome));
+    void Promise.all(settling.map((work) => Promise.resolve(work).catch(report))).then(() => finish(job, outcome));
   }
 
   function wait(job: Job, { hold, until }: Wait): void {

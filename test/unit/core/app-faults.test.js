@@ -45,6 +45,22 @@ describe('a feature that has no say stops nothing, and its error is reported', (
   });
 });
 
+test('a meter’s retryNow that throws stops nothing', async () => {
+  const { throttler } = rig({ concurrency: 1 }, { use: [featureWith(meterWith({ retryNow: throwOnce() }))] });
+  const errors = [];
+  throttler.on('error', ({ error }) => errors.push(error));
+  const reply = watch(throttler.fetch(origin));
+  throttler.retryNow();
+  await advance(100);
+  expect(reply.value.ok).toBe(true);
+  expect(errors).toEqual([fault]);
+});
+
+test('a settle that returns no promise holds nobody', async () => {
+  const { first } = await sendTwo({ settle: () => true });
+  expect(first.value.ok).toBe(true);
+});
+
 test('a meter that cannot say when there is room rejects only that request', async () => {
   const readyAt = throwOnce().mockReturnValue(0);
   const { first, second } = await sendTwo(meterWith({ readyAt }));
