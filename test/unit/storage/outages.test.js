@@ -308,14 +308,26 @@ describe('a probe', () => {
     expect(Math.min(...times.slice(3).map((time, index) => time - times[index]))).toBeGreaterThanOrEqual(1000);
   });
 
-  test('waits for a slot, behind the requests that were waiting before it', async () => {
-    const tab = openTab({ ...rule, limit: { requests: 1, per: 10_000 } });
-    for (const n of range(2)) void tab.send(`GET /tags/${n}`);
+  test('does not cost its write its place among the requests that are called later', async () => {
+    const tab = openTab({ ...rule, limit: { requests: 1, per: 1000 } });
+    void tab.send('GET /tags');
+    await advance(1);
+    post(tab, 1);
+    await advance(5);
+    for (const n of range(8)) void tab.send(`GET /tags/${n}`);
+    await advance(3500);
+    expect(server.bodies).toContain('0');
+    await finish(tab.idle());
+  });
+
+  test('does not hold its write for a limit that has been lifted', async () => {
+    const tab = openTab({ ...rule, limit: { requests: 1, per: 60 * MINUTE } });
+    await finish(tab.send('GET /tags'));
+    await advance(10_000);
     const [reply] = post(tab, 1);
-    await advance(15_000);
-    expect(server.calls).toHaveLength(2);
-    expect(server.probes).toEqual([]);
-    expect((await finish(reply)).status).toBe(200);
+    await advance(1000);
+    tab.configure({ [API]: { ...rule, persist: true } });
+    expect((await finish(reply, 1000)).status).toBe(200);
   });
 
   test.each([
@@ -340,6 +352,22 @@ describe('a probe', () => {
     await advance(1000);
     expect(ticket.state).toBe('done');
     expect(server.probes).toEqual([]);
+  });
+
+  test('that meets a gateway without CORS headers uses up no limit', async () => {
+    let isFailing = false;
+    async function fetch(input, init) {
+      if (!isFailing) return server.fetch(input, init);
+      return init.mode === 'no-cors' ? opaque() : Promise.reject(new TypeError('No CORS headers'));
+    }
+    const tab = openTab({ ...rule, limit: { requests: 10, per: 60 * MINUTE } }, { fetch });
+    await finish(tab.send('POST /notes', 'answered'));
+    isFailing = true;
+    await finish(fateOf(tab.send('POST /notes', 'lost')));
+    const [reply] = post(tab, 1);
+    await advance(2 * MINUTE);
+    isFailing = false;
+    expect((await finish(reply, 20_000)).status).toBe(200);
   });
 
   test('takes nothing from a limit on POST alone', async () => {

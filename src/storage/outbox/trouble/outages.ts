@@ -97,7 +97,7 @@ export const outages: Feature = {
         return { kind: 'retry', result, usesAttempt: false, wait: { kind: 'wait', hold: alone, until } };
       }
       // The whole API may have gone down since, and what succeeded may have been a cache.
-      if ((await probe(core, job)) === 'answer') return gaveUp(result, 'out-of-attempts');
+      if ((await probe(core, job, () => false)) === 'answer') return gaveUp(result, 'out-of-attempts');
       run.aloneSince = undefined;
       return undefined;
     }

@@ -4,8 +4,7 @@ import { isGatewayError } from '../../../http/gateway.js';
 import { randomId } from '../../../utils/random-id.js';
 import { takeSlot } from './probe-slot.js';
 
-/** An `'opaque'` answer has no status to be read, so it may be a gateway's error, or a redirect to a sign-in page. */
-export type ProbeResult = 'answer' | 'opaque' | 'gateway' | 'silence';
+export type ProbeResult = 'answer' | 'gateway' | 'silence';
 
 const PROBE_TIMEOUT = 5000;
 
@@ -18,21 +17,24 @@ function ask({ network }: Core, url: string, init: RequestInit): Promise<Respons
   return send().catch(() => undefined);
 }
 
-function resultOf(response: Response | undefined): ProbeResult {
+function resultOf(response: Response | undefined, trustsOpaque: boolean): ProbeResult {
   if (!response) return 'silence';
-  if (response.type === 'opaque' || response.type === 'opaqueredirect') return 'opaque';
+  if (response.type === 'opaque' || response.type === 'opaqueredirect') return trustsOpaque ? 'answer' : 'gateway';
   return isGatewayError(response.status) ? 'gateway' : 'answer';
 }
 
-/** Finds out, with no effect on the server, whether a write could get through now. */
-export async function probe(core: Core, job: Job): Promise<ProbeResult> {
+/**
+ * Finds out, with no effect on the server, whether a write could get through now. An opaque answer has no status to be
+ * read, so it may be a gateway's error, or a redirect to a sign-in page.
+ */
+export async function probe(core: Core, job: Job, trustsOpaque: () => boolean): Promise<ProbeResult> {
   const { url } = job.request;
-  const closeSlot = await takeSlot(core, job, 2 * PROBE_TIMEOUT);
+  const closeSlot = takeSlot(core, job, 2 * PROBE_TIMEOUT);
   const first = await ask(core, url, { redirect: 'manual' });
   // Many servers give no CORS headers for a method that they do not route.
-  const result = resultOf(first ?? (await ask(core, url, { mode: 'no-cors' })));
+  const result = resultOf(first ?? (await ask(core, url, { mode: 'no-cors' })), trustsOpaque());
   // An outage must not use up the limit that its backlog will need.
-  if (result === 'silence' || result === 'gateway') closeSlot(0);
-  else closeSlot(first ? 1 : 2);
+  if (result === 'answer') closeSlot(first ? 1 : 2);
+  else closeSlot(0);
   return result;
 }

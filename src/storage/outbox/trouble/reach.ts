@@ -41,11 +41,11 @@ export function createReach(core: Core, hold: Hold, onOutage: () => void): Reach
   async function isPromising(job: Job): Promise<boolean> {
     // A probe would take the slot that this write can use.
     if (hasJustAnswered() && isSafeToRepeat(job)) return true;
-    const result = await probe(core, job);
+    const result = await probe(core, job, () => clock.now() > doubtsUntil || isSafeToRepeat(job));
     isSilent = result === 'silence';
     // It was the network that failed, and no gateway.
     if (isSilent) doubtsUntil = 0;
-    return result === 'answer' || (result === 'opaque' && (clock.now() > doubtsUntil || isSafeToRepeat(job)));
+    return result === 'answer';
   }
 
   async function probeFor(job: Job): Promise<void> {
