@@ -39,9 +39,10 @@ export const keepalive: Feature = {
     const isOfCurrentUser = (job: Job): boolean => !!orUndefined(() => belongsTo(core, job, currentUser(core)));
 
     /** A page that is only hidden lives on, so its ordinary writes keep their order and limits. */
-    const canBeTakenAlong = (job: Job): boolean =>
+    const canBeTakenAlong = (job: OrderedJob): boolean =>
       unfinished.has(job) ||
       (isClosing &&
+        !job.options.sequence &&
         isResendable(job) &&
         !jobs.isDurable(job) &&
         !isPaused(core, job) &&

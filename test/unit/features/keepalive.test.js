@@ -136,6 +136,15 @@ test('it overtakes a paused write only when the page closes, and never in a sequ
   expect(await bodiesOf(calls)).toEqual(['/doc']);
 });
 
+test('closing sends no ordinary steps of a sequence together, since each depends on the one before', async () => {
+  const page = openPage();
+  const { enqueue, paths } = await busyRig();
+  enqueue('/debit', { sequence: 'transfer' }, patch('debit'));
+  enqueue('/credit', { sequence: 'transfer' }, last('credit'));
+  page.close();
+  expect(paths()).toEqual(['/first']);
+});
+
 test('nothing goes in the name of a user who has signed out', async () => {
   const page = openPage();
   let user = 'ann';
