@@ -45,8 +45,10 @@ export async function copierOf(
 
 /** The same reply, with a body that fails if the signal aborts while it arrives. Its clones are left alone. */
 export function abortable(response: Response, signal: AbortSignal, onCancel: () => void): Response {
-  if (!(response.body instanceof ReadableStream) || !orUndefined(() => withBody(response, ''))) return response;
-  const { body, ended, fail } = relay(response.body, onCancel);
+  const source = response.body;
+  if (!(source instanceof ReadableStream) || source.locked || !orUndefined(() => withBody(response, '')))
+    return response;
+  const { body, ended, fail } = relay(source, onCancel);
   const failed = new AbortController();
 
   function onAbort(): void {

@@ -42,6 +42,9 @@ const groups = new WeakMap<Job, Group>();
 /** The job whose call this one rides on, or else itself. */
 export const leaderOf = (job: Job): Job => groups.get(job)?.leader ?? job;
 
+/** One of the jobs that ride on this one's call, or else itself. */
+export const riderOf = (job: Job): Job => groups.get(job)?.riders.values().next().value ?? job;
+
 /** Whether a job's own caller has left, and it goes on only for its riders. To the app it is over. */
 export const isAbandoned = (job: Job): boolean => !!job.answer && job.answer.kind !== 'reply' && groups.has(job);
 

@@ -118,3 +118,23 @@ test('a body that has arrived can be read after an abort, and keeps its own erro
   controllers[0].abort();
   await expect(replies[0].value.json()).rejects.toThrow(SyntaxError);
 });
+
+test('a reply whose body the wrapped fetch has read still reaches a caller with a signal', async () => {
+  const response = new Response('read', { status: 201 });
+  await response.text();
+  const { throttler, replies } = readers(1, {}, { respond: () => response });
+  const errors = [];
+  throttler.on('error', (event) => errors.push(event));
+  await advance(100);
+  expect(replies[0].value).toBe(response);
+  expect(errors).toEqual([]);
+});
+
+test('the queue has an eta while a read whose caller has left backs off for the others', async () => {
+  const respond = () => new Response(null, { status: 500 });
+  const { throttler, controllers } = readers(2, { retry: { minDelay: 5000 } }, { respond });
+  await advance(5);
+  controllers[0].abort();
+  await advance(10);
+  expect(throttler.eta(`${origin}/a`)).toBeGreaterThan(1000);
+});
