@@ -9,7 +9,6 @@ import { HOOK_TIMEOUT, within } from '../features/call-hook.js';
 import { orderingOf } from '../features/ordering/ordering.js';
 import { isSafeToRepeat } from '../features/retries/idempotency.js';
 import { isWrite } from '../http/capture.js';
-import type { Ranked } from '../utils/sorted-list.js';
 import { largestCallFor, sendAloneNext, shareOfCall } from './allowance.js';
 import { sendBulk } from './bulk-call.js';
 import type { Endpoint } from './bulk.js';
@@ -97,14 +96,14 @@ export function createPlanner(endpoint: Endpoint, lane: Lane, core: Core): Batch
     }
 
     let { priority } = first;
-    /** Where the jobs that have not been passed over begin. */
-    let rest: Ranked = { priority: Infinity, order: -Infinity };
-    for (let next = queued.from(rest); next; next = queued.from(rest)) {
+    let passedOver: Job | undefined;
+    const nextInLine = (): Job | undefined => (passedOver ? queued.after(passedOver) : queued.first());
+    for (let next = nextInLine(); next; next = nextInLine()) {
       if (next.priority < priority) drawFollowersAbove((priority = next.priority));
-      if (couldSpoil(next, first)) rest = { priority: next.priority, order: Infinity };
+      if (couldSpoil(next, first)) passedOver = next;
       else if (draw(next)) chains.push(new Set([next]));
       // A job that a gate turns away leaves the lane, and the one behind it gets its chance.
-      else if (queued.from(rest) === next) break;
+      else if (nextInLine() === next) break;
     }
     drawFollowersAbove(-Infinity);
     chainsByCall.set(call, numberChains(chains));

@@ -53,6 +53,11 @@ export class SortedList<Item extends Ranked> {
     return this.#seek(rank)[this.#itemAt - 1] ?? this.#chunks[this.#chunkAt - 1]?.at(-1);
   }
 
+  /** The item that follows one which is in the list. */
+  after(item: Item): Item | undefined {
+    return this.#seek(item)[this.#itemAt + 1] ?? this.#chunks[this.#chunkAt + 1]?.[0];
+  }
+
   /** How many items precede `rank`. */
   countBefore(rank: Ranked): number {
     this.#seek(rank);

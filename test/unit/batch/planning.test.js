@@ -224,7 +224,7 @@ describe('with limits and priorities', () => {
     const rule = { limit: { requests: 1, per: 10_000 } };
     const { server, get, write } = setUp({ adapter: { maxSize: 3 }, rule });
     server.script(({ path }) => path === '/doc', reply);
-    const saved = write('PUT', '/doc', 1, { throttle: { priority: 0.5 } });
+    const saved = write('PUT', '/doc', 1);
     await finish(sleep(5000));
     const reads = [...pathsTo(3).map((path) => get(path)), get('/urgent', { priority: 'high' })];
     expect(await resultsOf([saved, ...reads])).toEqual(['/doc', ...pathsTo(3), '/urgent']);

@@ -25,6 +25,7 @@ test.each([1, 3, 1000])('it agrees with a sorted array, with %i priorities', (pr
     const seen = [list.size, list.first(), list.countBefore(probe), list.before(probe), list.from(probe)];
     const wanted = [model.length, model[0], ahead, model[ahead - 1], model[ahead]];
     if (seen.some((value, index) => value !== wanted[index])) expect(seen).toEqual(wanted);
+    if (model[ahead] && list.after(model[ahead]) !== model[ahead + 1]) expect.fail(`wrong item after number ${ahead}`);
     if (order % 500 === 0) expect(list.toArray()).toEqual((model = model.toSorted(byRank)));
   }
 });
