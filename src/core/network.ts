@@ -1,3 +1,4 @@
+import { makeSpreadable } from '../http/spreading.js';
 import type { Hooks, Network } from './seams.js';
 
 /** For each throttler's own `fetch`, which an app may make the global by hand, the global that it found. */
@@ -17,7 +18,10 @@ export function createNetwork(hooks: Hooks, wrapped: typeof fetch | undefined): 
     (input, init) =>
       (hooks.network[0]?.[way] ?? wrapped ?? globalFetch())(input, init);
   return {
-    send: by('send'),
+    send(input, init) {
+      if (init?.headers instanceof Headers) makeSpreadable(init.headers);
+      return by('send')(input, init);
+    },
     pass(input, init) {
       const reply = by('pass')(input, init);
       for (const hook of hooks.onPass) hook(input, init, reply);

@@ -1,6 +1,7 @@
 import type { Address } from './address.js';
 import { isObject, tagOf } from '../utils/check.js';
 import { cloneOf } from './clone.js';
+import { noteSpellings } from './spreading.js';
 
 /** A request without its body. */
 export type RequestHead = Pick<Request, 'url' | 'method' | 'headers'>;
@@ -89,6 +90,7 @@ function membersOf(request: Request, signal: AbortSignal | null | undefined): No
 export function capture({ url, origin, path }: Address, source: Request | undefined, given?: RequestInit): Captured {
   let init = given as Captured['init'];
   let carrier: Request | undefined;
+  if (given?.headers) noteSpellings(given.headers);
   if (source && !given && hasNoBody(source.method)) {
     init = membersOf((carrier = source), source.signal);
   } else if (source || (given && !isPlain(given)) || url.includes('@')) {
