@@ -36,6 +36,14 @@ test.each([
   expect(await readNotes(listenerOf(appOf(title)), 3)).toEqual({ ids: ['0', '1', '2'], calls: 1 });
 });
 
+test('the example for Express passes on every cookie that an item sets', async () => {
+  const app = appOf('Express').put('/api/notes/1', (req, res) => res.cookie('session', 'a').cookie('csrf', 'b').end());
+  const { origin } = await serve(app.delete('/api/notes/1', (req, res) => res.end()));
+  const init = { method: 'POST', headers: { 'content-type': 'application/x-sluice-batch' } };
+  const reply = await fetch(`${origin}/api/batch`, { ...init, body: exampleUnder('The format') });
+  expect(reply.headers.getSetCookie()).toEqual(['session=a; Path=/', 'csrf=b; Path=/']);
+});
+
 test('the example of the format is a call that runs', async () => {
   const seen = [];
   const handle = async (item) => (seen.push(`${item.method} ${item.url} ${await item.text()}`), new Response());
