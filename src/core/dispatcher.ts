@@ -20,6 +20,8 @@ export interface Dispatcher {
   complete(call: Call): void;
   /** Runs a change to meters' states at the start of the next round. */
   inRound(change: (now: number) => void): void;
+  /** Whether meters' states may be changed now. Gates are also asked outside a round. */
+  isInRound(): boolean;
   /** Has the lanes that wait for a budget looked at again. */
   wake(budget: Budget): void;
   retryNow(): void;
@@ -242,6 +244,7 @@ export function createDispatcher(
     },
     complete: (call) => inRound((now) => free(call, now)),
     inRound,
+    isInRound: () => state === 'picking',
     wake,
     retryNow: () =>
       inRound((now) => {

@@ -24,13 +24,13 @@ function keepPause(from: Budget, to: Budget): void {
 /** Lets the app replace the rules, also for requests that already wait. Budgets keep their counts. */
 export const configure: Feature<{ members: { configure(this: void, rules: never): void } }> = {
   name: 'configure',
-  setUp({ router, lanes, jobs, rulesChanged }) {
+  setUp({ router, lanes, jobs, dispatcher, rulesChanged }) {
     /** The limits that a budget was last counted under. It learns its new ones from its next job. */
     let limitsBefore: WeakMap<Budget, readonly Limit[]> | undefined;
 
     return {
       gate({ lane }) {
-        if (!limitsBefore) return;
+        if (!limitsBefore || !dispatcher.isInRound()) return;
         for (const budget of lane.budgets) {
           const before = limitsBefore.get(budget);
           if (limitsBefore.delete(budget)) moveCounts(budget, before!);

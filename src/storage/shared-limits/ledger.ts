@@ -50,7 +50,6 @@ export function createLedger(
   const touched = new Set<Budget>();
   /** A tab that has the turn keeps it among equals for the whole round. */
   const granted = new Set<Turn[]>();
-  let isInRound = false;
 
   const copyOf = (budget: Budget): Copy => obtain(copies, budget, () => newCopy(budget));
 
@@ -87,7 +86,7 @@ export function createLedger(
     blockedBy: 'limit',
     initial: () => [],
     readyAt(turns, { job, priority }, now) {
-      if (!isInRound || !job || !turns.length) return 0;
+      if (!dispatcher.isInRound() || !job || !turns.length) return 0;
       const budget = job.lane.budgets.find(({ states }) => states[TURNS] === turns)!;
       const { limits, meters } = budget.plan;
       const isContested = limits.length || meters.some((meter) => meter.scopeOf?.(stateOf(budget, meter), job.request));
@@ -135,10 +134,9 @@ export function createLedger(
 
       function runOnce(): void {
         if (hasRun) return;
-        hasRun = isInRound = true;
+        hasRun = true;
         granted.clear();
         resolve(round());
-        isInRound = false;
       }
 
       function step(set: SetValue): void {
@@ -165,7 +163,7 @@ export function createLedger(
       for (const budget of lane.budgets) {
         touched.add(budget);
         // Outside a round, the disk may not have been read yet.
-        if (!isInRound || copyOf(budget).isUsed) continue;
+        if (!dispatcher.isInRound() || copyOf(budget).isUsed) continue;
         copyOf(budget).isUsed = true;
         settleLeftovers(budget, lane.budgets[0]!, clock.now());
       }

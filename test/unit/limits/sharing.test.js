@@ -2,7 +2,7 @@
 import { WaitTimeoutError } from 'sluice-fetch';
 import { describe, expect, test, vi } from 'vitest';
 import { fixed, sliding } from './limiters.js';
-import { advance, createServer, drain, finish, sleep, times, useSimulation } from './simulator.js';
+import { advance, API, createServer, drain, finish, sleep, times, useSimulation } from './simulator.js';
 import { createProfile } from './tabs.js';
 
 useSimulation();
@@ -294,4 +294,19 @@ test("a tab's turn for its urgent request does not put its backlog ahead of anot
   times(3, () => other.get('/urgent', { priority: 10 }));
   await advance(1500);
   expect(server.paths().slice(10, 15)).toEqual([...times(4, () => '/urgent'), '/backlog']);
+});
+
+test('a limit that `configure` moves keeps what another tab has only just spent', async () => {
+  const { server, profile } = open();
+  const minute = { requests: 3, per: 60_000 };
+  const [stays, leaves] = times(2, () => profile.openTab({ limit: minute }));
+  await finish(stays.get('/a'));
+  await advance(100);
+  times(2, () => leaves.get('/b'));
+  await advance(1);
+  leaves.kill();
+  stays.throttler.configure({ [API]: { limit: [minute, { requests: 100, per: 3_600_000 }] } });
+  void stays.get('/c');
+  await advance(30_000);
+  expect(server.calls.map(({ path }) => path)).toEqual(['/a', '/b', '/b']);
 });
