@@ -13,17 +13,14 @@ export function rememberGlobal(throttled: typeof fetch): void {
 
 /** `wrapped` is the function that the app asked the throttler to wrap. */
 export function createNetwork(hooks: Hooks, wrapped: typeof fetch | undefined): Network {
-  const by =
-    (way: keyof Network): typeof fetch =>
-    (input, init) =>
-      (hooks.network[0]?.[way] ?? wrapped ?? globalFetch())(input, init);
+  const fetchTo = (way: keyof Network): typeof fetch => hooks.network[0]?.[way] ?? wrapped ?? globalFetch();
   return {
     send(input, init) {
       if (init?.headers instanceof Headers) makeSpreadable(init.headers);
-      return by('send')(input, init);
+      return fetchTo('send')(input, init);
     },
     pass(input, init) {
-      const reply = by('pass')(input, init);
+      const reply = fetchTo('pass')(input, init);
       for (const hook of hooks.onPass) hook(input, init, reply);
       return reply;
     },
