@@ -99,11 +99,11 @@ export default async function ({ openSite, quick, ...starters }) {
   // A quick run has only the short rows.
   const all = scenarios(starters).filter(({ count }) => !quick || count);
   const rows = [];
-  // The rows mostly sleep, so two run side by side. Opening and closing tabs would disturb them.
-  while (all.length) {
-    const pair = await Promise.all(all.splice(0, 2).map((scenario) => setUp(openSite, scenario)));
-    rows.push(...(await Promise.all(pair.map(measure))));
-    for (const { site } of pair) await site.close();
+  // One row at a time: another's tabs and reloads would add jitter of their own.
+  for (const scenario of all) {
+    const row = await setUp(openSite, scenario);
+    rows.push(...(await measure(row)));
+    await row.site.close();
   }
-  printTable(`About ${COUNT} requests under a limit`, rows.flat());
+  printTable(`About ${COUNT} requests under a limit`, rows);
 }
