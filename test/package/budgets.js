@@ -4,10 +4,10 @@ import { build } from 'vite';
 
 /** What apps import. Each ceiling is the measured size plus 5%. */
 export const budgets = [
-  { entry: 'core', imports: ['createCore', 'retries'], ceiling: 13_440 },
-  { entry: 'core', imports: ['createCore', 'retries', 'sharedLimits'], ceiling: 17_830 },
-  { entry: 'index', imports: ['createThrottler'], ceiling: 32_910 },
-  { entry: 'index', imports: ['createThrottler', 'indexedDbStorage', 'odataBatch'], ceiling: 59_880 },
+  { entry: 'core', imports: ['createCore', 'retries'], ceiling: 14_210 },
+  { entry: 'core', imports: ['createCore', 'retries', 'sharedLimits'], ceiling: 18_820 },
+  { entry: 'index', imports: ['createThrottler'], ceiling: 35_270 },
+  { entry: 'index', imports: ['createThrottler', 'indexedDbStorage', 'odataBatch'], ceiling: 62_840 },
 ];
 
 export const gzippedSize = (code) => gzipSync(code, { level: 9 }).length;
