@@ -1,10 +1,10 @@
 import { guarded } from '../utils/guarded.js';
 import { precedes } from '../utils/sorted-list.js';
+import { createCall } from './call.js';
 import type { Clock } from './clock.js';
 import { costOf } from './job.js';
 import { stateOf, type Lanes } from './lanes.js';
 import type { Lifecycle } from './lifecycle.js';
-import { LONGEST_PAD } from './limit.js';
 import { createWaitlist, type Line } from './line.js';
 import type { Budget, Call, Job, Meter } from './model.js';
 import { deadlineOf, expired } from './patience.js';
@@ -54,6 +54,7 @@ export function createDispatcher(
 
   // A meter may be the app's own, and must not stop the round for every other request.
   const tidy = guarded(lanes.tidy, report);
+  const apply = guarded((change: (now: number) => void, now: number) => change(now), report);
 
   function tellMeters(budget: Budget, news: 'take' | 'observe', call: Call, now: number): void {
     for (const meter of budget.plan.meters) {
@@ -150,23 +151,8 @@ export function createDispatcher(
   }
 
   function openCall(job: Job, now: number): Call {
-    const { lane, priority } = job;
-    const call: Call = {
-      id: ++lastCallId,
-      lane,
-      job,
-      jobs: [job],
-      refused: [],
-      requests: 1,
-      cost: costOf(job),
-      priority,
-      takenAt: now,
-      sentAt: 0,
-      repliedAt: 0,
-      arrivedBy: now + LONGEST_PAD,
-      verdict: undefined,
-    };
-    for (const budget of lane.budgets) budget.calls.add(call);
+    const call = createCall(++lastCallId, job, now);
+    for (const budget of job.lane.budgets) budget.calls.add(call);
     jobs.run(job);
     return call;
   }
@@ -220,7 +206,7 @@ export function createDispatcher(
     const calls: Call[] = [];
     let picked = 0;
     state = 'picking';
-    for (const change of changes.splice(0)) guarded(change, report)(now);
+    for (const change of changes.splice(0)) apply(change, now);
     for (let job = line.first(); job && picked < MAX_JOBS_PER_ROUND; job = line.first()) {
       const call = pick(job, now);
       if (call) calls.push(call);

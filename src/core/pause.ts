@@ -1,4 +1,5 @@
-import type { Call, Job, Meter, Verdict } from './model.js';
+import { isBelievable } from '../http/header-values.js';
+import type { Budget, Call, Job, Meter, Verdict } from './model.js';
 import { PATIENCE } from './patience.js';
 import { responseOf } from './results.js';
 import {
@@ -13,7 +14,6 @@ import {
   type Standing,
 } from './scope.js';
 
-const LONGEST_BELIEVED = 32 * 86_400_000;
 const SHORTEST_PAUSE = 300;
 const LONGEST_PAUSE = 30_000;
 /** Without a named wait, each pause is this share of the time that the server has been refusing. */
@@ -28,7 +28,7 @@ const MEMORY = 60_000;
 export function waitAskedBy(verdict: Verdict): number {
   if (verdict.kind !== 'refused') return 0;
   const wait = verdict.retryAfter ?? Number(responseOf(verdict.result)?.headers.get('retry-after')) * 1000;
-  return wait > 0 && wait < LONGEST_BELIEVED ? wait : 0;
+  return isBelievable(wait) ? wait : 0;
 }
 
 /** The end of the narrowest pause that other routes have brought on this one. */
@@ -66,9 +66,12 @@ function prefixesIn(scopes: Scopes, endpoint: Endpoint, prefixesFor: PrefixesFor
   return query && query !== queryOf(endpoint, prefixesFor) ? prefixes.with(-1, `${prefixes.at(-1)}?`) : prefixes;
 }
 
+/** The pauses that a server's budget holds. */
+export const pausesOf = ({ states }: Budget): Scopes | undefined => states.pause as Scopes | undefined;
+
 /** What the refusals so far say of a job's route. */
 export function standingAt({ lane, request }: Job, prefixesFor: PrefixesFor): Standing | undefined {
-  const scopes = lane.budgets[0]!.states.pause as Scopes | undefined;
+  const scopes = pausesOf(lane.budgets[0]!);
   return scopes?.size ? standingOf(scopes, prefixesIn(scopes, request, prefixesFor)) : undefined;
 }
 

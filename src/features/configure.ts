@@ -1,7 +1,7 @@
 import type { Feature } from '../core/feature.js';
 import type { Limit } from '../core/limit.js';
 import type { Budget } from '../core/model.js';
-import type { Scopes } from '../core/scope.js';
+import { pausesOf } from '../core/pause.js';
 import { countKey } from '../core/window.js';
 import { obtain } from '../utils/maps.js';
 
@@ -14,11 +14,9 @@ function moveCounts({ states, plan }: Budget, before: readonly Limit[]): void {
   });
 }
 
-const hasPause = ({ states }: Budget): boolean => !!(states.pause as Scopes | undefined)?.size;
-
 /** A route that gains or loses its first limit changes server budget, and the server's pause still holds there. */
 function keepPause(from: Budget, to: Budget): void {
-  if (hasPause(from) && !hasPause(to)) to.states.pause = structuredClone(from.states.pause);
+  if (pausesOf(from)?.size && !pausesOf(to)?.size) to.states.pause = structuredClone(pausesOf(from));
 }
 
 /** Lets the app replace the rules, also for requests that already wait. Budgets keep their counts. */

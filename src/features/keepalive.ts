@@ -8,6 +8,7 @@ import { orderingOf } from './ordering/ordering.js';
 import type { OrderedJob } from './ordering/writes.js';
 import { isPaused } from './pauses.js';
 import { replaced } from './replace.js';
+import { unresolvedIdOf } from './unresolved-ids.js';
 import { belongsTo, currentUser } from './users.js';
 
 let isClosing = false;
@@ -46,7 +47,7 @@ export const keepalive: Feature = {
         isResendable(job) &&
         !jobs.isDurable(job) &&
         !isPaused(core, job) &&
-        !core.peer<{ unresolvedIn(job: Job): readonly string[] }>('tempIds')?.unresolvedIn(job).length);
+        !unresolvedIdOf(core, job));
 
     /** The unsent writes in its way leave first, as they would have with fetch. */
     function sendAtOnce(job: OrderedJob): void {

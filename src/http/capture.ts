@@ -32,6 +32,9 @@ const hasNoBody = (method: string): boolean => method === 'GET' || method === 'H
 
 export const isWrite = (method: string): boolean => !hasNoBody(method) && method !== 'OPTIONS' && method !== 'QUERY';
 
+/** Whether it changes the thing at its URL, so that a later one there can undo it. */
+export const isEdit = (method = ''): boolean => /^(PUT|PATCH|DELETE)$/i.test(method);
+
 export const isStream = (body: unknown): boolean =>
   isObject(body) && (body instanceof ReadableStream || Symbol.asyncIterator in body);
 

@@ -5,6 +5,7 @@ import type { Job } from '../../core/model.js';
 import { prefixesOf } from '../../core/scope.js';
 import { blockedByOf } from '../blocked-by.js';
 import { leaderOf } from '../dedupe.js';
+import { unresolvedIdOf } from '../unresolved-ids.js';
 
 /** What is behind a `blockedBy` of `'server'` or `'sequence'`. */
 export type WaitCause =
@@ -38,6 +39,6 @@ export function causeOf(core: Core, asked: Job): WaitCause | null {
   const job = leaderOf(asked);
   const blockedBy = blockedByOf(core, job);
   if (blockedBy === 'server') return serverCauseOf(core, job);
-  const id = core.peer<{ unresolvedIn(job: Job): readonly string[] }>('tempIds')?.unresolvedIn(job)[0];
+  const id = unresolvedIdOf(core, job);
   return id && blockedBy === 'sequence' ? { kind: 'temp-id', id } : null;
 }

@@ -1,6 +1,7 @@
 import { StorageError } from '../../errors.js';
 import type { User } from '../../features/users.js';
 import { addressOf, placeOf, placesOf } from '../../http/address.js';
+import { isEdit } from '../../http/capture.js';
 import { isObject } from '../../utils/check.js';
 import { addTo, deleteFrom } from '../../utils/maps.js';
 import { orUndefined } from '../../utils/or-undefined.js';
@@ -58,7 +59,7 @@ function keysOf(entry: Entry | undefined): string[] {
     const places = placesOf(addressOf(entry.url));
     for (const place of places) keys.push(keyOf(user, state, place));
     if (!reason) keys.push(keyOf(user, 'place', places[0]!));
-    else if (reason !== 'unreadable' && reason !== 'superseded' && /^(PUT|PATCH|DELETE)$/i.test(entry.init.method!)) {
+    else if (reason !== 'unreadable' && reason !== 'superseded' && isEdit(entry.init.method)) {
       keys.push(keyOf(user, 'resource', resourceOf(entry.url)));
     }
   });

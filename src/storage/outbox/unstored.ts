@@ -3,6 +3,7 @@ import type { Job, Outcome } from '../../core/model.js';
 import { hasFailed } from '../../core/results.js';
 import type { OrderedJob } from '../../features/ordering/writes.js';
 import { userOf } from '../../features/users.js';
+import { isEdit } from '../../http/capture.js';
 import type { Disk } from './disk.js';
 import { overwrites } from './outcomes.js';
 import type { Writes } from './writes.js';
@@ -14,7 +15,7 @@ export interface Unstored {
 }
 
 const waitsForWrites = ({ options: { sequence }, request, task }: OrderedJob): boolean =>
-  sequence === undefined ? !task && /^(PUT|PATCH|DELETE)$/.test(request.method) : sequence !== false;
+  sequence === undefined ? !task && isEdit(request.method) : sequence !== false;
 
 export function watchUnstored(
   { clock, jobs }: Core,

@@ -1,5 +1,6 @@
 import type { Job } from '../../core/model.js';
 import { userOf, type User } from '../../features/users.js';
+import { isEdit } from '../../http/capture.js';
 import { addTo, deleteFrom } from '../../utils/maps.js';
 import { orUndefined } from '../../utils/or-undefined.js';
 import type { Draft } from '../log/draft.js';
@@ -7,7 +8,6 @@ import { resourceOf } from '../outbox/entries.js';
 import type { Entry } from '../outbox/entry.js';
 import type { Outbox } from '../outbox/shared.js';
 import { mentionsIn, replaceInUrl } from './mentions.js';
-import { isEdit } from './targets.js';
 
 /**
  * A list can give a real id away before its create has had the reply. Nothing then shows that an edit by that id and an

@@ -1,3 +1,4 @@
+import { isEdit } from '../../http/capture.js';
 import { addTo, deleteFrom } from '../../utils/maps.js';
 import { orUndefined } from '../../utils/or-undefined.js';
 import { resourceOf, type Entries } from '../outbox/entries.js';
@@ -15,8 +16,6 @@ export interface Targets {
 }
 
 const NONE: ReadonlySet<string> = new Set();
-
-export const isEdit = (method = ''): boolean => /^(PUT|PATCH|DELETE)$/i.test(method);
 
 /** `urlOf` gives an entry's URL with the real ids that are known. */
 export function followTargets(entries: Entries, urlOf: (entry: Entry) => string): Targets {

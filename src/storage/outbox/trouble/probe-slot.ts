@@ -1,3 +1,4 @@
+import { createCall } from '../../../core/call.js';
 import type { Core } from '../../../core/feature.js';
 import { costOf } from '../../../core/job.js';
 import { stateOf } from '../../../core/lanes.js';
@@ -12,27 +13,14 @@ export type CloseSlot = (requests: number) => void;
  */
 export function takeSlot(core: Core, job: Job, duration: number): CloseSlot {
   const { dispatcher } = core;
-  const { lane, priority } = job;
   const { plans } = core.router.routeFor(job.request, 'HEAD');
-  const budgets = lane.budgets.filter(({ plan }) => plan.limits.length && plans.some(({ name }) => name === plan.name));
+  const budgets = job.lane.budgets.filter(
+    ({ plan }) => plan.limits.length && plans.some(({ name }) => name === plan.name),
+  );
   const meters = budgets.flatMap((budget) => budget.plan.meters.map((meter) => ({ budget, meter })));
   if (!meters.length) return () => {};
   const cost = Math.min(1, costOf(job));
-  const call: Call = {
-    id: Math.random(),
-    lane,
-    job,
-    jobs: [],
-    refused: [],
-    requests: 1,
-    cost,
-    priority,
-    takenAt: 0,
-    sentAt: 0,
-    repliedAt: 0,
-    arrivedBy: 0,
-    verdict: undefined,
-  };
+  const call: Call = { ...createCall(Math.random(), job, 0), jobs: [], cost };
 
   dispatcher.inRound((now) => {
     call.arrivedBy = now + duration;

@@ -2,6 +2,7 @@ import type { Core } from '../../../core/feature.js';
 import type { Job } from '../../../core/model.js';
 import { isGatewayError } from '../../../http/gateway.js';
 import { randomId } from '../../../utils/random-id.js';
+import { unwatched } from '../../../utils/unwatched.js';
 import { takeSlot } from './probe-slot.js';
 
 export type ProbeResult = 'answer' | 'gateway' | 'silence';
@@ -14,7 +15,7 @@ function ask({ network }: Core, url: string, init: RequestInit): Promise<Respons
   const signal = AbortSignal.timeout(PROBE_TIMEOUT);
   const send = async (): Promise<Response> =>
     network.send(target, { method: 'HEAD', cache: 'no-store', credentials: 'omit', signal, ...init });
-  return send().catch(() => undefined);
+  return unwatched(send());
 }
 
 function resultOf(response: Response | undefined, trustsOpaque: boolean): ProbeResult {
