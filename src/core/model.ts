@@ -94,6 +94,8 @@ export interface Job<Settings extends object = object, Options extends object = 
   holds: readonly Hold[];
   /** The attempts that it has used. The one under way is not among them yet. */
   attempts: number;
+  /** How often it has been sent. A refusal or an outage counts here, though it may use no attempt. */
+  timesSent: number;
   /** Cuts off its attempt. It has one only once `makeCancellable` has asked for it. */
   controller: AbortController | undefined;
   /** Resolves the promise of the `fetch` call that made it, until that has been answered. */

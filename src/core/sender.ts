@@ -90,6 +90,7 @@ export function createSender(
 
   function depart(call: Call, sent: Job[]): void {
     call.sentAt = clock.now();
+    for (const job of sent) job.timesSent++;
     for (const hook of hooks.onSend) hook(sent, call);
   }
 

@@ -12,7 +12,7 @@ import { endOf } from './timeline.js';
 import { describeWait } from './wait.js';
 
 function progressOf({ ticket, phase }: Row, session: Session): Field[] {
-  if (ticket?.state === 'waiting') return describeWait(ticket, session);
+  if (ticket?.state === 'waiting') return describeWait(ticket, session.mask);
   const progress = ticket?.progress;
   return [
     ['State', PHASES[phase].meaning],

@@ -1,12 +1,11 @@
 import type { Ticket } from '../index.js';
 import type { Field } from './fields.js';
-import { formatCount, formatDuration } from './format.js';
+import { formatCount, formatDuration, shortenUrl } from './format.js';
+import type { Mask } from './mask.js';
 import { PHASES, waitOf, type Phase } from './phases.js';
-import type { Row } from './row.js';
-import type { Session } from './session.js';
 
 /** The waits that end in the order of the queue. In any other, requests that are behind it can go first. */
-const IN_TURN = new Set<Phase>(['limit', 'concurrency', 'server', 'queued']);
+const IN_TURN = new Set<Phase>(['limit', 'concurrency', 'server', 'queued', 'paused']);
 /** The waits that no amount of time is sure to end. */
 const OPEN_ENDED = new Set<Phase>(['paused', 'offline', 'auth']);
 
@@ -24,30 +23,32 @@ function describeScope(scope: string): string {
 }
 
 function explainCause(cause: NonNullable<Ticket['cause']>): string {
-  if (cause.kind === 'temp-id') return `It needs the real id for ${cause.id}, whose create has not succeeded yet.`;
-  return `${describeScope(cause.scope)} ${EVIDENCE[cause.meter] ?? `held back by the meter "${cause.meter}"`}.`;
+  switch (cause.kind) {
+    case 'limit': {
+      const { requests, cost, per } = cause.limit;
+      return `The limit of ${requests ?? `cost ${cost}`} in ${formatDuration(per)} on ${shortenUrl(cause.rule)} is used up.`;
+    }
+    case 'concurrency': {
+      // A stream is easily forgotten, since its caller has had the reply.
+      const streams = cause.streams ? `, with open streams holding ${cause.streams}` : '';
+      return `The concurrency of ${cause.max} on ${shortenUrl(cause.rule)} is used up${streams}.`;
+    }
+    case 'server':
+      return `${describeScope(cause.scope)} ${EVIDENCE[cause.meter] ?? `held back by the meter "${cause.meter}"`}.`;
+    case 'write':
+      return `It must follow ${cause.request.method} ${shortenUrl(cause.request.url)} and cannot overtake it, so Promote lifts both.`;
+    case 'temp-id':
+      return `It needs the real id for ${cause.id}, whose create has not succeeded yet.`;
+  }
 }
 
-/** A stream is easily forgotten, since its caller has had the reply. */
-function explainConcurrency({ request }: Ticket<unknown>, { recorder }: Session): string {
-  const { meaning } = PHASES.concurrency;
-  const originOf = (url: string): string => url.split('/', 3).join('/');
-  const isOpen = ({ phase, url }: Row): boolean => phase === 'streaming' && originOf(url) === originOf(request.url);
-  const open = [...recorder.rows].filter(isOpen).length;
-  if (!open) return `${meaning}.`;
-  return `${meaning}, with ${open === 1 ? 'a stream' : `${formatCount(open)} streams`} from its origin still open.`;
-}
-
-/** "Why is this waiting?", in one sentence. */
-function explainWait(ticket: Ticket<unknown>, session: Session): string {
-  const { cause, isShared } = ticket;
-  const phase = waitOf(ticket);
+/** "Why is this waiting?", in a sentence or two. */
+function explainWait({ cause, isShared, isStored }: Ticket<unknown>, phase: Phase): string {
   const { meaning, label } = PHASES[phase];
   if (isShared && phase !== 'shared') return `It shares the call of an identical read, which waits (${label}).`;
-  if (cause) return session.mask.text(explainCause(cause));
-  if (phase === 'concurrency') return explainConcurrency(ticket, session);
+  if (cause) return `${phase === 'paused' ? `${meaning}. ` : ''}${explainCause(cause)}`;
   if (phase === 'backoff') return `${meaning}, which no priority shortens.`;
-  if (phase === 'sequence' && ticket.isStored) return `${meaning}, or another tab has taken this one over.`;
+  if (phase === 'sequence' && isStored) return 'Another tab has taken it over.';
   if (phase !== 'offline') return `${meaning}.`;
   const evidence = navigator.onLine ? 'Its API gives no answer, or only gateway errors' : 'The browser is offline';
   return `${evidence}, so it waits out the outage in its place.`;
@@ -58,10 +59,10 @@ function describeEta(eta: number, phase: Phase): string {
   return eta < 1 ? 'At any moment' : `In about ${formatDuration(eta)}`;
 }
 
-export function describeWait(ticket: Ticket<unknown>, session: Session): Field[] {
+export function describeWait(ticket: Ticket<unknown>, mask: Mask): Field[] {
   const phase = waitOf(ticket);
   return [
-    ['Why it waits', explainWait(ticket, session)],
+    ['Why it waits', mask.text(explainWait(ticket, phase))],
     ['Ahead of it', IN_TURN.has(phase) && formatCount(ticket.position() ?? 0)],
     ['Goes', phase !== 'shared' && describeEta(ticket.eta(), phase)],
   ];

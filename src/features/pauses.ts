@@ -2,12 +2,13 @@ import type { Core, Feature } from '../core/feature.js';
 import type { Job } from '../core/model.js';
 import { parseKey } from '../core/rule-key.js';
 import { placesOf, type Address } from '../http/address.js';
+import { addTo, deleteFrom } from '../utils/maps.js';
 import { placeFor } from './place.js';
 
 export interface PauseMembers {
-  /** Holds every request, or those at and below a URL. */
-  pause(this: void, url?: string | URL): void;
-  /** Undoes the `pause` of this URL, or every pause. */
+  /** Holds every request, or those at and below a URL. Returns the function that undoes this pause and no other. */
+  pause(this: void, url?: string | URL): () => void;
+  /** Undoes each `pause` of this URL, or every pause. */
   resume(this: void, url?: string | URL): void;
   /** Whether everything is paused, or requests to this URL are. */
   isPaused(this: void, url?: string | URL): boolean;
@@ -22,10 +23,16 @@ export const pauses: Feature<{ members: PauseMembers }> = {
   name: 'pauses',
   setUp(core) {
     const hold = core.jobs.createHold('paused');
-    const paused = new Set<string>();
+    /** For each paused place, the functions that undo its pauses. */
+    const paused = new Map<string, Set<() => void>>();
 
     const covers = (address: Address | undefined): boolean =>
       paused.size > 0 && (paused.has('') || (!!address && placesOf(address).some((place) => paused.has(place))));
+
+    function release(): void {
+      hold.releaseAll();
+      core.changed();
+    }
 
     return {
       shared: covers satisfies Covers,
@@ -37,14 +44,19 @@ export const pauses: Feature<{ members: PauseMembers }> = {
       members: {
         isPaused: (url) => covers(url === undefined ? undefined : parseKey(url)[1]),
         pause(url) {
-          paused.add(placeFor(url));
+          const place = placeFor(url);
+          function undo(): void {
+            deleteFrom(paused, place, undo);
+            release();
+          }
+          addTo(paused, place, undo);
           core.changed();
+          return undo;
         },
         resume(url) {
           if (url === undefined) paused.clear();
           else paused.delete(placeFor(url));
-          hold.releaseAll();
-          core.changed();
+          release();
         },
       },
     };

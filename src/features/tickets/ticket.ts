@@ -15,7 +15,7 @@ import { isAbandoned, leaderOf } from '../dedupe.js';
 import { etaOf, positionOf } from '../forecast.js';
 import { storedOf } from '../stored.js';
 import { progressOf, type Progress } from '../upload-progress/progress.js';
-import { causeOf, type WaitCause } from './cause.js';
+import { causeOf, isStreaming, type WaitCause } from './cause.js';
 
 export type TicketState = 'waiting' | 'running' | 'done' | 'failed';
 
@@ -30,11 +30,13 @@ export interface Ticket<Result = Response> {
   /** `'failed'` means that `result` rejects. An HTTP error is `'done'`. */
   readonly state: TicketState;
   readonly blockedBy: BlockedBy | null;
-  /** The scope that the server has slowed, or the temporary id that it needs. `null` in any other wait. */
+  /** Which limit, scope, earlier write or temporary id is behind `blockedBy`. `null` if there is no more to say. */
   readonly cause: WaitCause | null;
+  /** How often it has been sent, by earlier pages too. Refusals and outages count, unlike in `retry.attempts`. */
+  readonly attempts: number;
   /** Under `until: 'body'`: its caller has the reply, and the body is still arriving. */
   readonly isStreaming: boolean;
-  /** The app ended it with an error, through its signal, `abort()` or `reject()`. */
+  /** The app ended it with an error, through its signal, `abort()`, `reject()` or `discard()`. */
   readonly isAborted: boolean;
   readonly isStored: boolean;
   /** It was stored by an earlier page or another tab. */
@@ -127,16 +129,20 @@ class JobTicket implements Ticket<unknown> {
     return causeOf(this.#core, this.#job);
   }
 
+  get attempts(): number {
+    return this.#job.timesSent;
+  }
+
   get isStreaming(): boolean {
-    return this.#job.phase === 'settling' && this.#job.answer?.kind === 'reply' && !this.isStored;
+    return isStreaming(this.#core, this.#job);
   }
 
   get isAborted(): boolean {
     const { outcome } = this.#job;
     if (outcome?.kind === 'gave-up') return outcome.reason === 'aborted';
-    return (
-      outcome?.kind === 'cancelled' && outcome.result.kind === 'error' && !(outcome.result.error instanceof SluiceError)
-    );
+    if (outcome?.kind !== 'cancelled' || outcome.result.kind !== 'error') return false;
+    const { error } = outcome.result;
+    return !(error instanceof SluiceError) || (error.cause as Error | undefined)?.name === 'AbortError';
   }
 
   get isStored(): boolean {

@@ -43,7 +43,12 @@ export function createClaims({ clock, jobs, report }: Core, { log, presence, com
     if (!entry || hasPendingBody(entry) || job.outcome) return 'not ours';
     presence.renew(draft);
     const firstSentAt = entry.firstSentAt ?? Date.now();
-    commands.update(draft, id, { isSending: true, attempts: job.attempts + 1, firstSentAt });
+    commands.update(draft, id, {
+      isSending: true,
+      attempts: job.attempts + 1,
+      timesSent: job.timesSent + 1,
+      firstSentAt,
+    });
     const body = isWhole ? bodyOf(request) : await draft.read(entry.body);
     if (entry.body && body === undefined) return 'unreadable';
     // The caller's signal stops the job, and so this attempt, only until the caller has been answered.
@@ -71,10 +76,16 @@ export function createClaims({ clock, jobs, report }: Core, { log, presence, com
       return job.request;
     },
     release(write) {
-      const { attempts } = write.job;
+      const { attempts, timesSent } = write.job;
       const isUncertain = uncertain.has(write.job);
       // If no attempt may have arrived, the key's day has not begun.
-      const changes = { isSending: false, attempts, isUncertain, ...(!isUncertain && { firstSentAt: undefined }) };
+      const changes = {
+        isSending: false,
+        attempts,
+        timesSent,
+        isUncertain,
+        ...(!isUncertain && { firstSentAt: undefined }),
+      };
       // Should this fail, the request only looks less certain than it is. A later try could undo the next claim.
       void unwatched(log.transact((draft) => ownEntry(draft, write) && commands.update(draft, write.id, changes)));
     },

@@ -43,6 +43,8 @@ export interface Entry {
   /** How often it has come back from `failed()`, each time to the end of the order. */
   revivals?: number;
   attempts?: number;
+  /** For `ticket.attempts`: refusals and outages count too. */
+  timesSent?: number;
   /** The first attempt that may have reached the server. */
   firstSentAt?: number;
   isSending?: boolean;

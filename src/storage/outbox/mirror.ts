@@ -31,6 +31,10 @@ export function failedAs(job: Job, reason: FailureReason): Outcome {
   return gaveUp(failure(errorFor(job, kind, `it is in failed() as ${reason}`)), reason);
 }
 
+/** Its cause is an `AbortError`, which makes the ticket `isAborted`. */
+const discarded = (job: Job): Outcome =>
+  cancelled(errorFor(job, StorageError, 'it was discarded, or finished by another tab', AbortSignal.abort().reason));
+
 /** Keeps this tab's jobs in step with the stored requests, whichever tab has changed them. */
 export function mirrorEntries(core: Core, disk: Disk, writes: Writes, results: Results): Follow {
   const { clock, jobs, intake, router } = core;
@@ -69,6 +73,7 @@ export function mirrorEntries(core: Core, disk: Disk, writes: Writes, results: R
       return;
     }
     job.attempts = entry.attempts ?? 0;
+    job.timesSent = entry.timesSent ?? job.attempts;
     jobs.enter(job);
     try {
       checkCost(job.route, costOf(job), job.priority);
@@ -119,7 +124,7 @@ export function mirrorEntries(core: Core, disk: Disk, writes: Writes, results: R
     if (job.phase !== 'new' && entry?.reply) void endWithReply(write, entry);
     else if (reason) end(job, failedAs(job, reason));
     else if (job.phase === 'new') end(job, { kind: 'final', result: { kind: 'value', value: undefined } });
-    else end(job, cancelled(errorFor(job, StorageError, 'it was discarded, or finished by another tab')));
+    else end(job, discarded(job));
   }
 
   function follow(write: Write, entry: Entry | undefined): void {

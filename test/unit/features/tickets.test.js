@@ -166,3 +166,44 @@ test('a write made with fetch is cut off by a ticket that is asked for later', a
   throttler.tickets()[0].abort();
   expect(calls[0].signal.aborted).toBe(true);
 });
+
+test("a ticket's attempts count every call that the server saw, refused ones included", async () => {
+  const statuses = [429, 500, 200];
+  const { enqueue, calls } = rig({}, { respond: () => new Response('', { status: statuses.shift() }) });
+  const ticket = enqueue('/flaky');
+  expect(ticket.attempts).toBe(0);
+  await advance(60_000);
+  expect([ticket.attempts, calls.length]).toEqual([3, 3]);
+});
+
+test('a cause names the limit that holds a request for longest, the full rule, or the earlier write', async () => {
+  const hourly = { requests: 1, per: 3_600_000 };
+  const rules = {
+    [`${origin}/search`]: { limit: [{ requests: 1, per: 1000 }, hourly] },
+    [`${origin}/files`]: { concurrency: 1 },
+  };
+  const { enqueue } = rig({ limit: { requests: 100, per: 1000 } }, { rules });
+  const secondOf = (path, init) => range(2, () => enqueue(path, {}, init))[1];
+  const tickets = [secondOf('/search'), secondOf('/files'), secondOf('/note', { method: 'PUT' })];
+  await advance();
+  expect(tickets.map(({ cause }) => cause)).toMatchObject([
+    { kind: 'limit', rule: `${origin}/search`, limit: hourly },
+    { kind: 'concurrency', rule: `${origin}/files`, max: 1, streams: 0 },
+    { kind: 'write', request: { method: 'PUT', url: `${origin}/note` } },
+  ]);
+});
+
+test('the function that pause returns undoes that pause and no other', async () => {
+  const { throttler, enqueue, paths } = rig();
+  const [first, second] = [throttler.pause(), throttler.pause()];
+  throttler.pause(`${origin}/held`);
+  enqueue('/free');
+  enqueue('/held');
+  first();
+  first();
+  await advance(100);
+  expect(paths()).toEqual([]);
+  second();
+  await advance(100);
+  expect(paths()).toEqual(['/free']);
+});
