@@ -1,0 +1,65 @@
+// The ways in which an app sets the product up. Each gives the `tabs` that make the page's calls, and what it declared.
+import { bulkUrl } from './network.js';
+import { API, createDice, OTHER_API, PAGE_LIFE, SECRET } from './pages.js';
+
+const forEachOrigin = (ruleFor) => Object.fromEntries([API, OTHER_API].map((origin) => [origin, ruleFor(origin)]));
+
+/** The server's own limit, if it has one. Otherwise the app is careful with its first collection. */
+function limitOf({ page, trouble }) {
+  if (!trouble.limit) return { prefix: page.activities[0].collection.url, limit: { requests: 10, per: 1000 } };
+  const [collection] = trouble.collections ?? [];
+  return { prefix: collection?.url ?? API, limit: trouble.limit };
+}
+
+function withLimit(rules, { prefix, limit }) {
+  return { ...rules, [prefix]: { ...rules[prefix], limit } };
+}
+
+function storing({ sluice, fetch }) {
+  const rules = forEachOrigin(() => ({
+    persist: true,
+    idempotencyKey: true,
+    prepare: () => ({ headers: { authorization: `Bearer ${SECRET}` } }),
+  }));
+  const open = (ownRules) =>
+    sluice.createThrottler({
+      fetch,
+      rules: ownRules,
+      storage: sluice.indexedDbStorage({ name: 'app' }),
+      user: () => 'ann',
+    });
+  return { rules, open, declared: { stores: true, addedHeaders: ['authorization', 'idempotency-key'] } };
+}
+
+export const plainFetch = ({ fetch }) => ({ tabs: [{ fetch }] });
+
+export const modes = {
+  unconfigured: ({ sluice, fetch }) => ({ tabs: [sluice.createThrottler({ fetch })] }),
+
+  limits(setting) {
+    const { sluice, fetch } = setting;
+    const configured = limitOf(setting);
+    const rules = withLimit({ '*': {} }, configured);
+    return { tabs: [sluice.createThrottler({ fetch, rules })], limitedPrefix: configured.prefix };
+  },
+
+  batched({ sluice, fetch, page }) {
+    const rules = forEachOrigin((origin) => ({ batch: sluice.restBatch({ endpoint: bulkUrl(origin, page) }) }));
+    return { tabs: [sluice.createThrottler({ fetch, rules })], batches: true };
+  },
+
+  stored(setting) {
+    const { rules, open, declared } = storing(setting);
+    return { tabs: [open(rules)], ...declared };
+  },
+
+  // They share a limit and stored writes. Half of the time the second one closes early.
+  tabs(setting) {
+    const { rules, open, declared } = storing(setting);
+    const configured = limitOf(setting);
+    const dice = createDice(setting.page.seed + 1);
+    const tabs = [open(withLimit(rules, configured)), open(withLimit(rules, configured))];
+    const closesAt = dice.chance(0.5) ? dice.between(1000, PAGE_LIFE) : undefined;
+    return { tabs, ...declared, limitedPrefix: configured.prefix, closesAt };
+  },
+};
