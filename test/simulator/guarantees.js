@@ -11,7 +11,7 @@ const CALLER_IS_THERE_FOR = 10_000;
 const ERRORS_OF_THE_UNSENT = ['WaitTimeoutError', 'QueueFullError', 'StorageError'];
 
 const isWrite = ({ method }) => method !== 'GET';
-const isOk = ({ status }) => status < 300;
+const isOk = ({ status }) => status >= 200 && status < 300;
 const namesAWait = ({ headers }) => !!headers?.['retry-after'];
 const isFailure = (attempt) => attempt.error || attempt.status >= 500;
 const mayHaveRun = (attempt) => isFailure(attempt) || attempt.ran;

@@ -1,4 +1,5 @@
 // The long simulator run: npm run simulate -- [--seeds 1000] [--seed 1] [--mode unconfigured,limits] [--trace] [--library DIRECTORY]
+import { setMaxListeners } from 'node:events';
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { parseArgs } from 'node:util';
@@ -57,6 +58,9 @@ function printTrace(title, { outcomes, attempts }) {
   }
   for (const attempt of attempts.filter(({ call }) => !call)) console.log(attempt.request.url, describe(attempt));
 }
+
+// Many listeners on one signal are no leak, and browsers do not warn of them.
+setMaxListeners(Infinity);
 
 const first = count('seed', 1);
 const seeds = count('seeds', values.seed ? 1 : 1000);
