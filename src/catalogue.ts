@@ -1,6 +1,6 @@
 /**
  * Every built-in feature, with the names that it adds. The core knows none of them: this list lets an error name the
- * import that is missing, and is the one order in which gates, steps and judges are asked. An app's own come after.
+ * import that is missing, and is the one order in which gates and steps are asked. An app's own come after.
  */
 export const CATALOGUE: Readonly<Record<string, string>> = {
   users: 'user',
@@ -13,10 +13,8 @@ export const CATALOGUE: Readonly<Record<string, string>> = {
   learnedRates: '',
   sharedLimits: '',
   refusals: 'isThrottled',
-  transience: 'isTransient',
   retries: 'retry',
   idempotencyKeys: 'idempotencyKey',
-  gatewayErrors: '',
   auth: 'reauthenticate isSignedOut',
   replace: 'replace',
   delays: 'delay',
@@ -40,4 +38,6 @@ export const CATALOGUE: Readonly<Record<string, string>> = {
   keepalive: '',
   streams: 'concurrency.max',
   uploadProgress: 'stallTimeout',
+  transience: 'isTransient',
+  rejections: 'isRejected',
 };

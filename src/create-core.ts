@@ -4,7 +4,7 @@ import type { CoreMembers, Feature, MembersOf, OptionsOf, RuleOf } from './core/
 import { anObject, check, isObject, refuse } from './utils/check.js';
 
 export type CoreOptions<Features extends Feature> = OptionsOf<NoInfer<Features>> & {
-  /** The features to add, in any order. */
+  /** The features to add. Ours may come in any order; the app's own run after them, in the order given. */
   use?: readonly Features[];
 };
 
@@ -33,7 +33,7 @@ function withIncluded(feature: Feature, where: string): Feature[] {
   return [feature, ...(feature.includes ?? []).flatMap((included) => withIncluded(included, where))];
 }
 
-/** Each feature once, in the catalogue's order and then by name. */
+/** Each feature once, in the catalogue's order and then the app's own as given. */
 function arrange(use: readonly Feature[], where: string): Feature[] {
   const byName = new Map<string, Feature>();
   for (const feature of use.flatMap((given) => withIncluded(given, where))) {
@@ -44,7 +44,8 @@ function arrange(use: readonly Feature[], where: string): Feature[] {
   for (const { name, needs = [] } of byName.values()) {
     for (const needed of needs) if (!byName.has(needed)) refuseWithout(needed, where, name);
   }
-  return [...new Set([...BUILT_IN, ...[...byName.keys()].toSorted()])].flatMap((name) => byName.get(name) ?? []);
+  const parts = [...byName.keys()].filter((name) => name.includes('/')).sort();
+  return [...new Set([...BUILT_IN, ...parts, ...byName.keys()])].flatMap((name) => byName.get(name) ?? []);
 }
 
 /** Builds a throttler from its options, `use` among them, and from the features that it always has. */

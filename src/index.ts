@@ -33,7 +33,7 @@ export type {
   StoredRequest,
   ThrottlerStorage,
 } from './features/without-storage.js';
-export type { RequestHead } from './http/capture.js';
+export type { RequestHead, RequestSummary } from './http/capture.js';
 export type { RequestChanges } from './http/changes.js';
 export { indexedDbStorage, type IndexedDbStorageOptions } from './storage/indexed-db-storage.js';
 export type { PendingWrite } from './storage/pending-writes/pending-write.js';

@@ -10,7 +10,6 @@ import { fairness } from './features/fairness.js';
 import { install } from './features/install.js';
 import { keepalive } from './features/keepalive.js';
 import { buckets } from './features/limits/buckets.js';
-import { gatewayErrors } from './features/limits/gateway-errors.js';
 import { learnedRates } from './features/limits/learned-rates.js';
 import { padding } from './features/limits/padding.js';
 import { quotas } from './features/limits/quotas.js';
@@ -21,6 +20,7 @@ import { maxQueued } from './features/max-queued.js';
 import { ordering } from './features/ordering/ordering.js';
 import { pauses } from './features/pauses.js';
 import { prepare } from './features/prepare.js';
+import { rejections } from './features/rejections.js';
 import { replace } from './features/replace.js';
 import { idempotencyKeys } from './features/retries/idempotency-keys.js';
 import { retries } from './features/retries/retries.js';
@@ -46,7 +46,6 @@ const PRESET = [
   events,
   fairness,
   idempotencyKeys,
-  gatewayErrors,
   install,
   keepalive,
   learnedRates,
@@ -57,6 +56,7 @@ const PRESET = [
   prepare,
   quotas,
   refusals,
+  rejections,
   replace,
   resourceTiming,
   retries,

@@ -5,7 +5,7 @@ import type { Job } from '../core/model.js';
 import { failure } from '../core/results.js';
 import { AttemptTimeoutError } from '../errors.js';
 import type { TimeoutOptions } from '../features/timeouts.js';
-import { isWrite } from '../http/capture.js';
+import { isWriteMethod } from '../http/capture.js';
 import type { Bulk, Endpoint } from './bulk.js';
 import { sharedInit } from './grouping.js';
 import { createSettlement } from './settlement.js';
@@ -52,7 +52,7 @@ export async function sendBulk(endpoint: Endpoint, bulk: Bulk, core: Core): Prom
   for (const [name, value] of shared.headers) headers.set(name, value);
 
   // A streamed reply starts only when its writes are done, since they may set cookies.
-  const writes = endpoint.protocol.decodeStream ? items.filter((item) => isWrite(item.request.method)).length : 0;
+  const writes = endpoint.protocol.decodeStream ? items.filter((item) => isWriteMethod(item.request.method)).length : 0;
   restartTimer(Math.max(1, writes));
   core.sender.depart(call, [...call.jobs]);
   try {

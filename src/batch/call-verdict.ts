@@ -1,6 +1,5 @@
 import type { Verdict } from '../core/model.js';
-import { waitAskedBy } from '../core/pause.js';
-import { responseOf } from '../core/results.js';
+import { isThrottled, responseOf } from '../core/results.js';
 
 const NAMES_QUOTA = /rate-?limit-(limit|policy|resource|bucket)/;
 
@@ -16,9 +15,9 @@ export function verdictOnCall(
   verdicts: Verdict[],
   countsEach: boolean,
 ): Verdict | undefined {
-  const refusals = verdicts.filter(({ kind }) => kind === 'refused');
+  const refusals = verdicts.filter(isThrottled);
   if (refusals.length > 0)
-    return refusals.reduce((longest, next) => (waitAskedBy(next) > waitAskedBy(longest) ? next : longest));
+    return refusals.reduce((longest, next) => ((next.retryAfter ?? 0) > (longest.retryAfter ?? 0) ? next : longest));
   const replies = countsEach ? verdicts.filter(({ result }) => result.kind === 'reply') : [];
   if (new Set(replies.map(quotaNamedBy)).size === 1) return replies.at(-1);
   return reply ? { kind: 'final', result: { kind: 'reply', response: reply } } : verdicts[0];

@@ -1,10 +1,10 @@
 import type { Core } from '../core/feature.js';
 import type { Job } from '../core/model.js';
 import { responseOf } from '../core/results.js';
+import { isSafeToRepeat } from '../core/safety.js';
 import type { AuthSettings } from '../features/auth.js';
 import { askAbout } from '../features/call-hook.js';
 import type { RefusalSettings } from '../features/limits/refusals.js';
-import { isSafeToRepeat } from '../features/retries/idempotency.js';
 import { limitCallsOf, sendAloneNext } from './allowance.js';
 import type { Bulk, Endpoint } from './bulk.js';
 import type { BatchOutcome, ItemOutcome } from './protocol.js';

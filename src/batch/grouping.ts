@@ -1,5 +1,5 @@
 import type { Job } from '../core/model.js';
-import { hasKey } from '../features/retries/idempotency.js';
+import { hasKey } from '../core/safety.js';
 import type { TimeoutOptions } from '../features/timeouts.js';
 import { userOf } from '../features/users.js';
 import { isStream, type Captured } from '../http/capture.js';

@@ -1,5 +1,5 @@
 import type { Item, Job } from '../core/model.js';
-import { isWrite, type Captured } from '../http/capture.js';
+import { isWriteMethod, type Captured } from '../http/capture.js';
 import { toRequest } from '../http/changes.js';
 import { readRequest } from '../http/read-body.js';
 import { DEFAULT_MAX_BYTES, sendAloneNext, setShareOfCall, shareOfCall, textLength } from './allowance.js';
@@ -40,7 +40,7 @@ export function keepChained<Kept extends { chain: number | undefined }>(
   });
 }
 
-const hasOpaqueBody = ({ request }: BulkItem): boolean => !!request.carrier && isWrite(request.method);
+const hasOpaqueBody = ({ request }: BulkItem): boolean => !!request.carrier && isWriteMethod(request.method);
 
 /** Safari cannot read back a form with a file in it. It can still go alone, as what is too large does. */
 const measureBody = (item: BulkItem, maxBytes: number): Promise<number> =>

@@ -3,12 +3,12 @@ import { costOf, isWaiting } from '../core/job.js';
 import { createWaitlist } from '../core/line.js';
 import type { Budget, Call, Item, Job, Lane } from '../core/model.js';
 import { responseOf } from '../core/results.js';
+import { isSafeToRepeat } from '../core/safety.js';
 import { BatchError } from '../errors.js';
 import type { BatchPlanner } from '../features/batching.js';
 import { HOOK_TIMEOUT, within } from '../features/call-hook.js';
 import { orderingOf } from '../features/ordering/ordering.js';
-import { isSafeToRepeat } from '../features/retries/idempotency.js';
-import { isWrite } from '../http/capture.js';
+import { isWriteMethod } from '../http/capture.js';
 import { largestCallFor, sendAloneNext, shareOfCall } from './allowance.js';
 import { sendBulk } from './bulk-call.js';
 import type { Endpoint } from './bulk.js';
@@ -22,7 +22,7 @@ const TRIAL_WAIT = 1000;
 
 /** A write that has failed may be what makes a call fail, so an urgent request does not take it along. */
 function couldSpoil({ request, priority, lastResult }: Job, first: Job): boolean {
-  if (!lastResult || !isWrite(request.method) || first.priority <= Math.max(0, priority)) return false;
+  if (!lastResult || !isWriteMethod(request.method) || first.priority <= Math.max(0, priority)) return false;
   return (responseOf(lastResult)?.status ?? 500) >= 500;
 }
 

@@ -1,16 +1,20 @@
 import { aFunction, anObject, check, checkOptions, type Checks } from '../utils/check.js';
 import { guarded } from '../utils/guarded.js';
+import { createBacklog } from './backlog.js';
 import { createClock } from './clock.js';
 import { createDispatcher } from './dispatcher.js';
 import type { Core, CoreMembers, Feature, Parts } from './feature.js';
 import { createIntake } from './intake.js';
 import { costOf } from './job.js';
+import { createJudge } from './judge.js';
 import { createLanes } from './lanes.js';
 import { createLifecycle } from './lifecycle.js';
 import { createLine } from './line.js';
 import { enforceMaxWait } from './max-wait.js';
 import { createNetwork, rememberGlobal } from './network.js';
 import { pauseAfterRefusal } from './pause.js';
+import { createPolicy } from './policy.js';
+import type { Port } from './port.js';
 import { checkCost } from './request-options.js';
 import { createRouter } from './router.js';
 import { createSchema, type Explain } from './schema.js';
@@ -40,7 +44,8 @@ export function createEngine(
   );
 
   const hooks = createHooks();
-  const shared = new Map<string, unknown>();
+  const ports = new Map<symbol, unknown>();
+  const peer = <Value>(port: Port<Value>): Value | undefined => ports.get(port) as Value | undefined;
   const report: Core['report'] = (error, job) =>
     hooks.onError.length
       ? hooks.onError.forEach((hook) => guarded(hook, console.error)(error, job))
@@ -53,7 +58,9 @@ export function createEngine(
   const line = createLine(clock, () => dispatcher.schedule());
   const jobs = createLifecycle(hooks, clock, lanes, line, report);
   const dispatcher = createDispatcher(hooks, clock, lanes, line, jobs, (call) => sender.start(call), report);
-  const sender = createSender(hooks, clock, jobs, network, dispatcher.complete, report);
+  const backlog = createBacklog(clock, jobs.all);
+  const judge = createJudge(hooks, createPolicy(clock, jobs, backlog, peer), report);
+  const sender = createSender(hooks, clock, jobs, network, dispatcher.complete, judge);
   const intake = createIntake(hooks, clock, schema, router, jobs, network);
   const core: Core = {
     options,
@@ -61,6 +68,7 @@ export function createEngine(
     intake,
     router,
     jobs,
+    backlog,
     lanes,
     line,
     dispatcher,
@@ -70,7 +78,8 @@ export function createEngine(
     report,
     changed: () => hooks.onChange.forEach((hook) => hook()),
     rulesChanged: () => hooks.onRules.forEach((hook) => hook()),
-    peer: <Shared>(name: string) => shared.get(name) as Shared | undefined,
+    provide: (port, value) => void ports.set(port, value),
+    peer,
   };
   const members: CoreMembers = {
     fetch: intake.fetch,
@@ -84,9 +93,8 @@ export function createEngine(
 
   function add(name: string, parts: Parts): void {
     check(parts, anObject, name, 'what setUp returns');
-    const { members: added, shared: own, ...seams } = parts;
+    const { members: added, ...seams } = parts;
     attach(hooks, seams, name, report);
-    shared.set(name, own);
     Object.assign(members, added);
   }
 

@@ -1,5 +1,6 @@
-import type { RequestHead } from '../http/capture.js';
+import type { RequestSummary } from '../http/capture.js';
 import type { Checks } from '../utils/check.js';
+import type { Backlog } from './backlog.js';
 import type { Clock } from './clock.js';
 import type { Dispatcher } from './dispatcher.js';
 import type { Intake } from './intake.js';
@@ -8,6 +9,7 @@ import type { Lifecycle } from './lifecycle.js';
 import type { Line } from './line.js';
 import type { Job } from './model.js';
 import type { CoreRequestOptions, CoreSettings } from './options.js';
+import type { Port } from './port.js';
 import type { Router } from './router.js';
 import type { Endpoint, Prefixes } from './scope.js';
 import type { Network, Seams } from './seams.js';
@@ -21,6 +23,7 @@ export interface Core<Options = object> {
   readonly intake: Intake;
   readonly router: Router;
   readonly jobs: Lifecycle;
+  readonly backlog: Backlog;
   readonly lanes: Lanes;
   readonly line: Line;
   readonly dispatcher: Dispatcher;
@@ -34,8 +37,10 @@ export interface Core<Options = object> {
   changed(): void;
   /** Says that every job has been moved under new rules. */
   rulesChanged(): void;
-  /** What the feature of that name shares, if it is in use and has been set up. */
-  peer<Shared>(name: string): Shared | undefined;
+  /** Offers something to the other features. */
+  provide<Value>(this: void, port: Port<Value>, value: NoInfer<Value>): void;
+  /** What a feature offers there, if it is in use and has been set up. */
+  peer<Value>(this: void, port: Port<Value>): Value | undefined;
 }
 
 /** The types that a feature adds. */
@@ -55,8 +60,6 @@ type Added<Adds, Kind extends keyof Additions> = Adds extends Record<Kind, infer
 /** One throttler's instance of a feature. */
 export interface Parts<Members = object> extends Partial<Seams> {
   members?: Members;
-  /** What other features get from `core.peer`. */
-  shared?: unknown;
 }
 
 /** A value for `use`. */
@@ -90,7 +93,7 @@ type Value<Type> = unknown extends Type ? object | string | number | boolean | n
 
 /** A default for each request option: a value, or a function of the request. `false` unsets an inherited one. */
 type Defaults<Options> = {
-  [Name in keyof Options]?: Value<Options[Name]> | false | ((request: RequestHead) => Options[Name]);
+  [Name in keyof Options]?: Value<Options[Name]> | false | ((request: RequestSummary) => Options[Name]);
 };
 
 /** A feature may widen one of the core's settings. */

@@ -65,6 +65,7 @@ export function createIntake(
     phase: 'new',
     holds: NO_HOLDS,
     attempts: 0,
+    mayHaveRun: false,
     timesSent: 0,
     controller: undefined,
     caller: undefined,

@@ -28,6 +28,8 @@ export interface Lifecycle {
   /** Sends a running job back to wait. */
   requeue(job: Job): void;
   setPriority(job: Job, priority: number): void;
+  /** Brings a stored job up to date with the disk. */
+  amend(job: Job, changes: Partial<Pick<Job, 'request' | 'attempts' | 'mayHaveRun'>>): void;
   /** Tells the caller, unless it has been told. The job goes on. */
   answer(job: Job, result: Result): void;
   /** Only the first outcome counts. */
@@ -176,6 +178,7 @@ export function createLifecycle(
       }
       if (job.phase === 'new' && !job.outcome) moveToWait(job);
     },
+    amend: Object.assign,
     run: (job) => move(job, 'running'),
     requeue(job) {
       if (job.phase !== 'running') return;

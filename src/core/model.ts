@@ -38,10 +38,14 @@ export type FailureReason =
   | 'unreadable';
 
 /** What a caller can get. A `value` is no reply of the server's, and is passed on unread. */
-export type Result =
-  | { kind: 'reply'; response: Response }
-  | { kind: 'value'; value: unknown }
-  | { kind: 'error'; error: unknown };
+export type Result = Reply | { kind: 'value'; value: unknown } | { kind: 'error'; error: unknown };
+
+export interface Reply {
+  kind: 'reply';
+  response: Response;
+  /** Set where the status misleads: for a 200 that `isRejected`, and for a repeated DELETE's 404. */
+  isOk?: boolean;
+}
 
 /** How a job ends. */
 export type Outcome =
@@ -52,11 +56,15 @@ export type Outcome =
   | { kind: 'gave-up'; result: Result; reason: FailureReason };
 
 /** What an attempt means for its job. */
-export type Verdict =
+export type Verdict = (
   | Outcome
   /** The server did not run it. It goes again when its budgets allow, and uses no attempt. */
-  | { kind: 'refused'; result: Result; retryAfter?: number }
-  | { kind: 'retry'; result: Result; usesAttempt: boolean; wait?: Wait };
+  | { kind: 'refused'; result: Result }
+  | { kind: 'retry'; result: Result; usesAttempt: boolean; wait?: Wait }
+) & {
+  /** Set if it was throttled, whatever becomes of the job: the wait that the server has named, or 0. */
+  retryAfter?: number;
+};
 
 /** One reason to keep jobs out of the queue. A job competes for a slot only while no hold has it. */
 export interface Hold {
@@ -96,6 +104,8 @@ export interface Job<Settings extends object = object, Options extends object = 
   attempts: number;
   /** How often it has been sent. A refusal or an outage counts here, though it may use no attempt. */
   timesSent: number;
+  /** An earlier attempt may have had its effect, although it failed. */
+  mayHaveRun: boolean;
   /** Cuts off its attempt. It has one only once `makeCancellable` has asked for it. */
   controller: AbortController | undefined;
   /** Resolves the promise of the `fetch` call that made it, until that has been answered. */
@@ -220,7 +230,7 @@ export interface Call extends Load {
   readonly lane: Lane;
   readonly job: Job;
   readonly jobs: Job[];
-  /** Those that the server has refused, or that a feature takes it to have. */
+  /** Those that the server has throttled. */
   readonly refused: Job[];
   readonly takenAt: number;
   /** 0 until it is sent. */

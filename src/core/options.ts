@@ -1,4 +1,4 @@
-import type { RequestHead } from '../http/capture.js';
+import type { RequestSummary } from '../http/capture.js';
 import type { Limit } from './limit.js';
 
 /** An app types `meta` with `declare module 'sluice-fetch' { interface Register { meta: MyMeta } }`. */
@@ -14,6 +14,10 @@ export interface CoreRequestOptions {
   cost?: number;
   /** The longest wait in the queue, in milliseconds from the call. Default: see the page on limits. */
   maxWait?: number | false;
+  /** It changes nothing, whatever its method, and is treated as a read everywhere. Default: by its method. */
+  readOnly?: boolean;
+  /** `true`: it is safe to repeat without a key. `false`: its method does not make it so. Default: by its method. */
+  idempotent?: boolean;
   /** Cloneable data that goes with the request, and is handed back in hooks and events. */
   meta?: Meta;
 }
@@ -23,7 +27,7 @@ export interface CoreSettings {
   /** One limit, or several that all hold. Default: whatever the server turns out to allow. */
   limit?: Limit | Limit[] | false;
   /** Gives each of its values a budget of its own, in this rule and in narrower ones. Default: one budget for the rule. */
-  partition?: ((request: RequestHead) => string) | false;
+  partition?: ((request: RequestSummary) => string) | false;
   /** The most requests that await their reply's headers. Default: no fixed number. */
   concurrency?: number | false;
   /** Which goes first among equal priorities. Default `'fifo'`. */

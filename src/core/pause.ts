@@ -1,7 +1,5 @@
-import { isBelievable } from '../http/header-values.js';
 import type { Budget, Call, Job, Meter, Verdict } from './model.js';
 import { PATIENCE } from './patience.js';
-import { responseOf } from './results.js';
 import {
   boundBy,
   free,
@@ -23,13 +21,6 @@ const PROBE = 1000;
 const HEAD_START = 100;
 /** Time in which nobody asked says nothing of how long the server went on refusing. */
 const MEMORY = 60_000;
-
-/** Milliseconds; 0 if the server has named no time. */
-export function waitAskedBy(verdict: Verdict): number {
-  if (verdict.kind !== 'refused') return 0;
-  const wait = verdict.retryAfter ?? Number(responseOf(verdict.result)?.headers.get('retry-after')) * 1000;
-  return isBelievable(wait) ? wait : 0;
-}
 
 /** The end of the narrowest pause that other routes have brought on this one. */
 function sharedPauseOf({ own, shared }: Standing): number {
@@ -88,12 +79,12 @@ export function pauseAfterRefusal(prefixesFor: PrefixesFor): Meter<Scopes> {
   }
 
   function noteRefusal(scopes: Scopes, { request }: Job, verdict: Verdict, expectedPause: number, now: number): void {
-    const asked = waitAskedBy(verdict);
+    const asked = verdict.retryAfter;
     const prefixes = prefixesFor(request);
     const query = queryOf(request, prefixesFor);
     const known = scopes.get(prefixes.at(-1)!);
     // A refusal that names no wait is evidence about its own query, until a second one is refused.
-    const isAlone = verdict.kind === 'refused' && !asked && (!known?.run || known.query === query);
+    const isAlone = !asked && (!known?.run || known.query === query);
     const included = include(scopes, prefixes, now);
     const own = included[0]!;
     own.query = isAlone ? query : undefined;

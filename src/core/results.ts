@@ -1,6 +1,6 @@
 import { orUndefined } from '../utils/or-undefined.js';
 import { unwatched } from '../utils/unwatched.js';
-import type { FailureReason, Outcome, Result } from './model.js';
+import type { FailureReason, Outcome, Result, Verdict } from './model.js';
 
 export const failure = (error: unknown): Result => ({ kind: 'error', error });
 
@@ -14,7 +14,12 @@ export const responseOf = (result: Result | undefined): Response | undefined =>
 export const errorOf = (result: Result | undefined): unknown => (result?.kind === 'error' ? result.error : undefined);
 
 export const hasFailed = (result: Result): boolean =>
-  result.kind === 'error' || (result.kind === 'reply' && result.response.status >= 400);
+  result.kind === 'error' ||
+  (result.kind === 'reply' && (result.isOk === undefined ? result.response.status >= 400 : !result.isOk));
+
+export const isSuccess = ({ kind, result }: Outcome): boolean => kind === 'final' && !hasFailed(result);
+
+export const isThrottled = ({ kind, retryAfter }: Verdict): boolean => kind === 'refused' || retryAfter !== undefined;
 
 /** What to resolve a caller's promise with. */
 export function unwrap(result: Result): unknown {

@@ -41,6 +41,8 @@ export function createSchema(added: Record<'settings' | 'limit' | 'requestOption
     priority: aNumber,
     cost: ['a finite number from 0 up', (value) => value === 0 || aPositive[1](value)],
     maxWait: orUnset(anAmount),
+    readOnly: aBoolean,
+    idempotent: aBoolean,
     meta: ['any value', () => true],
     ...added.requestOptions,
   };

@@ -1,8 +1,9 @@
 import type { Captured } from '../http/capture.js';
 import { refuse } from '../utils/check.js';
 import { guarded } from '../utils/guarded.js';
+import type { Findings } from './classify.js';
 import type { Limit } from './limit.js';
-import type { Call, Job, Lane, Meter, Outcome, Phase, Planner, Result, Verdict, Wait } from './model.js';
+import type { Call, Job, Lane, Meter, Outcome, Phase, Planner, Reply, Result, Verdict, Wait } from './model.js';
 
 /** What a caller passed, before it was copied and merged with the rules. */
 export interface Given {
@@ -66,7 +67,9 @@ export interface Seams {
   send(job: Job, request: Captured, next: Send): Promise<Response>;
   /** Takes the place of the wrapped `fetch`. */
   network: Network;
-  /** Returns the verdict so far, or overrules it. */
+  /** Adds to what is known of a reply, before `classify` names it. */
+  inspect(job: Job, reply: Reply, found: Findings): Findings | undefined | Promise<Findings | undefined>;
+  /** Returns the policy's verdict, or overrules it. */
   judge(job: Job, verdict: Verdict, call: Call): Verdict | Promise<Verdict>;
   /** The job has its outcome. Its caller and those behind it wait for the promise. */
   settle(job: Job, outcome: Outcome): Promise<unknown> | undefined;
@@ -113,6 +116,7 @@ export const createHooks = (): Hooks => ({
   prepare: [],
   send: [],
   network: [],
+  inspect: [],
   judge: [],
   settle: [],
   onEnter: [],

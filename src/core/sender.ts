@@ -2,9 +2,10 @@ import { inputOf, type Captured } from '../http/capture.js';
 import { fold, isPromise } from '../utils/fold.js';
 import type { Clock } from './clock.js';
 import { isResendable, makeCancellable } from './job.js';
+import type { Judge } from './judge.js';
 import type { Lifecycle } from './lifecycle.js';
 import type { Call, Item, Job, Result, Verdict } from './model.js';
-import { discard, failure, responseOf } from './results.js';
+import { discard, failure, isThrottled, responseOf } from './results.js';
 import type { Hooks, Network, Send, Step } from './seams.js';
 
 /** Takes a call from its slot to its jobs' verdicts. A planner takes the steps after `start` for a call of several. */
@@ -15,8 +16,7 @@ export interface Sender {
   sendAlone(call: Call, item: Item): void;
   /** Notes that these jobs of the call are being sent now. */
   depart(call: Call, jobs: Job[]): void;
-  /** Asks the features what a result means for a job. It never fails. */
-  judge(job: Job, result: Result, call: Call): Verdict | PromiseLike<Verdict>;
+  judge: Judge;
   /** Ends the job, or sends it back to wait for another attempt. */
   conclude(job: Job, verdict: Verdict, call: Call): void;
   /** Frees the slot. Jobs that have had no verdict did not run, and wait again. */
@@ -39,7 +39,7 @@ export function createSender(
   jobs: Lifecycle,
   network: Network,
   complete: (call: Call) => void,
-  report: (error: unknown, job: Job) => void,
+  judge: Judge,
 ): Sender {
   // Put together on first use, since the features are set up after the core.
   let steps: Step[] | undefined;
@@ -122,28 +122,10 @@ export function createSender(
     );
   }
 
-  function judge(job: Job, result: Result, call: Call): Verdict | PromiseLike<Verdict> {
-    const first: Verdict = { kind: responseOf(result)?.status === 429 ? 'refused' : 'final', result };
-    if (job.outcome) return first;
-    return fold(hooks.judge, first, (hook, verdict: Verdict) => {
-      // The request has run or not either way, so a broken judge only has no say.
-      const abstain = (error: unknown): Verdict => {
-        report(error, job);
-        return verdict;
-      };
-      try {
-        const next = hook(job, verdict, call);
-        return isPromise(next) ? next.then((said) => said ?? verdict, abstain) : (next ?? verdict);
-      } catch (error) {
-        return abstain(error);
-      }
-    });
-  }
-
   function conclude(job: Job, judged: Verdict, call: Call): void {
     const { result } = judged;
     if (job.outcome) return discard(responseOf(result));
-    if (judged.kind === 'refused') call.refused.push(job);
+    if (isThrottled(judged)) call.refused.push(job);
     const goesAgain = judged.kind === 'refused' || judged.kind === 'retry';
     const verdict: Verdict = goesAgain && !isResendable(job) ? { kind: 'final', result } : judged;
     if (verdict.kind === 'retry' ? verdict.usesAttempt : verdict.kind !== 'refused') job.attempts++;

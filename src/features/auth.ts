@@ -1,7 +1,9 @@
-import type { Core, Feature } from '../core/feature.js';
+import { classify } from '../core/classify.js';
+import type { Feature } from '../core/feature.js';
 import { isResendable } from '../core/job.js';
 import type { Call, Job, Result, Verdict } from '../core/model.js';
-import { failure, responseOf } from '../core/results.js';
+import { REAUTHENTICATE } from '../core/policy.js';
+import { failure } from '../core/results.js';
 import { aFunction, orUnset } from '../utils/check.js';
 import { obtain } from '../utils/maps.js';
 import { askAbout, callHook, type HookContext, type ReplyTest } from './call-hook.js';
@@ -13,16 +15,6 @@ export interface AuthSettings {
   /** Whether a reply means "sign in first, not run". Default: 401. */
   isSignedOut?: ReplyTest | false;
 }
-
-/** For the features that keep a request when no refresh can help. */
-export interface Auth {
-  /** Whether a result meant "sign in first". There is no ruling where only the default said that it did not. */
-  rulingOn(result: Result): boolean | undefined;
-  /** A retry that waits for a refresh, or else the result as final. */
-  afterSignOut(job: Job, result: Result, call: Call): Verdict;
-}
-
-export const authOf = (core: Core): Auth => core.peer('auth')!;
 
 /** What is known of the credentials that one rule's `reauthenticate` renews. */
 interface Session {
@@ -54,7 +46,6 @@ export const auth: Feature<{ settings: AuthSettings }> = {
     const sessions = new Map<string | undefined, Session>();
     /** Jobs that have had their one refresh. */
     let refreshed = new WeakSet<Job>();
-    const rulings = new WeakMap<Result, boolean>();
 
     const sessionOf = (job: Job): Session =>
       obtain(sessions, job.route.sources.reauthenticate, () => ({ refreshedAt: 0 }));
@@ -96,13 +87,15 @@ export const auth: Feature<{ settings: AuthSettings }> = {
       clock.after(OWN_CALL_WAIT, () => session.refresh === refresh && jobs.end(job, { kind: 'final', result }));
     }
 
-    function afterSignOut(job: Job, result: Result, { sentAt }: Call): Verdict {
+    function afterSignOut(job: Job, result: Result, { sentAt }: Call): Verdict | undefined {
       const { refresh, refreshedAt } = sessionOf(job);
-      if (!canRefresh(job, sentAt)) return { kind: 'final', result };
+      if (!canRefresh(job, sentAt)) return undefined;
       // It went with the old token, and there is a new one already.
       if (!refresh && sentAt < refreshedAt) return { kind: 'retry', result, usesAttempt: false };
       return { kind: 'retry', result, usesAttempt: false, wait: { kind: 'wait', hold } };
     }
+
+    core.provide(REAUTHENTICATE, afterSignOut);
 
     return {
       gate(job) {
@@ -111,16 +104,13 @@ export const auth: Feature<{ settings: AuthSettings }> = {
         refresh.waiting.set(job, false);
         return { kind: 'wait', hold };
       },
-      judge(job: Job<AuthSettings>, verdict, call) {
-        const response = responseOf(verdict.result);
-        if (!response || verdict.kind === 'refused') return verdict;
-        const { isSignedOut } = job.route.settings;
-        const decide = (said?: boolean): Verdict => {
-          const isOut = said ?? (response.status === 401 || undefined);
-          if (isOut !== undefined) rulings.set(verdict.result, isOut);
-          return isOut ? afterSignOut(job, verdict.result, call) : verdict;
-        };
-        return isSignedOut ? askAbout(core, job, 'isSignedOut', isSignedOut, response).then(decide) : decide();
+      inspect(job: Job<AuthSettings>, reply, found) {
+        const test = job.route.settings.isSignedOut;
+        if (!test || classify(job, reply, found) === 'throttled') return found;
+        return askAbout(core, job, 'isSignedOut', test, reply.response).then((isSignedOut) => ({
+          ...found,
+          isSignedOut,
+        }));
       },
       onVerdict(job, verdict, { sentAt }) {
         if (verdict.kind !== 'retry') return;
@@ -132,7 +122,6 @@ export const auth: Feature<{ settings: AuthSettings }> = {
         refreshed = new WeakSet();
         hold.releaseAll();
       },
-      shared: { rulingOn: (result) => rulings.get(result), afterSignOut } satisfies Auth,
     };
   },
 };

@@ -1,10 +1,12 @@
 import type { Feature } from '../core/feature.js';
 import { cutOff, isWaiting, makeCancellable } from '../core/job.js';
 import type { Job, Outcome } from '../core/model.js';
+import type { Port } from '../core/port.js';
 import { responseOf } from '../core/results.js';
+import { isWrite } from '../core/safety.js';
 import type { Seams } from '../core/seams.js';
 import { signalFor } from '../core/sender.js';
-import { isRequest, isWrite } from '../http/capture.js';
+import { isRequest, isWriteMethod } from '../http/capture.js';
 import { aBoolean, anObject, isObject } from '../utils/check.js';
 import { obtain } from '../utils/maps.js';
 import { orUndefined } from '../utils/or-undefined.js';
@@ -16,7 +18,7 @@ import type { TimeoutOptions } from './timeouts.js';
 import { userOf } from './users.js';
 
 export interface DedupeOptions {
-  /** Identical GETs share one call, unless a write to their origin comes between them. Default `false`. */
+  /** Identical reads share one call, unless a write to their origin comes between them. Default `false`. */
   dedupe?: boolean;
 }
 
@@ -37,6 +39,9 @@ interface Group {
   copying?: AbortController;
 }
 
+/** Hears of a request that is no job, such as one that a task makes. */
+export const NOTE_PASS: Port<Seams['onPass']> = Symbol();
+
 const groups = new WeakMap<Job, Group>();
 
 /** The job whose call this one rides on, or else itself. */
@@ -56,15 +61,20 @@ function uniqueUnlessPlain(_: string, value: unknown): unknown {
   return isOpaque ? randomId() : value;
 }
 
+/** A body is part of the key, so it has to be text that is at hand. */
+const isShareable = ({ request, options }: Job): boolean =>
+  request.method === 'GET' || (!!options.readOnly && !request.carrier);
+
 /** Throws for a `meta` that JSON cannot hold. */
 function keyOf(job: SharedJob, { called }: Writes): string {
   const { headers = [], signal: _own, priority: _lifted, method: _get, ...init } = job.request.init ?? {};
+  const { method, url } = job.request;
   const { meta, maxWait, delay, attemptTimeout } = job.options;
-  const parts = [called, userOf(job), job.request.url, [...headers], init, meta, maxWait, delay, attemptTimeout];
+  const parts = [called, userOf(job), method, url, [...headers], init, meta, maxWait, delay, attemptTimeout];
   return JSON.stringify(parts, uniqueUnlessPlain);
 }
 
-/** Lets identical GETs wait for the first of them, and gives each a copy of its reply. */
+/** Lets identical reads wait for the first of them, and gives each a copy of its reply. */
 export const dedupe: Feature<{ requestOptions: DedupeOptions }> = {
   name: 'dedupe',
   checks: { requestOptions: { dedupe: aBoolean } },
@@ -76,7 +86,7 @@ export const dedupe: Feature<{ requestOptions: DedupeOptions }> = {
 
     function count(job: Job, event: keyof Writes): void {
       const writes = writesByOrigin.get(job.request.origin);
-      if (writes && (job.task || isWrite(job.request.method))) writes[event]++;
+      if (writes && (job.task || isWrite(job))) writes[event]++;
     }
 
     function lift(job: Job): void {
@@ -86,7 +96,7 @@ export const dedupe: Feature<{ requestOptions: DedupeOptions }> = {
     function join(job: SharedJob): void {
       const { options, request } = job;
       // A read in a sequence must see the writes before it.
-      if (!options.dedupe || options.sequence || request.method !== 'GET' || job.task || jobs.isDurable(job)) return;
+      if (!options.dedupe || options.sequence || !isShareable(job) || job.task || jobs.isDurable(job)) return;
       const writes = obtain(writesByOrigin, request.origin, () => ({ called: 0, finished: 0 }));
       const key = orUndefined(() => keyOf(job, writes));
       if (!key) return;
@@ -136,10 +146,12 @@ export const dedupe: Feature<{ requestOptions: DedupeOptions }> = {
     /** A write that is no job, such as a login, has not been routed, so it counts for every origin. */
     const onPass: Seams['onPass'] = (input, init, reply) => {
       const forget = (): void => joinable.clear();
-      if (!isWrite(`${init?.method ?? (isRequest(input) ? input.method : 'GET')}`.toUpperCase())) return;
+      if (!isWriteMethod(`${init?.method ?? (isRequest(input) ? input.method : 'GET')}`.toUpperCase())) return;
       forget();
       Promise.resolve(reply).then(forget, forget);
     };
+
+    core.provide(NOTE_PASS, onPass);
 
     return {
       onEnter(job) {
@@ -170,7 +182,6 @@ export const dedupe: Feature<{ requestOptions: DedupeOptions }> = {
       onAnswer: (job) => count(job, 'finished'),
       onLeave: (job) => count(job, 'finished'),
       onPass,
-      shared: onPass,
     };
   },
 };

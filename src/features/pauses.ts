@@ -1,5 +1,6 @@
 import type { Core, Feature } from '../core/feature.js';
 import type { Job } from '../core/model.js';
+import type { Port } from '../core/port.js';
 import { parseKey } from '../core/rule-key.js';
 import { placesOf, type Address } from '../http/address.js';
 import { addTo, deleteFrom } from '../utils/maps.js';
@@ -14,9 +15,9 @@ export interface PauseMembers {
   isPaused(this: void, url?: string | URL): boolean;
 }
 
-type Covers = (address: Address) => boolean;
+const IS_PAUSED: Port<(address: Address) => boolean> = Symbol();
 
-export const isPaused = (core: Core, job: Job): boolean => core.peer<Covers>('pauses')?.(job.request) ?? false;
+export const isPaused = (core: Core, job: Job): boolean => core.peer(IS_PAUSED)?.(job.request) ?? false;
 
 /** Lets the app hold requests and release them. */
 export const pauses: Feature<{ members: PauseMembers }> = {
@@ -34,8 +35,9 @@ export const pauses: Feature<{ members: PauseMembers }> = {
       core.changed();
     }
 
+    core.provide(IS_PAUSED, covers);
+
     return {
-      shared: covers satisfies Covers,
       gate(job) {
         // A `keepalive` request that is on its way may be the page's last.
         const isLeaving = job.phase === 'running' && job.request.init?.keepalive;

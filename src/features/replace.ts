@@ -1,9 +1,10 @@
 import type { Core, Feature } from '../core/feature.js';
 import { errorFor, makeCancellable } from '../core/job.js';
 import type { Job, Outcome } from '../core/model.js';
+import type { Port } from '../core/port.js';
 import { cancelled, errorOf } from '../core/results.js';
+import { isWrite } from '../core/safety.js';
 import { ReplacedError } from '../errors.js';
-import { isWrite } from '../http/capture.js';
 import { aString, orUnset, refuse } from '../utils/check.js';
 import { storedOf } from './stored.js';
 import { userOf } from './users.js';
@@ -25,7 +26,9 @@ export interface Replacing {
 
 type KeyedJob = Job<object, ReplaceOptions>;
 
-export const replacingOf = (core: Core): Replacing | undefined => core.peer('replace');
+const REPLACING: Port<Replacing> = Symbol();
+
+export const replacingOf = (core: Core): Replacing | undefined => core.peer(REPLACING);
 
 export const replaced = (job: Job): Outcome => cancelled(errorFor(job, ReplacedError, 'a newer request replaced it'));
 
@@ -47,7 +50,7 @@ export const replace: Feature<{ requestOptions: ReplaceOptions }> = {
     /** What cuts off the body of each key's latest read, which may still be arriving after its job has ended. */
     const replies = new Map<string, AbortController>();
 
-    const isPlainRead = (job: Job): boolean => !isWrite(job.request.method) && !job.task && !jobs.isDurable(job);
+    const isPlainRead = (job: Job): boolean => !isWrite(job) && !job.task && !jobs.isDurable(job);
 
     function retire(older: Job): void {
       if (jobs.all.has(older) && (older.phase !== 'running' || isPlainRead(older))) jobs.end(older, replaced(older));
@@ -73,6 +76,8 @@ export const replace: Feature<{ requestOptions: ReplaceOptions }> = {
       void persisted.then(() => retire(older)).then(release, release);
     }
 
+    core.provide(REPLACING, { add, wouldReplace: (job: KeyedJob) => !!job.options.replace && newest.has(keyOf(job)) });
+
     return {
       accept({ options, request }: KeyedJob) {
         if (options.replace && request.method === 'PATCH') {
@@ -89,10 +94,6 @@ export const replace: Feature<{ requestOptions: ReplaceOptions }> = {
       onLeave(job: KeyedJob) {
         if (job.options.replace && newest.get(keyOf(job)) === job) newest.delete(keyOf(job));
       },
-      shared: {
-        add,
-        wouldReplace: (job: KeyedJob) => !!job.options.replace && newest.has(keyOf(job)),
-      } satisfies Replacing,
     };
   },
 };

@@ -1,5 +1,6 @@
 import type { Core } from '../core/feature.js';
 import type { Job } from '../core/model.js';
+import type { Port } from '../core/port.js';
 
 /** What the outbox shares with the features that work with or without it. */
 export interface Stored {
@@ -17,4 +18,6 @@ export interface Stored {
   once(key: string, since: number, task: () => Promise<unknown>): Promise<boolean>;
 }
 
-export const storedOf = (core: Core): Stored | undefined => core.peer('outbox');
+export const STORED: Port<Stored> = Symbol();
+
+export const storedOf = (core: Core): Stored | undefined => core.peer(STORED);

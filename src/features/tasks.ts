@@ -2,12 +2,12 @@ import type { Core, Feature } from '../core/feature.js';
 import { errorFor } from '../core/job.js';
 import type { Job } from '../core/model.js';
 import type { CoreRequestOptions } from '../core/options.js';
-import type { Seams } from '../core/seams.js';
 import { UserChangedError } from '../errors.js';
 import { addressOf } from '../http/address.js';
 import { capture, inputOf, isRequest, readInit } from '../http/capture.js';
 import { aFunction, check } from '../utils/check.js';
 import { orUndefined } from '../utils/or-undefined.js';
+import { NOTE_PASS } from './dedupe.js';
 import type { DelayOptions } from './delays.js';
 import type { OrderOptions } from './ordering/writes.js';
 import { prepared, type PrepareSettings } from './prepare.js';
@@ -47,7 +47,7 @@ const fetchFor =
       if (!belongsTo(core, job, currentUser(core))) throw errorFor(job, UserChangedError, 'its user has signed out');
     }
     const reply = core.network.send(inputOf(request), request.init);
-    core.peer<Seams['onPass']>('dedupe')?.(request.url, { method: request.method }, reply);
+    core.peer(NOTE_PASS)?.(request.url, { method: request.method }, reply);
     return reply;
   };
 

@@ -63,6 +63,10 @@ export const parentOf = (path: string): string => path.slice(0, path.lastIndexOf
 /** An address as one key: its origin and path. */
 export const placeOf = ({ origin, path }: Address): string => origin + path;
 
+/** An origin and the first segment after any leading `api`, `rest` or `v2`, so `/api/v2/notes/7` is in `notes`. */
+export const collectionOf = ({ origin, path }: Pick<Address, 'origin' | 'path'>): string =>
+  origin + /^(?:\/(?:api|rest|v\d+)(?![^/]))*(\/[^/]*|)/i.exec(path)![1]!;
+
 /** The place itself, then each one above it, up to the origin. */
 export function placesOf({ origin, path }: Address): string[] {
   const places = [origin + path];

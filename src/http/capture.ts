@@ -6,6 +6,12 @@ import { noteSpellings } from './spreading.js';
 /** A request without its body. */
 export type RequestHead = Pick<Request, 'url' | 'method' | 'headers'>;
 
+/** What a rule's functions get. */
+export interface RequestSummary extends RequestHead {
+  /** `init.body`, if that is a string. */
+  readonly body: string | undefined;
+}
+
 /** A request as it was at the call, which can be sent any number of times. */
 export interface Captured extends Address {
   method: string;
@@ -30,7 +36,8 @@ const INIT_MEMBERS = [...REQUEST_MEMBERS, 'headers', 'body', 'signal', 'priority
 
 const hasNoBody = (method: string): boolean => method === 'GET' || method === 'HEAD';
 
-export const isWrite = (method: string): boolean => !hasNoBody(method) && method !== 'OPTIONS' && method !== 'QUERY';
+export const isWriteMethod = (method: string): boolean =>
+  !hasNoBody(method) && method !== 'OPTIONS' && method !== 'QUERY';
 
 /** Whether it changes the thing at its URL, so that a later one there can undo it. */
 export const isEdit = (method = ''): boolean => /^(PUT|PATCH|DELETE)$/i.test(method);
@@ -111,9 +118,9 @@ export function capture({ url, origin, path }: Address, source: Request | undefi
 export const inputOf = ({ url, method, carrier }: Captured): string | Request =>
   carrier ? (hasNoBody(method) ? carrier : cloneOf(carrier)) : url;
 
-export const headOf = (request: Captured): RequestHead => new Head(request);
+export const headOf = (request: Captured): RequestSummary => new Head(request);
 
-class Head implements RequestHead {
+class Head implements RequestSummary {
   readonly url: string;
   readonly method: string;
   readonly #request: Captured;
@@ -122,6 +129,11 @@ class Head implements RequestHead {
     this.url = request.url;
     this.method = request.method;
     this.#request = request;
+  }
+
+  get body(): string | undefined {
+    const body = this.#request.init?.body;
+    return typeof body === 'string' ? body : undefined;
   }
 
   get headers(): Headers {

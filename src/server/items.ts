@@ -1,4 +1,4 @@
-import { isWrite } from '../http/capture.js';
+import { isWriteMethod } from '../http/capture.js';
 import type { Client } from './client.js';
 import { inheritedFrom, itemHeaders } from './item-headers.js';
 import { itemUrl } from './item-url.js';
@@ -24,7 +24,7 @@ export function itemsOf(call: Request, frames: ItemFrame[], settings: Settings, 
       // Where `handle` passes the item to `fetch`, a redirect must not lead it out of the directory.
       redirect: 'manual',
       // A write that has begun is left to finish, so that a repeat finds its result.
-      signal: isWrite(method.toUpperCase()) ? null : client.signal(),
+      signal: isWriteMethod(method.toUpperCase()) ? null : client.signal(),
     });
   }
 

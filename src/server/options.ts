@@ -1,4 +1,4 @@
-import { isWrite } from '../http/capture.js';
+import { isWriteMethod } from '../http/capture.js';
 import { aCount, aFunction, checkOptions } from '../utils/check.js';
 
 export interface BatchHandlerOptions {
@@ -33,7 +33,7 @@ export function readOptions(options: BatchHandlerOptions): Settings {
     maxBytes: options.maxBytes ?? 1_000_000,
     concurrency: options.concurrency ?? 16,
     match: options.match ?? (() => true),
-    setsCookies: options.setsCookies ?? (({ method }) => isWrite(method)),
+    setsCookies: options.setsCookies ?? (({ method }) => isWriteMethod(method)),
     onError: options.onError ?? console.error,
   };
 }

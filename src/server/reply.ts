@@ -1,5 +1,5 @@
 import { FRAMES_TYPE, writeFrame, type ReplyFrame } from '../batch/frames.js';
-import { isWrite } from '../http/capture.js';
+import { isWriteMethod } from '../http/capture.js';
 import type { Client } from './client.js';
 import { createCookieJar } from './cookies.js';
 import { piecesOf } from './pieces.js';
@@ -71,7 +71,7 @@ export function createReply(call: Request, client: Client, onError: (error: unkn
       const changesCookies = !given.every(cookies.isRenewal);
       if (hasStarted && changesCookies) {
         response.body?.cancel().catch(onError);
-        void write({ item, kind: isWrite(request.method) ? 'error' : 'alone', reason: LATE_COOKIE });
+        void write({ item, kind: isWriteMethod(request.method) ? 'error' : 'alone', reason: LATE_COOKIE });
         return false;
       }
       if (!hasStarted) for (const cookie of given) cookies.add(cookie, request.url);

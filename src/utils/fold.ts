@@ -5,10 +5,10 @@ export const isPromise = <Value>(value: Value | PromiseLike<Value>): value is Pr
 /** Passes a value through steps that may be async. The result is a promise only if one of them gave one. */
 export function fold<Step, Value>(
   steps: readonly Step[],
-  value: Value,
+  value: Value | PromiseLike<Value>,
   apply: (step: Step, value: Value) => Value | PromiseLike<Value>,
 ): Value | PromiseLike<Value> {
-  let result: Value | PromiseLike<Value> = value;
+  let result = value;
   for (const step of steps) result = isPromise(result) ? result.then((now) => apply(step, now)) : apply(step, result);
   return result;
 }

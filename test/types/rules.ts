@@ -1,5 +1,5 @@
 // `npm run types` compiles this file. It is never run.
-import { createThrottler, indexedDbStorage, odataBatch, type RequestHead, type Rule } from 'sluice-fetch';
+import { createThrottler, indexedDbStorage, odataBatch, type RequestSummary, type Rule } from 'sluice-fetch';
 import { typeOf } from './exact.js';
 
 createThrottler({
@@ -15,7 +15,7 @@ createThrottler({
       batch: odataBatch({ endpoint: 'https://a.example/$batch' }),
       partition: ({ headers }) => headers.get('x-tenant') ?? '',
       cost(request) {
-        typeOf(request).is<RequestHead>();
+        typeOf(request).is<RequestSummary>();
         return 1;
       },
       async prepare(request, { user, attempt }) {

@@ -1,4 +1,4 @@
-import { isWrite } from '../../http/capture.js';
+import { isWriteMethod } from '../../http/capture.js';
 import { canHaveBody } from '../../http/rebuild.js';
 import { orUndefined } from '../../utils/or-undefined.js';
 import type { ItemOutcome } from '../protocol.js';
@@ -21,7 +21,7 @@ export function byUniqueId<T extends { id?: unknown }>(items: T[]): Map<string, 
 
 /** Nothing follows a redirect inside a batch. A read can go again, and 307 and 308 say that nothing ran. */
 export const mustGoAlone = ({ method }: Request, status: number): boolean =>
-  [307, 308].includes(status) || (!isWrite(method) && [301, 302, 303].includes(status));
+  [307, 308].includes(status) || (!isWriteMethod(method) && [301, 302, 303].includes(status));
 
 /** The headers that `Headers` can hold, so that one bad header does not cost an item its result. */
 export function itemHeaders(fields: [name: string, value: unknown][]): Headers {

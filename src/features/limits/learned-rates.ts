@@ -1,6 +1,6 @@
 import type { Core, Feature } from '../../core/feature.js';
 import type { Call, Meter, Verdict } from '../../core/model.js';
-import { standingAt, waitAskedBy } from '../../core/pause.js';
+import { standingAt } from '../../core/pause.js';
 import { hasFailed } from '../../core/results.js';
 import {
   boundBy,
@@ -14,7 +14,7 @@ import {
 } from '../../core/scope.js';
 import { newHistory, newPace, noteAccepted, slowDown, speedUp, type History, type Pace, type Trouble } from './pace.js';
 import { limitsOf } from './padding.js';
-import { withoutIds } from './pressure.js';
+import { withoutIds } from './route-shape.js';
 
 interface Learning {
   /** The routes that have been refused and have then got through. They share the pace. */
@@ -68,8 +68,8 @@ function rateMeter(core: Core): Meter<Learning> {
 
   function noteRefusal(learning: Learning, call: Call, verdict: Verdict, now: number): void {
     const { job, sentAt } = call;
-    const asked = waitAskedBy(verdict);
-    learning.isBlind = verdict.kind === 'refused' && !asked;
+    const asked = verdict.retryAfter ?? 0;
+    learning.isBlind = !asked;
     learning.refusedRoute = prefixesFor(job.request).at(-1)!;
     const { own, shared = [] } = standingAt(job, core.prefixesOf) ?? {};
     const path = pathOf(job.request);

@@ -3,6 +3,7 @@ import type { Feature } from '../../core/feature.js';
 import { stateOf } from '../../core/lanes.js';
 import { LONGEST_PAD, type Limit } from '../../core/limit.js';
 import type { Call, Job, Meter, Route } from '../../core/model.js';
+import type { Port } from '../../core/port.js';
 import { obtain } from '../../utils/maps.js';
 import { allowanceFor, newWay, noteOver, noteTaken, type Way } from './way.js';
 
@@ -11,6 +12,8 @@ export interface Congestion {
   /** If the browser may be holding this call back, the least time that a request spends on the wire. */
   floorFor(call: Call): number | undefined;
 }
+
+export const CONGESTION: Port<Congestion> = Symbol();
 
 const RENEW_EVERY = 250;
 // For how long a request without a reply may not have left the browser.
@@ -37,7 +40,7 @@ export const padding: Feature = {
     let timer: Timer | undefined;
 
     const wayOf = ({ lane }: Call): Way => stateOf(lane.budgets[0]!, meter) as Way;
-    const floorFor = (call: Call): number | undefined => core.peer<Congestion>('resourceTiming')?.floorFor(call);
+    const floorFor = (call: Call): number | undefined => core.peer(CONGESTION)?.floorFor(call);
 
     function date(call: Call, arrivedBy: number, now: number): void {
       call.arrivedBy = arrivedBy;

@@ -6,11 +6,11 @@ import { boundBy, free, include, noteTry, standingOf, type Endpoint, type Standi
 import { mayBeCached } from '../../http/cache.js';
 import { obtain } from '../../utils/maps.js';
 import { limitsOf } from './padding.js';
-import { shapeOf, withoutIds } from './pressure.js';
+import { shapeOf, withoutIds } from './route-shape.js';
 import { readQuotas, type Reading } from './quota-headers.js';
 import { noteHeard, quotasNear, sweep, type Quotas } from './quota-index.js';
 import { addOpen, allowsAt, newQuota, removeOpen, update, type Quota } from './quota.js';
-import { refusals, wouldRatherBeTold } from './refusals.js';
+import { refusals } from './refusals.js';
 
 /** A reply that takes longer is a long poll's, or went to a tab that has gone. */
 const LONGEST_REPLY = 10_000;
@@ -51,8 +51,7 @@ function quotaMeter(core: Core): Meter<Quotas> {
     const isOver = (quota.checkAt || quota.resetAt) <= now;
     // A configured limit is trusted until it has led to a refusal.
     if (isOver && !quota.hasRefused && limitsOf(job)[0]) return 0;
-    const time = allowsAt(quota, load, now);
-    return time > now && wouldRatherBeTold(core, job, time) ? 0 : time;
+    return allowsAt(quota, load, now);
   }
 
   /** The calls that are out when a quota is first heard of may count in it too. Only those like this one surely do. */

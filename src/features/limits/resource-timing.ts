@@ -1,6 +1,6 @@
 import type { Feature } from '../../core/feature.js';
 import { obtain } from '../../utils/maps.js';
-import { limitsOf, padding, type Congestion } from './padding.js';
+import { CONGESTION, limitsOf, padding } from './padding.js';
 import { floorOf, recordTrip } from './way.js';
 
 interface Origin {
@@ -24,7 +24,7 @@ const MOST_UNREPORTED = 500;
 export const resourceTiming: Feature = {
   name: 'resourceTiming',
   includes: [padding],
-  setUp({ clock }) {
+  setUp({ clock, provide }) {
     const origins = new Map<string | undefined, Origin>();
     let observer: PerformanceObserver | undefined;
 
@@ -43,15 +43,14 @@ export const resourceTiming: Feature = {
       if (origin.sent.delete(name)) recordTrip(origin.trips, Math.floor(responseStart - requestStart));
     }
 
-    const shared: Congestion = {
+    provide(CONGESTION, {
       floorFor({ job, sentAt }) {
         const origin = origins.get(job.request.origin);
         return origin && origin.heldAt > sentAt - MEMORY ? floorOf(origin.trips) : undefined;
       },
-    };
+    });
 
     return {
-      shared,
       onSend(_jobs, call) {
         const { request } = call.job;
         if (!globalThis.document || !limitsOf(call.job)[0]) return;

@@ -1,6 +1,7 @@
 import type { Core, Feature } from '../../core/feature.js';
 import { errorFor, isWaiting } from '../../core/job.js';
 import type { Job, Outcome } from '../../core/model.js';
+import type { Port } from '../../core/port.js';
 import { errorOf, failure, gaveUp, hasFailed } from '../../core/results.js';
 import { DependencyError, ReplacedError } from '../../errors.js';
 import type { Address } from '../../http/address.js';
@@ -26,7 +27,9 @@ export interface Ordering {
   followsOnly(job: Job, jobs: ReadonlySet<Job>): boolean;
 }
 
-export const orderingOf = (core: Core): Ordering | undefined => core.peer('ordering');
+const ORDERING: Port<Ordering> = Symbol();
+
+export const orderingOf = (core: Core): Ordering | undefined => core.peer(ORDERING);
 
 const dependencyFailed = (job: Job): Outcome =>
   gaveUp(failure(errorFor(job, DependencyError, 'an earlier request of its sequence failed')), 'dependency-failed');
@@ -138,6 +141,26 @@ export const ordering: Feature<{ requestOptions: OrderOptions }> = {
       !(errorOf(result) instanceof ReplacedError) &&
       !jobs.isClosed;
 
+    core.provide(ORDERING, {
+      add: writes.add,
+      relist(job, address) {
+        if (writes.get(job)) writes.delete(job);
+        listedAt.set(job, address);
+        writes.add(job);
+        [job, ...followersOf(job)].filter(isWaiting).forEach(recheck);
+      },
+      aheadOf,
+      allAheadOf,
+      followersOf,
+      followsOnly(job, members) {
+        if (!writes.get(job)) return false;
+        for (const list of writes.inTheWayOf(job, jobs.isDurable(job))) {
+          for (const earlier of list) if (!members.has(earlier)) return false;
+        }
+        return true;
+      },
+    });
+
     return {
       onEnter(job) {
         writes.add(job);
@@ -178,25 +201,6 @@ export const ordering: Feature<{ requestOptions: OrderOptions }> = {
           else recheck(next);
         }
       },
-      shared: {
-        add: writes.add,
-        relist(job, address) {
-          if (writes.get(job)) writes.delete(job);
-          listedAt.set(job, address);
-          writes.add(job);
-          [job, ...followersOf(job)].filter(isWaiting).forEach(recheck);
-        },
-        aheadOf,
-        allAheadOf,
-        followersOf,
-        followsOnly(job, members) {
-          if (!writes.get(job)) return false;
-          for (const list of writes.inTheWayOf(job, jobs.isDurable(job))) {
-            for (const earlier of list) if (!members.has(earlier)) return false;
-          }
-          return true;
-        },
-      } satisfies Ordering,
     };
   },
 };

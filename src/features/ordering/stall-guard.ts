@@ -3,7 +3,7 @@ import type { Core } from '../../core/feature.js';
 import { isWaiting } from '../../core/job.js';
 import type { Job } from '../../core/model.js';
 import { deadlineOf, expired } from '../../core/patience.js';
-import { isWrite } from '../../http/capture.js';
+import { isWrite } from '../../core/safety.js';
 import { isPaused } from '../pauses.js';
 
 /** Sees to it that no caller waits for ever behind a write that has stalled. */
@@ -40,7 +40,7 @@ export function createStallGuard(
     for (const job of watched) {
       const isOverdue = isWaiting(job) && clock.now() >= deadlineOf(job, jobs.isDurable(job), progressAt);
       if (isOverdue && !isPaused(core, job) && isStuck(job)) jobs.end(job, expired(job));
-      else if (!isWrite(job.request.method)) recheck(job);
+      else if (!isWrite(job)) recheck(job);
     }
     timer = watched.size ? clock.after(LOOK_EVERY, look) : undefined;
   }

@@ -1,6 +1,6 @@
 import type { Job } from '../../core/model.js';
+import { isWrite } from '../../core/safety.js';
 import { placeOf, placesOf, type Address } from '../../http/address.js';
-import { isWrite } from '../../http/capture.js';
 import { obtain } from '../../utils/maps.js';
 import { SortedList, type Ranked } from '../../utils/sorted-list.js';
 import { userOf } from '../users.js';
@@ -54,7 +54,7 @@ const below = (placeKey: string): string => `${placeKey}?`;
 function keysToListIn(job: OrderedJob): string[] {
   const { sequence } = job.options;
   if (sequence) return [sequenceKeyOf(job)];
-  if (sequence === false || job.task || !isWrite(job.request.method)) return [];
+  if (sequence === false || job.task || !isWrite(job)) return [];
   const [own, ...above] = placeKeysOf(job);
   return [urlKeyOf(job), own!, ...above.map(below)];
 }

@@ -1,6 +1,4 @@
-import type { Core } from '../../core/feature.js';
-import type { Hold, Job, Result, Verdict } from '../../core/model.js';
-import { gaveUp } from '../../core/results.js';
+import type { Job } from '../../core/model.js';
 
 export interface RetryOptions {
   /** Attempts in all, the first included. Default 3, or 10 for a stored request. */
@@ -25,12 +23,4 @@ export function attemptsAllowed(job: Job<BackoffSettings>, isDurable: boolean): 
 export function backoffAfter(job: Job<BackoffSettings>, failures: number): number {
   const { minDelay = 300, maxDelay = 30_000 } = job.route.settings.retry || {};
   return Math.min(maxDelay, minDelay * 2 ** Math.max(0, failures - 1)) * (1 - Math.random() / 2);
-}
-
-/** The verdict on a failure that is safe to repeat: it uses an attempt, and waits in `hold` if it has another. */
-export function backOff({ clock, jobs }: Core, job: Job, result: Result, hold: Hold): Verdict {
-  const failures = job.attempts + 1;
-  if (failures >= attemptsAllowed(job, jobs.isDurable(job))) return gaveUp(result, 'out-of-attempts');
-  const until = clock.now() + backoffAfter(job, failures);
-  return { kind: 'retry', result, usesAttempt: true, wait: { kind: 'wait', hold, until } };
 }

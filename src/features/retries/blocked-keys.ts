@@ -2,10 +2,10 @@ import type { Core } from '../../core/feature.js';
 import { errorFor } from '../../core/job.js';
 import type { Job, Result } from '../../core/model.js';
 import { errorOf } from '../../core/results.js';
+import { keyHeaderOf } from '../../core/safety.js';
 import { SluiceError } from '../../errors.js';
 import { isCrossOrigin } from '../../http/address.js';
 import { unwatched } from '../../utils/unwatched.js';
-import { keyHeaderOf } from './idempotency.js';
 
 /**
  * A browser fails a request whose header the preflight does not allow, in the same words as when it is offline. Returns

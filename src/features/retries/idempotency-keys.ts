@@ -1,10 +1,10 @@
 import type { Feature } from '../../core/feature.js';
 import type { Job } from '../../core/model.js';
-import { isWrite, withHeaders, type Captured } from '../../http/capture.js';
+import { hasKey, isWrite, keyHeaderOf, type KeySettings } from '../../core/safety.js';
+import { withHeaders, type Captured } from '../../http/capture.js';
 import { aBoolean, either } from '../../utils/check.js';
 import { randomId } from '../../utils/random-id.js';
 import { watchForBlockedKeys } from './blocked-keys.js';
-import { hasKey, keyHeaderOf, type KeySettings } from './idempotency.js';
 
 const givenKeys = new WeakMap<Job, string>();
 
@@ -16,7 +16,7 @@ function withKey(job: Job<KeySettings>): Captured {
   const { request } = job;
   const { idempotencyKey } = job.route.settings;
   // The browser drops the header under `no-cors`, and the write would only seem safe to repeat.
-  if (!idempotencyKey || !isWrite(request.method) || request.init?.mode === 'no-cors' || hasKey(job)) return request;
+  if (!idempotencyKey || !isWrite(job) || request.init?.mode === 'no-cors' || hasKey(job)) return request;
   const key = idempotencyKey === true ? `"${randomId()}"` : randomId();
   givenKeys.set(job, key);
   return withHeaders(request, { [keyHeaderOf(job)]: key });

@@ -2,7 +2,7 @@ import type { Core, Feature } from '../../core/feature.js';
 import { makeCancellable } from '../../core/job.js';
 import type { Job } from '../../core/model.js';
 import { failure } from '../../core/results.js';
-import { isWrite } from '../../http/capture.js';
+import { isWrite } from '../../core/safety.js';
 import { unwatched } from '../../utils/unwatched.js';
 import { isAbandoned } from '../dedupe.js';
 import type { ReplaceOptions } from '../replace.js';
@@ -63,7 +63,7 @@ export const tickets: Feature<{ members: TicketMembers }> = {
   setUp: (core) => ({
     onEnter(job) {
       // Its ticket may be asked for later. A read that is ended through that is only left to run out.
-      if (isWrite(job.request.method)) makeCancellable(job);
+      if (isWrite(job)) makeCancellable(job);
     },
     onAnswer: tellTicket,
     members: {

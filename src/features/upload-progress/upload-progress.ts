@@ -4,12 +4,12 @@ import { errorFor } from '../../core/job.js';
 import type { Job } from '../../core/model.js';
 import { signalFor } from '../../core/sender.js';
 import { AttemptTimeoutError } from '../../errors.js';
-import { isStream, isWrite, type Captured } from '../../http/capture.js';
+import { isStream, isWriteMethod, type Captured } from '../../http/capture.js';
 import { toRequest } from '../../http/changes.js';
 import { withReadableForm } from '../../http/form.js';
 import { aPositive, orUnset } from '../../utils/check.js';
 import { unwatched } from '../../utils/unwatched.js';
-import type { Progress } from './progress.js';
+import { PROGRESS, type Progress } from './progress.js';
 import { addsPreflight, sendByXhr, suitsXhr } from './xhr.js';
 
 export interface UploadOptions {
@@ -24,7 +24,7 @@ const LEAST_UPLOAD = 64 * 1024;
 
 /** JSON and text go by XMLHttpRequest only on request, since their replies may be streams. */
 function mayBeUpload({ options }: UploadJob, { method, init, carrier }: Captured): boolean {
-  if (!isWrite(method) || isStream(init?.body) || !(carrier ?? init?.body)) return false;
+  if (!isWriteMethod(method) || isStream(init?.body) || !(carrier ?? init?.body)) return false;
   const isText = typeof init?.body === 'string' || /\bjson\b/i.test(init?.headers?.get('content-type') ?? '');
   const asksForStream = /event-stream/i.test(init?.headers?.get('accept') ?? '');
   return !(isText || asksForStream) || !!options.stallTimeout;
@@ -78,8 +78,9 @@ export const uploadProgress: Feature<{ requestOptions: UploadOptions }> = {
       return isUpload ? upload(job, request, body, signal) : byFetch();
     }
 
+    core.provide(PROGRESS, (job) => progress.get(job));
+
     return {
-      shared: progress,
       accept: (job, { body }) => withReadableForm(job.request, body),
       send: (job, request, next) =>
         mayBeUpload(job, request) ? send(job, request, () => next(job, request)) : next(job, request),

@@ -2,7 +2,6 @@ import type { Core } from '../../core/feature.js';
 import { makeCancellable } from '../../core/job.js';
 import type { Job } from '../../core/model.js';
 import { backoffAfter } from '../../features/retries/backoff.js';
-import { uncertain } from '../../features/retries/retries.js';
 import type { Captured } from '../../http/capture.js';
 import { unwatched } from '../../utils/unwatched.js';
 import type { Draft } from '../log/draft.js';
@@ -77,7 +76,7 @@ export function createClaims({ clock, jobs, report }: Core, { log, presence, com
     },
     release(write) {
       const { attempts, timesSent } = write.job;
-      const isUncertain = uncertain.has(write.job);
+      const isUncertain = write.job.mayHaveRun;
       // If no attempt may have arrived, the key's day has not begun.
       const changes = {
         isSending: false,

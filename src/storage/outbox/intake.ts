@@ -51,7 +51,7 @@ export function createIntake(
     write.isOnDisk = true;
     write.isWhole = bytesInMemory + sizeInMemory(write) <= BODIES_IN_MEMORY;
     if (write.isWhole) bytesInMemory += sizeInMemory(write);
-    else write.job.request = withBody(write.job.request, undefined);
+    else jobs.amend(write.job, { request: withBody(write.job.request, undefined) });
   }
 
   /** Whether a later feature rejected the call, or it was taken back in its own tick. */
@@ -134,7 +134,7 @@ export function createIntake(
     store(job, given) {
       checkBody(job.request, given);
       const entry = entryFor(job, presence.tab);
-      if (job.request.carrier) job.request = withBodyAtHand(job.request, given);
+      if (job.request.carrier) jobs.amend(job, { request: withBodyAtHand(job.request, given) });
       const write = writes.add(`${presence.tab}-${job.serial}`, job, false);
       write.persisted = job.request.carrier ? track(storeInTwoSteps(write, entry, given)) : append(write, entry);
       writes.unplaced.add(job);

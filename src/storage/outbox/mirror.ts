@@ -6,7 +6,6 @@ import { cancelled, errorOf, failure, gaveUp } from '../../core/results.js';
 import { DependencyError, StorageError, WaitTimeoutError } from '../../errors.js';
 import { orderingOf } from '../../features/ordering/ordering.js';
 import { replacingOf } from '../../features/replace.js';
-import { uncertain } from '../../features/retries/retries.js';
 import { setUserOf } from '../../features/users.js';
 import { unwatched } from '../../utils/unwatched.js';
 import type { Draft } from '../log/draft.js';
@@ -72,7 +71,7 @@ export function mirrorEntries(core: Core, disk: Disk, writes: Writes, results: R
       clock.after(PLACE_AGAIN_AFTER, () => follow(write, write.entry));
       return;
     }
-    job.attempts = entry.attempts ?? 0;
+    jobs.amend(job, { attempts: entry.attempts ?? 0 });
     job.timesSent = entry.timesSent ?? job.attempts;
     jobs.enter(job);
     try {
@@ -90,7 +89,7 @@ export function mirrorEntries(core: Core, disk: Disk, writes: Writes, results: R
       Object.assign(job.options, { replace: entry.options.replace });
       replacingOf(core)?.add(job);
     }
-    if (entry.isUncertain) uncertain.add(job);
+    if (entry.isUncertain) jobs.amend(job, { mayHaveRun: true });
     if (entry.owner !== tab && isWaiting(job)) writes.elsewhere.add(job);
     writes.untilStored.release(job);
     if (entry.owner !== tab) return;

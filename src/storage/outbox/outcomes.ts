@@ -1,7 +1,6 @@
 import type { Job, Outcome } from '../../core/model.js';
 import { discard, errorOf, hasFailed, responseOf } from '../../core/results.js';
 import { ClosedError, ReplacedError } from '../../errors.js';
-import { uncertain } from '../../features/retries/retries.js';
 import { isAwaited } from '../../features/tickets/ticket.js';
 import type { Draft } from '../log/draft.js';
 import type { Disk } from './disk.js';
@@ -76,7 +75,7 @@ export function createOutcomes({ presence, commands, extensions }: Disk, results
       commands.update(draft, id, {
         endedAt: Date.now(),
         reason,
-        isUncertain: entry.isUncertain || uncertain.has(job),
+        isUncertain: entry.isUncertain || job.mayHaveRun,
         reply: reply && { ...reply, body: body && !isLean ? draft.pack(body, entry.user) : undefined },
         isUnhandled,
         owner: isUnhandled && results.hasHandlers() ? tab : undefined,

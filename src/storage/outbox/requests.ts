@@ -1,8 +1,8 @@
 import type { Job } from '../../core/model.js';
+import { isSafeToRepeat, keyHeaderOf, type KeySettings } from '../../core/safety.js';
 import { StorageError } from '../../errors.js';
 import type { PrepareSettings } from '../../features/prepare.js';
 import { givenKeyOf } from '../../features/retries/idempotency-keys.js';
-import { isSafeToRepeat, keyHeaderOf, type KeySettings } from '../../features/retries/idempotency.js';
 import { userOf } from '../../features/users.js';
 import { addressOf } from '../../http/address.js';
 import { headOf, isStream, REQUEST_MEMBERS, type Captured } from '../../http/capture.js';

@@ -1,5 +1,6 @@
 import type { Core } from '../../core/feature.js';
 import type { Job } from '../../core/model.js';
+import type { Port } from '../../core/port.js';
 import type { Stored } from '../../features/stored.js';
 import type { Database } from '../log/database.js';
 import type { Log } from '../log/log.js';
@@ -30,5 +31,7 @@ export interface Outbox
   extend(extension: Extension): void;
 }
 
+export const OUTBOX: Port<Outbox> = Symbol();
+
 /** For a feature that needs `'outbox'`. */
-export const outboxOf = (core: Core): Outbox => core.peer('outbox')!;
+export const outboxOf = (core: Core): Outbox => core.peer(OUTBOX)!;

@@ -1,10 +1,11 @@
 import type { Core, Parts } from '../../core/feature.js';
 import { isWaiting } from '../../core/job.js';
 import type { Job } from '../../core/model.js';
+import { isWrite } from '../../core/safety.js';
 import type { Given } from '../../core/seams.js';
+import { STORED } from '../../features/stored.js';
 import type { UserOptions } from '../../features/users.js';
 import type { OutboxMembers, OutboxOptions } from '../../features/without-storage.js';
-import { isWrite } from '../../http/capture.js';
 import { aFunction, aString, check, checkOptions, either, oneOf, refuse } from '../../utils/check.js';
 import { unwatched } from '../../utils/unwatched.js';
 import { useDatabase } from '../use-database.js';
@@ -21,7 +22,7 @@ import { createOnce } from './once.js';
 import { isLeftAtClose } from './outcomes.js';
 import { createResults } from './results.js';
 import { createSettle } from './settle.js';
-import type { Outbox } from './shared.js';
+import { OUTBOX, type Outbox } from './shared.js';
 import { signedInUser } from './signed-in-user.js';
 import { watchUnstored } from './unstored.js';
 import { keepUp } from './upkeep.js';
@@ -29,12 +30,12 @@ import { createWrites } from './writes.js';
 
 type Persist = Pick<OutboxOptions, 'persist'>;
 
-/** `persist: true` on a rule means its writes. */
-function isToBeStored({ options, route, request, task }: Job<Persist, Persist>, given: Given): boolean {
+/** `persist: true` on a rule means its writes. A rule's function may pick a GET, but never what is `readOnly`. */
+function isToBeStored(job: Job<Persist, Persist>, given: Given): boolean {
+  const { options, route, task } = job;
   if (!options.persist || task) return false;
-  return (
-    isWrite(request.method) || route.settings.persist !== true || !!(given.options as Persist | undefined)?.persist
-  );
+  if (isWrite(job) || (given.options as Persist | undefined)?.persist) return true;
+  return route.settings.persist !== true && !options.readOnly;
 }
 
 function checkUser({ options }: Core<UserOptions>, where: string): void {
@@ -102,8 +103,10 @@ export function startStoring(
     discard: listing.discard,
   };
 
+  core.provide(OUTBOX, shared);
+  core.provide(STORED, shared);
+
   return {
-    shared,
     accept(job, given) {
       if (!isToBeStored(job, given)) return;
       checkUser(core, 'throttle');

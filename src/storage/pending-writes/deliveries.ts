@@ -1,8 +1,8 @@
 import type { Job, Outcome } from '../../core/model.js';
 import type { Meta } from '../../core/options.js';
-import { hasFailed } from '../../core/results.js';
+import { isSuccess } from '../../core/results.js';
+import { isWrite } from '../../core/safety.js';
 import type { User } from '../../features/users.js';
-import { isWrite } from '../../http/capture.js';
 import type { Draft } from '../log/draft.js';
 import { entriesIn, methodOf, type Entry } from '../outbox/entry.js';
 import type { Outbox } from '../outbox/shared.js';
@@ -27,8 +27,6 @@ export interface Delivery extends Description {
 
 const KEPT_FOR = 7 * 86_400_000;
 const MOST_KEPT = 10_000;
-
-export const isDelivery = ({ kind, result }: Outcome): boolean => kind === 'final' && !hasFailed(result);
 
 export const describe = (entry: Entry): Description => ({
   url: entry.url,
@@ -76,7 +74,6 @@ export function noteDeliveries(
     const id = outbox.idOf(job);
     // The job of another tab's write ends here too, with no reply or with the one on disk.
     const isOpen = id && !noted.has(id) && outbox.entries.all.has(id);
-    if (isOpen && outcome.result.kind === 'reply' && isDelivery(outcome) && isWrite(job.request.method))
-      unnoted.add(id);
+    if (isOpen && outcome.result.kind === 'reply' && isSuccess(outcome) && isWrite(job)) unnoted.add(id);
   };
 }

@@ -1,5 +1,5 @@
 import type { Core, Feature } from '../../core/feature.js';
-import type { Outbox } from '../outbox/shared.js';
+import { OUTBOX } from '../outbox/shared.js';
 import { aNumber, check } from '../../utils/check.js';
 import { placeFor } from '../../features/place.js';
 import type { User } from '../../features/users.js';
@@ -27,7 +27,7 @@ const isAtOrBelow = (place: string, top: string): boolean =>
 export const pendingWrites: Feature<{ members: PendingMembers }> = {
   name: 'pendingWrites',
   setUp(core: Core) {
-    const outbox = core.peer<Outbox>('outbox');
+    const outbox = core.peer(OUTBOX);
     if (!outbox) return { members: { pending: () => NONE, restored: async () => {} } };
     const records = followRecords(core, outbox);
     const view = createViewer(core, outbox);

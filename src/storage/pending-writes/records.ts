@@ -1,13 +1,15 @@
 import type { Core } from '../../core/feature.js';
 import type { FailureReason, Job, Outcome } from '../../core/model.js';
+import { isSuccess } from '../../core/results.js';
+import { isWrite } from '../../core/safety.js';
 import { userOf } from '../../features/users.js';
 import { addressOf, placeOf } from '../../http/address.js';
-import { isWrite } from '../../http/capture.js';
+import { isWriteMethod } from '../../http/capture.js';
 import { splitCredentials } from '../../http/credentials.js';
 import { orUndefined } from '../../utils/or-undefined.js';
 import { isDone, type Entry } from '../outbox/entry.js';
 import type { Outbox } from '../outbox/shared.js';
-import { DELIVERED, describe, isDelivery, noteDeliveries, type Delivery, type Description } from './deliveries.js';
+import { DELIVERED, describe, noteDeliveries, type Delivery, type Description } from './deliveries.js';
 
 export type Stage =
   | { kind: 'unsent'; job: Job | undefined; isSending: boolean }
@@ -57,7 +59,7 @@ export function followRecords(core: Core, outbox: Outbox): Records {
       : { kind: 'unsent', job: outbox.jobOf(id), isSending: !!entry.isSending };
     // A damaged entry says nothing that could be shown. It is in `failed()`.
     const record = known ?? orUndefined(() => recordOf(id, describe(entry), stage));
-    if (!record || !isWrite(record.method)) return;
+    if (!record || !isWriteMethod(record.method) || entry.options?.readOnly) return;
     record.stage = stage;
     stored.set(id, record);
   }
@@ -81,7 +83,7 @@ export function followRecords(core: Core, outbox: Outbox): Records {
     onEnter(job) {
       const id = outbox.idOf(job);
       const { url, method, init } = job.request;
-      if (!id || !isWrite(method) || stored.has(id)) return;
+      if (!id || !isWrite(job) || stored.has(id)) return;
       const [, headers] = splitCredentials(init?.headers);
       const description = { url, method, headers, meta: job.options.meta, user: userOf(job) };
       const record = recordOf(id, description, { kind: 'unsent', job, isSending: false });
@@ -92,7 +94,7 @@ export function followRecords(core: Core, outbox: Outbox): Records {
       const record = called.get(job);
       if (!record || !unwritten.delete(record.id)) return;
       // It never reached the disk, so only this tab will know of it.
-      if (isDelivery(outcome)) delivered.set(record.id, { ...record, stage: { kind: 'delivered', at: Date.now() } });
+      if (isSuccess(outcome)) delivered.set(record.id, { ...record, stage: { kind: 'delivered', at: Date.now() } });
       core.changed();
     },
   };

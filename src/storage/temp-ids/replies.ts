@@ -1,7 +1,7 @@
 import type { Core, Feature } from '../../core/feature.js';
 import { errorFor } from '../../core/job.js';
 import type { Job, Verdict } from '../../core/model.js';
-import { gaveUp, responseOf } from '../../core/results.js';
+import { gaveUp, hasFailed, responseOf } from '../../core/results.js';
 import { SluiceError } from '../../errors.js';
 import { askAbout } from '../../features/call-hook.js';
 import { jsonAt } from '../../utils/json-source.js';
@@ -56,13 +56,13 @@ async function judgeCreate(
   return gaveUp(verdict.result, 'unknown-outcome');
 }
 
-/** Reads the real id from a create's reply. By its name it comes after the outbox's judges, which know a sign-in page. */
+/** Reads the real id from a create's reply. */
 export const replies: Feature = {
   name: 'tempIds/replies',
   setUp: (core) => ({
     judge(job, verdict) {
       const response = verdict.kind === 'final' && createsOf(job) ? responseOf(verdict.result) : undefined;
-      return response && response.status < 400 ? judgeCreate(core, job, verdict, response) : verdict;
+      return response && !hasFailed(verdict.result) ? judgeCreate(core, job, verdict, response) : verdict;
     },
   }),
 };

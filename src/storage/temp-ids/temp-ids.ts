@@ -1,6 +1,7 @@
 import type { Core, Feature } from '../../core/feature.js';
 import type { Job, Outcome } from '../../core/model.js';
-import { hasFailed } from '../../core/results.js';
+import { isSuccess } from '../../core/results.js';
+import { UNRESOLVED_IDS } from '../../features/unresolved-ids.js';
 import { currentUser, userOf } from '../../features/users.js';
 import type { Captured } from '../../http/capture.js';
 import { toRequest, withChanges } from '../../http/changes.js';
@@ -11,7 +12,7 @@ import type { Draft } from '../log/draft.js';
 import { isPending, type Entry } from '../outbox/entry.js';
 import { failedAs } from '../outbox/mirror.js';
 import { overwrites } from '../outbox/outcomes.js';
-import type { Outbox } from '../outbox/shared.js';
+import { OUTBOX } from '../outbox/shared.js';
 import { createCasualties } from './casualties.js';
 import { createDependents } from './dependents.js';
 import { createTempId, isJsonType, isTempId, jsonIn, replaceInJson, replaceInUrl, type RealId } from './mentions.js';
@@ -34,8 +35,6 @@ export interface TempIdMembers {
   realId(this: void, temporary: string): RealId | undefined;
 }
 
-const isSuccess = ({ kind, result }: Outcome): boolean => kind === 'final' && !hasFailed(result);
-
 /** Lets requests name a thing before the server has created it. */
 export const tempIds: Feature<{ requestOptions: TempIdOptions; settings: TempIdSettings; members: TempIdMembers }> = {
   name: 'tempIds',
@@ -46,7 +45,7 @@ export const tempIds: Feature<{ requestOptions: TempIdOptions; settings: TempIdS
   },
   setUp(core: Core) {
     const { jobs } = core;
-    const outbox = core.peer<Outbox>('outbox');
+    const outbox = core.peer(OUTBOX);
     /** This tab's unfinished creates, stored or not. */
     const creates = new Map<string, Job>();
     const links = followStoredLinks(outbox?.entries);
@@ -122,8 +121,9 @@ export const tempIds: Feature<{ requestOptions: TempIdOptions; settings: TempIdS
     const isTaken = (job: Job, temporary: string): boolean =>
       creates.has(temporary) || !!links.createOf(temporary) || realIds.get(temporary, userOf(job)) !== undefined;
 
+    core.provide(UNRESOLVED_IDS, dependents.unresolvedIn);
+
     return {
-      shared: { unresolvedIn: dependents.unresolvedIn },
       accept(job, { body }) {
         const temporary = createsOf(job);
         if (temporary && isTaken(job, temporary)) {

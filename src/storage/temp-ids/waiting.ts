@@ -3,9 +3,9 @@ import { errorFor } from '../../core/job.js';
 import type { Job, Outcome, Wait } from '../../core/model.js';
 import { deadlineOf, expired } from '../../core/patience.js';
 import { failure, gaveUp } from '../../core/results.js';
+import { isWrite } from '../../core/safety.js';
 import { DependencyError } from '../../errors.js';
 import { userOf } from '../../features/users.js';
-import { isWrite } from '../../http/capture.js';
 import type { Dependents } from './dependents.js';
 
 /** What this tab knows of the creates. */
@@ -31,7 +31,7 @@ const withoutCreate = (job: Job, temporary: string, why: string): Outcome =>
 
 /** A later create may be waiting for this very write. */
 const canWaitFor = (job: Job, create: Job): boolean =>
-  userOf(create) === userOf(job) && (create.serial < job.serial || !isWrite(job.request.method));
+  userOf(create) === userOf(job) && (create.serial < job.serial || !isWrite(job));
 
 export function createWaiting({ jobs, clock }: Core, dependents: Dependents, creates: Creates): Waiting {
   function objectionTo(job: Job): Wait | Outcome | undefined {

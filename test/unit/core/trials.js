@@ -94,12 +94,12 @@ export const trials = {
       expect(second.sent).toEqual([]);
     },
   },
-  gatewayErrors: {
+  rejections: {
     async run(open) {
-      const { call, sent } = open({ concurrency: 1 }, [200, 200, 503]);
-      range(10, () => call('/a'));
-      await advance(150);
-      expect(sent).toHaveLength(3);
+      const asked = [];
+      const { call } = open({ isRejected: ({ status }) => asked.push(status) > 0 });
+      expect(await statusOf(call('/a'))).toBe(200);
+      expect(asked).toEqual([200]);
     },
   },
   refusals: {

@@ -1,5 +1,6 @@
 // @vitest-environment node
 import { describe, expect, test, vi } from 'vitest';
+import { OUTBOX } from '../../../src/storage/outbox/shared.js';
 import { readDatabase, startBrowser, textOf, whenWritten } from './platform.js';
 import {
   advance,
@@ -149,7 +150,7 @@ describe('after a page has died', () => {
     const signing = {
       name: 'signing',
       setUp(core) {
-        core.peer('outbox').extend({ name: 'signing', annotate: () => ({ needsFeature: 'signing' }) });
+        core.peer(OUTBOX).extend({ name: 'signing', annotate: () => ({ needsFeature: 'signing' }) });
         return {};
       },
     };

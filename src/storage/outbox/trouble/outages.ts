@@ -1,11 +1,10 @@
 import type { Feature } from '../../../core/feature.js';
 import type { Job, Result, Verdict } from '../../../core/model.js';
-import { gaveUp, responseOf } from '../../../core/results.js';
+import { BACK_OFF, WAIT_OUT_OUTAGE } from '../../../core/policy.js';
+import { errorOf, gaveUp, responseOf } from '../../../core/results.js';
+import { isSafeToRepeat, isWrite } from '../../../core/safety.js';
 import { SluiceError } from '../../../errors.js';
 import { backoffAfter, type BackoffSettings } from '../../../features/retries/backoff.js';
-import { isSafeToRepeat } from '../../../features/retries/idempotency.js';
-import { uncertain } from '../../../features/retries/retries.js';
-import { isWrite } from '../../../http/capture.js';
 import { mayBeCached } from '../../../http/cache.js';
 import { isGatewayError } from '../../../http/gateway.js';
 import { obtain } from '../../../utils/maps.js';
@@ -37,13 +36,6 @@ const GIVEN_UP_AFTER = 15 * 60_000;
 /** Some servers answer no probe, so a write that has nothing to lose tries this often anyway. */
 const UNPROBED_GAP = 15_000;
 
-function isOutage({ kind, result, ...verdict }: Verdict): boolean {
-  if (result.kind === 'error') return !(result.error instanceof SluiceError);
-  // A rule's own tests may have taken it for something else.
-  const isFailure = kind === 'gave-up' || ('usesAttempt' in verdict && verdict.usesAttempt);
-  return isFailure && isGatewayError(responseOf(result)?.status ?? 0);
-}
-
 function setsAttempts({ route }: Job<BackoffSettings>): boolean {
   const { retry } = route.settings;
   return retry === false || retry?.attempts !== undefined;
@@ -51,13 +43,14 @@ function setsAttempts({ route }: Job<BackoffSettings>): boolean {
 
 /** A read can be answered by a cache while there is no network at all. */
 const isFromServer = (job: Job, { headers }: Response, trip: number): boolean =>
-  isWrite(job.request.method) || !(globalThis.navigator?.serviceWorker?.controller || mayBeCached(headers, trip));
+  isWrite(job) || !(globalThis.navigator?.serviceWorker?.controller || mayBeCached(headers, trip));
 
 /** Has stored writes wait out a network or gateway that is down, in their places and with all their attempts. */
 export const outages: Feature = {
   name: 'outbox/outages',
   setUp(core) {
     const { clock, jobs } = core;
+    const backOff = core.peer(BACK_OFF)!;
     const offline = jobs.createHold('offline');
     const probing = jobs.createHold(null);
     const alone = jobs.createHold('backoff');
@@ -69,7 +62,7 @@ export const outages: Feature = {
       const [next] = waiting();
       if (!next || (await reach.isPromising(next))) return next;
       if (saysOffline() || clock.now() < failedAt + UNPROBED_GAP) return undefined;
-      for (const job of waiting()) if (uncertain.has(job) && isSafeToRepeat(job)) return job;
+      for (const job of waiting()) if (job.mayHaveRun && isSafeToRepeat(job)) return job;
       return undefined;
     }
 
@@ -102,19 +95,18 @@ export const outages: Feature = {
       return undefined;
     }
 
-    async function judgeOutage(job: Job, verdict: Verdict): Promise<Verdict> {
-      const { result } = verdict;
+    async function judgeOutage(job: Job, result: Result): Promise<Verdict> {
       const api = apiOf(job);
       const isSafe = isSafeToRepeat(job);
       const isCounted = result.kind === 'reply' && setsAttempts(job);
-      uncertain.add(job);
+      jobs.amend(job, { mayHaveRun: true });
       const own = isSafe ? await judgeAlone(job, result, api) : undefined;
       if (!own) {
         api.failedAt = clock.now();
         api.reach.noteFailure();
         beginOutage(api).noteFailure(job);
       }
-      if (isCounted) return verdict;
+      if (isCounted && isSafe) return backOff(job, result);
       return own ?? (isSafe ? { kind: 'retry', result, usesAttempt: false } : gaveUp(result, 'unknown-outcome'));
     }
 
@@ -122,6 +114,12 @@ export const outages: Feature = {
       alone.releaseAll();
       for (const { outage } of apis.values()) outage?.restart();
     }
+
+    core.provide(WAIT_OUT_OUTAGE, (job, result) => {
+      if (!(errorOf(result) instanceof SluiceError)) return judgeOutage(job, result);
+      jobs.amend(job, { mayHaveRun: true });
+      return isSafeToRepeat(job) ? backOff(job, result) : gaveUp(result, 'unknown-outcome');
+    });
 
     const signal = outboxOf(core).closed;
     globalThis.addEventListener?.('online', tryAgain, { signal });
@@ -133,7 +131,6 @@ export const outages: Feature = {
         const { outage, reach } = apiOf(job);
         return (outage ?? reach).gate(job);
       },
-      judge: (job, verdict) => (jobs.isDurable(job) && isOutage(verdict) ? judgeOutage(job, verdict) : verdict),
       onVerdict(job, verdict, { sentAt, repliedAt }) {
         const api = apis.size ? apis.get(ruleOf(job)) : undefined;
         const response = responseOf(verdict.result);

@@ -1,6 +1,6 @@
 import type { Core } from '../../../core/feature.js';
 import type { Hold, Job, Wait } from '../../../core/model.js';
-import { isSafeToRepeat } from '../../../features/retries/idempotency.js';
+import { isSafeToRepeat } from '../../../core/safety.js';
 import { probe } from './probe.js';
 
 /** Whether one API can be reached. A write that is not safe to repeat has one chance, so it goes only on an answer. */

@@ -1,5 +1,5 @@
 import type { Job } from '../../../core/model.js';
-import { isWrite } from '../../../http/capture.js';
+import { isWrite } from '../../../core/safety.js';
 import { cloneOf } from '../../../http/clone.js';
 import { unwatched } from '../../../utils/unwatched.js';
 import { isHtml } from './rule.js';
@@ -9,16 +9,16 @@ const READ_TIMEOUT = 5000;
 const DOCUMENT = /<(!doctype\s+html|html|head|body)[\s>]/i;
 
 /** Whether a reply could be a page in the API's place, as far as its headers tell. */
-export function mayBeSignInPage({ request }: Job, response: Response): boolean {
+export function mayBeSignInPage(job: Job, response: Response): boolean {
   // A read may well be for a page or a redirect, and nothing is lost by handing that over.
-  if (!isWrite(request.method)) return false;
+  if (!isWrite(job)) return false;
   if (response.type === 'opaqueredirect') return true;
   // A 302 keeps any method but POST, which a sign-in page then has no route for.
   const isMisdirected = response.redirected && (response.status === 404 || response.status === 405);
   return (
     (response.ok || isMisdirected) &&
     isHtml(response) &&
-    !/text\/html/i.test(request.init?.headers?.get('accept') ?? '')
+    !/text\/html/i.test(job.request.init?.headers?.get('accept') ?? '')
   );
 }
 

@@ -1,13 +1,13 @@
+import { classify } from '../../../core/classify.js';
 import type { Feature } from '../../../core/feature.js';
 import { errorFor } from '../../../core/job.js';
-import type { Call, Job, Verdict } from '../../../core/model.js';
-import { gaveUp, responseOf } from '../../../core/results.js';
+import type { Call, Job, Result, Verdict } from '../../../core/model.js';
+import { REAUTHENTICATE, WAIT_FOR_SIGN_IN } from '../../../core/policy.js';
+import { gaveUp } from '../../../core/results.js';
+import { isSafeToRepeat } from '../../../core/safety.js';
 import { SluiceError } from '../../../errors.js';
-import { authOf } from '../../../features/auth.js';
 import { orderingOf } from '../../../features/ordering/ordering.js';
 import { attemptsAllowed, backoffAfter } from '../../../features/retries/backoff.js';
-import { isSafeToRepeat } from '../../../features/retries/idempotency.js';
-import { uncertain } from '../../../features/retries/retries.js';
 import { obtain } from '../../../utils/maps.js';
 import { outboxOf } from '../shared.js';
 import { isSuccess, ruleOf } from './rule.js';
@@ -42,7 +42,7 @@ export const signIn: Feature = {
   setUp(core) {
     const { clock, jobs } = core;
     const outbox = outboxOf(core);
-    const auth = authOf(core);
+    const reauthenticate = core.peer(REAUTHENTICATE)!;
     const behindWall = jobs.createHold('auth');
     const turnedAway = jobs.createHold('auth');
     const walls = new Map<string, Wall>();
@@ -77,20 +77,20 @@ export const signIn: Feature = {
       Object.assign(wallAt(ruleOf(job)), { isPage, isHopeful: false }).turns.noteFailure(job);
     }
 
-    function afterSignOut(job: Job, { result }: Verdict): Verdict {
+    function afterSignOut(job: Job, result: Result): Verdict {
       noteRefusal(job, false);
       turnedAway.add(job, clock.now() + SLOW_TIMER);
       return { kind: 'retry', result, usesAttempt: false };
     }
 
-    function afterPage(job: Job, { result }: Verdict, call: Call): Verdict {
+    function afterPage(job: Job, result: Result, call: Call): Verdict {
       if (!walls.get(ruleOf(job))?.isPage) core.report(errorFor(job, SluiceError, PAGE_ERROR), job);
       noteRefusal(job, true);
-      uncertain.add(job);
+      jobs.amend(job, { mayHaveRun: true });
       if (!isSafeToRepeat(job)) return gaveUp(result, 'unknown-outcome');
       if (job.attempts + 1 >= attemptsAllowed(job, true)) return gaveUp(result, 'out-of-attempts');
-      const refresh = auth.afterSignOut(job, result, call);
-      if (refresh.kind === 'retry') return { ...refresh, usesAttempt: true };
+      const refresh = reauthenticate(job, result, call, {});
+      if (refresh?.kind === 'retry') return { ...refresh, usesAttempt: true };
       return { kind: 'retry', result, usesAttempt: true, wait: { kind: 'wait', hold: turnedAway } };
     }
 
@@ -117,6 +117,12 @@ export const signIn: Feature = {
       if (wall) wall.isHopeful = true;
     }
 
+    core.provide(WAIT_FOR_SIGN_IN, (job, result, call, found) =>
+      found.isSignInPage
+        ? afterPage(job, result, call)
+        : (reauthenticate(job, result, call, found) ?? afterSignOut(job, result)),
+    );
+
     const giveSign = shareSigns(outbox.name, clock, outbox.closed, onSign);
     // With no write left behind it, a wall is old news, and the next write finds out for itself.
     outbox.entries.watch(() => outbox.entries.counts.pending || walls.forEach((_wall, rule) => lift(rule)));
@@ -129,13 +135,11 @@ export const signIn: Feature = {
         if (orderingOf(core)?.aheadOf(job)) giveSign({ kind: 'write', origin: job.request.origin });
       },
       gate: (job) => (walls.size && jobs.isDurable(job) ? walls.get(ruleOf(job))?.turns.gate(job) : undefined),
-      judge(job, verdict, call) {
-        const response = responseOf(verdict.result);
-        if (!response || !jobs.isDurable(job)) return verdict;
-        const isSignedOut = auth.rulingOn(verdict.result);
-        if (isSignedOut) return verdict.kind === 'retry' && !verdict.usesAttempt ? verdict : afterSignOut(job, verdict);
-        if (isSignedOut === false || verdict.kind !== 'final' || !mayBeSignInPage(job, response)) return verdict;
-        return isSignInPage(response).then((isPage) => (isPage ? afterPage(job, verdict, call) : verdict));
+      inspect(job, reply, found) {
+        const isOpen =
+          jobs.isDurable(job) && found.isSignedOut === undefined && classify(job, reply, found) !== 'throttled';
+        if (!isOpen || !mayBeSignInPage(job, reply.response)) return found;
+        return isSignInPage(reply.response).then((isSignInPage) => ({ ...found, isSignInPage }));
       },
       onVerdict(job, verdict, { sentAt }) {
         if (!outbox.entries.counts.pending) return;

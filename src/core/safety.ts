@@ -1,5 +1,7 @@
-import { isResendable } from '../../core/job.js';
-import type { Job } from '../../core/model.js';
+// Whether a request is a read, and whether it is safe to repeat. Every feature asks here.
+import { isWriteMethod } from '../http/capture.js';
+import { isResendable } from './job.js';
+import type { Job } from './model.js';
 
 export interface KeySettings {
   /**
@@ -10,6 +12,8 @@ export interface KeySettings {
 }
 
 const KEY_HEADER = /idempoten(cy|ce)[-_]?(key|token)$/;
+
+export const isWrite = ({ request, options }: Job): boolean => !options.readOnly && isWriteMethod(request.method);
 
 /** The name of the header that a job's rule puts its key in. */
 export function keyHeaderOf(job: Job<KeySettings>): string {
@@ -23,5 +27,7 @@ type HeaderList = Iterable<[string, string]>;
 export const hasKey = (job: Job, headers: HeaderList = job.request.init?.headers ?? []): boolean =>
   [...headers].some(([name, value]) => value !== '' && (name === keyHeaderOf(job) || KEY_HEADER.test(name)));
 
-export const isSafeToRepeat = (job: Job, headers?: HeaderList): boolean =>
-  isResendable(job) && (/^(GET|HEAD|OPTIONS|PUT|DELETE|QUERY)$/.test(job.request.method) || hasKey(job, headers));
+export function isSafeToRepeat(job: Job, headers?: HeaderList): boolean {
+  const { readOnly, idempotent = /^(GET|HEAD|OPTIONS|PUT|DELETE|QUERY)$/.test(job.request.method) } = job.options;
+  return isResendable(job) && (readOnly || idempotent || hasKey(job, headers));
+}
