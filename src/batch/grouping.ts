@@ -2,7 +2,7 @@ import type { Job } from '../core/model.js';
 import { hasKey } from '../core/safety.js';
 import type { TimeoutOptions } from '../features/timeouts.js';
 import { userOf } from '../features/users.js';
-import { isStream, type Captured } from '../http/capture.js';
+import { headOf, isStream, type Captured } from '../http/capture.js';
 import type { BatchProtocol } from './protocol.js';
 
 type HeaderList = [name: string, value: string][];
@@ -47,9 +47,12 @@ export function groupOf(
   if (job.task || needsOwnTrip(request)) return undefined;
   if (!protocol.carriesHeaders && request.method !== 'GET' && hasKey(job)) return undefined;
   const { url, method, init } = request;
+  const { body } = headOf(request);
   // An empty text gets the content type that the real one will have.
-  const body = typeof init?.body === 'string' ? '' : null;
-  const head = new Request(url, init && { method, headers: init.headers, cache: init.cache, body });
-  if (!protocol.match(head)) return undefined;
+  const head = new Request(
+    url,
+    init && { method, headers: init.headers, cache: init.cache, body: body === undefined ? null : '' },
+  );
+  if (!protocol.match({ url: head.url, method: head.method, headers: head.headers, body })) return undefined;
   return JSON.stringify([userOf(job), job.options.attemptTimeout, sharedInit(request), protocol.group?.(head)]);
 }

@@ -1,3 +1,4 @@
+import type { RequestSummary } from '../http/capture.js';
 import { aCount, aFunction, anAmount, oneOf, type Checks } from '../utils/check.js';
 
 /** The options that every batch adapter takes. */
@@ -14,8 +15,8 @@ export interface BatchOptions {
   maxDelay?: number;
   /** Whether the server counts a bulk call as one request or counts each item. Default `'one'`. */
   countAs?: 'one' | 'each';
-  /** Whether a request may join a batch. It sees the URL, method and headers, but no body. */
-  match?: (request: Request) => boolean;
+  /** Whether a request may join a batch. It sees the URL, method and headers, and the body if that is a string. */
+  match?: (request: RequestSummary) => boolean;
 }
 
 export const batchChecks: Checks = {
@@ -53,7 +54,7 @@ export interface StreamContext extends BatchContext {
 
 /** A bulk protocol, as given to `defineBatch`. */
 export interface BatchProtocol extends BatchOptions {
-  match: (request: Request) => boolean;
+  match: (request: RequestSummary) => boolean;
   /** Requests share a call only when this gives the same text for them. It sees no body. */
   group?: (request: Request) => string;
   /** A last look at a request with its body, just before it is encoded. One that fails goes by itself. */

@@ -24,6 +24,7 @@ export interface ArrayBatchOptions<Result = unknown, Sent = unknown> extends End
 
 /**
  * Turns many POSTs of a JSON object to one URL into one POST of an array, which the server answers in order.
+ * A request whose `readOnly` is `false`, such as a GraphQL mutation, goes alone.
  *
  * @example arrayBatch({ endpoint: '/api/events/bulk', itemUrl: '/api/events' })
  */
@@ -39,7 +40,7 @@ export function arrayBatch<Result = unknown, Sent = unknown>(options: ArrayBatch
   const { endpoint, itemUrl, match, wrapIn, listPath, status, verify, sharedReply, ...common } = options;
   const url = resolveUrl(endpoint);
   const target = resolveBeside(url, itemUrl, 'arrayBatch', 'itemUrl');
-  return defineBatch({
+  const adapter = defineBatch({
     ...common,
     match: (request) => isPlainPostTo(target, request) && (!match || match(request)),
     group: headersKey,
@@ -73,4 +74,9 @@ export function arrayBatch<Result = unknown, Sent = unknown>(options: ArrayBatch
         : requests.map(() => undefined);
     },
   });
+  return {
+    ...adapter,
+    // A GraphQL server gives a whole array one status, so a 400 or 429 does not say that no mutation in it has run.
+    keyOf: (job, core) => (job.options.readOnly === false ? undefined : adapter.keyOf(job, core)),
+  };
 }

@@ -1,3 +1,4 @@
+import type { RequestHead } from '../../http/capture.js';
 import { homeUrl, NO_PAGE } from '../../http/address.js';
 import { aString, checkOptions, refuse, type Check, type Checks } from '../../utils/check.js';
 import { batchChecks, type BatchOptions } from '../protocol.js';
@@ -20,7 +21,7 @@ export function checkAdapterOptions(options: EndpointOptions, adapter: string, o
 }
 
 /** The request's URL relative to `root`, which ends in a slash. Empty when it lies elsewhere. */
-export const urlBelow = (root: string, { url }: Request): string =>
+export const urlBelow = (root: string, { url }: RequestHead): string =>
   url.startsWith(root) ? url.slice(root.length).split('#')[0]! : '';
 
 /** Resolves an option that says which requests to take. On another origin, their credentials would go astray. */

@@ -1,3 +1,4 @@
+import type { RequestHead } from '../../http/capture.js';
 import { aBoolean, aString, type Check } from '../../utils/check.js';
 import { defineBatch, type BatchAdapter } from '../define-batch.js';
 import { aUrl, checkAdapterOptions, resolveBeside, resolveUrl, urlBelow, type EndpointOptions } from './endpoint.js';
@@ -47,7 +48,7 @@ export function idsBatch(options: IdsBatchOptions): BatchAdapter {
   const url = resolveUrl(endpoint);
   const root = `${pathOf(resolveBeside(url, itemUrl, 'idsBatch', 'itemUrl'))}/`;
 
-  function idOf(request: Request): string | undefined {
+  function idOf(request: RequestHead): string | undefined {
     const segment = /^([^/?]+)\/?(\?|$)/.exec(urlBelow(root, request))?.[1];
     const id = segment && orUndefined(() => decodeURIComponent(segment));
     return repeat || !id?.includes(',') ? id : undefined;
@@ -88,7 +89,7 @@ export function idsBatch(options: IdsBatchOptions): BatchAdapter {
   });
 }
 
-function queryOf({ url }: Request): [name: string, value: string][] {
+function queryOf({ url }: RequestHead): [name: string, value: string][] {
   if (!url.includes('?')) return [];
   const query = new URL(url).searchParams;
   query.sort();

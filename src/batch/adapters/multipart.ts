@@ -1,3 +1,4 @@
+import type { RequestHead } from '../../http/capture.js';
 import { check, oneOf, refuse } from '../../utils/check.js';
 import { directoryOf } from '../../http/directory.js';
 import { defineBatch, type BatchAdapter } from '../define-batch.js';
@@ -81,7 +82,7 @@ function googleRoot(endpoint: URL, given: string | undefined): string {
 }
 
 /** Uploads, downloads and batches cannot be items, and a path that starts with `//` would name a host. */
-function isGoogleItem(root: string, request: Request): boolean {
+function isGoogleItem(root: string, request: RequestHead): boolean {
   const { pathname, searchParams } = new URL(request.url);
   return (
     urlBelow(root, request) !== '' &&
@@ -92,7 +93,7 @@ function isGoogleItem(root: string, request: Request): boolean {
 }
 
 /** SAP services take the tenant and the language from the outer call, whatever an item says. */
-function hasSapContextOf(endpoint: URL, request: Request): boolean {
+function hasSapContextOf(endpoint: URL, request: RequestHead): boolean {
   const { searchParams } = new URL(request.url);
   return ['sap-client', 'sap-language'].every((name) => searchParams.get(name) === endpoint.searchParams.get(name));
 }

@@ -1,3 +1,4 @@
+import type { RequestHead } from '../../http/capture.js';
 import { aBoolean, type Checks } from '../../utils/check.js';
 import { urlBelow } from './endpoint.js';
 
@@ -17,5 +18,5 @@ export const odataChecks: Checks = { keepsOrder: aBoolean, absoluteUrls: aBoolea
  * Whether OData can name the request relative to the service root. A leading `/` or `$`, or a colon in the first
  * segment, would be read as a path on the host, another item's result or another host.
  */
-export const isODataItem = (root: string, request: Request): boolean =>
+export const isODataItem = (root: string, request: RequestHead): boolean =>
   /^(GET|POST|PUT|PATCH|DELETE)$/.test(request.method) && /^\w[^/?:]*([/?]|$)/.test(urlBelow(root, request));

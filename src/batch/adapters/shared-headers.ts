@@ -1,4 +1,5 @@
 // For protocols whose items have no headers: requests share a call only when one set of headers serves them all.
+import type { RequestHead } from '../../http/capture.js';
 import { canHaveBody } from '../../http/rebuild.js';
 
 export const TRACING =
@@ -11,7 +12,7 @@ const without = (headers: Headers, names: RegExp): [string, string][] =>
   [...headers].filter(([name]) => !names.test(name));
 
 /** A precondition, range or checksum would be applied to the bulk call, where it means something else. */
-export const canShareHeaders = (request: Request): boolean =>
+export const canShareHeaders = (request: RequestHead): boolean =>
   ![...request.headers.keys()].some((name) => ABOUT_ONE_REQUEST.test(name));
 
 /** Any header may change the answer, except a trace id. */
