@@ -40,6 +40,9 @@ export interface Lifecycle {
   close(): Promise<void>;
 }
 
+/** Under `'lifo'` orders count down from here, so such jobs go after the `'fifo'` ones of their priority. */
+const LIFO_START = 2 ** 31;
+
 export function createLifecycle(
   hooks: Hooks,
   clock: Clock,
@@ -166,7 +169,7 @@ export function createLifecycle(
       }
       takeFromLane(job);
       job.lane = lane;
-      job.order = route.settings.order === 'lifo' ? -job.serial : job.serial;
+      job.order = route.settings.order === 'lifo' ? LIFO_START - job.serial : job.serial;
       addToLane(job);
     },
     enter(job) {

@@ -8,6 +8,8 @@ import type { BlockedBy, Job, Lane, Waitlist } from './model.js';
  * A budget that refuses a lane sleeps with all the lanes on its waitlist, so nothing that is blocked is ever looked at.
  */
 export interface Line {
+  /** Changes whenever a job or a lane moves. */
+  readonly version: number;
   add(job: Job): void;
   delete(job: Job): void;
   /** The most urgent job that is not known to be blocked. */
@@ -31,14 +33,14 @@ function rerank<Item extends Ranked>(list: SortedList<Item>, item: Item, first: 
   if (!isAlone) list.delete(item);
   if (!first) return;
   item.priority = first.priority;
-  // Between lanes the older call wins, whichever way each lane sorts its own.
-  item.order = Math.abs(first.order);
+  item.order = first.order;
   if (!isAlone) list.add(item);
 }
 
 /** `onAwake` hears that there may be something to send. */
 export function createLine(clock: Clock, onAwake: () => void): Line {
   const awake = new SortedList<Waitlist>();
+  let version = 0;
 
   function wake(waitlist: Waitlist): void {
     waitlist.blockedBy = undefined;
@@ -57,10 +59,14 @@ export function createLine(clock: Clock, onAwake: () => void): Line {
   }
 
   return {
+    get version() {
+      return version;
+    },
     wake,
     first: () => awake.first()?.lanes.first()?.queued.first(),
     add(job) {
       const { lane } = job;
+      version++;
       lane.queued.add(job);
       lane.cost += costOf(job);
       if (lane.queued.first() === job) firstChanged(lane);
@@ -68,6 +74,7 @@ export function createLine(clock: Clock, onAwake: () => void): Line {
     delete(job) {
       const { lane } = job;
       const wasFirst = lane.queued.first() === job;
+      version++;
       lane.queued.delete(job);
       lane.cost -= costOf(job);
       if (wasFirst) firstChanged(lane);
@@ -75,6 +82,7 @@ export function createLine(clock: Clock, onAwake: () => void): Line {
     park(lane, waitlist, blockedBy, time) {
       const from = lane.waitlist;
       if (from !== waitlist) {
+        version++;
         from.lanes.delete(lane);
         wake(from);
         lane.waitlist = waitlist;

@@ -109,6 +109,10 @@ export const dedupe: Feature<{ requestOptions: DedupeOptions }> = {
       lift(job);
     }
 
+    function close(group: Group | undefined): void {
+      if (group && joinable.get(group.key) === group) joinable.delete(group.key);
+    }
+
     function handOver(group: Group, heir: Job): void {
       jobs.setPriority(heir, group.leader.priority);
       group.leader = heir;
@@ -123,8 +127,8 @@ export const dedupe: Feature<{ requestOptions: DedupeOptions }> = {
     }
 
     async function share(group: Group, outcome: Outcome): Promise<void> {
-      const { key, riders } = group;
-      if (joinable.get(key) === group) joinable.delete(key);
+      const { riders } = group;
+      close(group);
       if (!riders.size) return;
       const copy = await copierOf(core.clock, outcome.result, (group.copying = new AbortController()));
       for (const rider of riders) {
@@ -179,7 +183,11 @@ export const dedupe: Feature<{ requestOptions: DedupeOptions }> = {
         if (heir && isOwnEnding) return void handOver(group, heir);
         answerLeader(job, outcome, share(group, outcome));
       },
-      onAnswer: (job) => count(job, 'finished'),
+      onAnswer(job) {
+        count(job, 'finished');
+        // An app that cancels a read and asks again, as after a push, wants a newer reply than the one on its way.
+        close(groups.get(job));
+      },
       onLeave: (job) => count(job, 'finished'),
       onPass,
     };

@@ -1,5 +1,6 @@
+// A job's position and eta. Nothing here is kept up to date as jobs move: it is worked out when somebody asks.
 import type { Core } from '../core/feature.js';
-import { costOf, isWaiting } from '../core/job.js';
+import { isWaiting } from '../core/job.js';
 import { stateOf } from '../core/lanes.js';
 import type { Budget, Job, Lane, Load, Waitlist } from '../core/model.js';
 import { isObject } from '../utils/check.js';
@@ -7,18 +8,12 @@ import { precedes } from '../utils/sorted-list.js';
 import { blockedByOf, mainHoldOf } from './blocked-by.js';
 import { leaderOf } from './dedupe.js';
 import { orderingOf } from './ordering/ordering.js';
-
-// Nothing here is kept up to date as jobs move: it is worked out when somebody asks.
-
-/** The lanes that wait for the same thing as this one, itself included. */
-const rivalsOf = (lane: Lane): Lane[] => lane.waitlist.lanes.toArray().concat(lane.queued.size ? [] : lane);
-
-const countAhead = (lane: Lane, job: Job): number => lane.queued.countBefore(job) + lane.held.countBefore(job);
+import { totalsThrough } from './queue-totals.js';
 
 /** How many waiting jobs go before this one. */
-export function positionOf(asked: Job): number {
+export function positionOf(core: Core, asked: Job): number {
   const job = leaderOf(asked);
-  return isWaiting(job) ? rivalsOf(job.lane).reduce((sum, rival) => sum + countAhead(rival, job), 0) : 0;
+  return isWaiting(job) ? totalsThrough(core.line, job).jobs - 1 : 0;
 }
 
 /** How long so many calls take one after another. Until one has been answered, nobody knows. */
@@ -32,17 +27,10 @@ const timesAt = (budget: Budget, load: Load, from: number, now: number): number[
   });
 
 /** When the job's budgets will have let through all that is ahead of it, and itself. */
-function turnAt(job: Job, now: number): number {
+function turnAt({ line }: Core, job: Job, now: number): number {
   const { lane } = job;
-  const load: Load = { requests: 0, cost: 0, priority: job.priority, job, isForecast: true };
-  let calls = 0;
-  for (const rival of rivalsOf(lane)) {
-    const { queued, planner, cost } = rival;
-    const count = countAhead(rival, job) + Number(rival === lane);
-    load.requests += planner?.requestsFor(count) ?? count;
-    load.cost += count * (queued.size ? cost / queued.size : costOf(job));
-    calls += planner?.callsFor(count) ?? count;
-  }
+  const { requests, cost, calls } = totalsThrough(line, job);
+  const load: Load = { requests, cost, priority: job.priority, job, isForecast: true };
   const server = lane.budgets[0]!;
   // The limits let nothing through until the server takes a first request.
   const start = Math.max(now, ...timesAt(server, { ...load, requests: 1 }, now, now));
@@ -94,7 +82,7 @@ export function etaOf(core: Core, asked: Job): number {
   if (reason === 'paused' || reason === 'offline' || reason === 'auth') return Infinity;
   if (reason === 'concurrency' && job.lane.budgets.some(countsStreams)) return Infinity;
   const now = core.clock.now();
-  const wait = turnAt(job, now) - now;
+  const wait = turnAt(core, job, now) - now;
   if (reason === 'sequence') return Math.max(wait, chainTime(core, job));
   const hold = mainHoldOf(job);
   return hold ? Math.max(wait, (hold.jobs.get(job)?.time ?? Infinity) - now) : wait;

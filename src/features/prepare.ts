@@ -38,6 +38,9 @@ export async function prepared(core: Core, job: Job<PrepareSettings>, request: C
     const shown = typeof changes === 'string' ? Object(changes) : changes;
     refuse('prepare', 'what it returns', '{ url, headers, body }, a Request or nothing', shown);
   }
+  // Retries and order go by the method of the call, and `new Request(url)` would turn a write into a GET.
+  const { method = request.method } = changes as RequestInit;
+  if (method.toUpperCase() !== request.method) refuse('prepare', 'the method', `left as ${request.method}`, method);
   return withChanges(request, changes);
 }
 
@@ -49,16 +52,20 @@ export const prepare: Feature<{ settings: PrepareSettings }> = {
   checks: { settings: { prepare: orUnset(aFunction) } },
   setUp(core) {
     const hold = core.jobs.createHold('backoff');
+    /** Ends the wait for a job's hook, so that an aborted request frees its slot at once. */
+    const stops = new WeakMap<Job, () => void>();
     return {
       prepare(job: Job<PrepareSettings & BackoffSettings>, request) {
         if (!job.route.settings.prepare) return request;
-        return prepared(core, job, request).catch((error: unknown) => {
+        const stopped = new Promise<Captured>((resolve) => stops.set(job, () => resolve(request)));
+        return Promise.race([prepared(core, job, request), stopped]).catch((error: unknown) => {
           if (!core.jobs.isDurable(job)) throw error;
           core.report(error, job);
           hold.add(job, core.clock.now() + backoffAfter(job, HOOK_FAILURES + job.attempts));
           return request;
         });
       },
+      onLeave: (job) => stops.get(job)?.(),
       onRetryNow: hold.releaseAll,
     };
   },

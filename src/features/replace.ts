@@ -30,9 +30,16 @@ const REPLACING: Port<Replacing> = Symbol();
 
 export const replacingOf = (core: Core): Replacing | undefined => core.peer(REPLACING);
 
-export const replaced = (job: Job): Outcome => cancelled(errorFor(job, ReplacedError, 'a newer request replaced it'));
+/** Its error has no stack, which would show only the newer call and take longer to make than all the rest. */
+export function replaced(job: Job): Outcome {
+  const limit: unknown = Reflect.get(Error, 'stackTraceLimit');
+  Reflect.set(Error, 'stackTraceLimit', 0);
+  const error = errorFor(job, ReplacedError, 'a newer request replaced it');
+  Reflect.set(Error, 'stackTraceLimit', limit);
+  return cancelled(error);
+}
 
-const keyOf = (job: KeyedJob): string => JSON.stringify([userOf(job), job.options.replace]);
+const keyOf = (job: KeyedJob): string => JSON.stringify(userOf(job)) + job.options.replace;
 
 /** How many keys' latest replies can still be cut off. Nothing tells when a caller has read a body to its end. */
 const MAX_REPLIES = 100;
@@ -59,7 +66,6 @@ export const replace: Feature<{ requestOptions: ReplaceOptions }> = {
 
     function add(job: KeyedJob): void {
       if (!job.options.replace) return;
-      if (isPlainRead(job)) makeCancellable(job);
       const key = keyOf(job);
       replies.get(key)?.abort(errorOf(replaced(job).result));
       replies.delete(key);
@@ -86,6 +92,9 @@ export const replace: Feature<{ requestOptions: ReplaceOptions }> = {
       },
       onEnter: add,
       gate: (job: KeyedJob) => (job.options.replace && outdated.has(job) ? replaced(job) : undefined),
+      onMove(job: KeyedJob) {
+        if (job.options.replace && job.phase === 'running' && isPlainRead(job)) makeCancellable(job);
+      },
       onAnswer(job: KeyedJob, { kind }) {
         if (kind !== 'reply' || !job.options.replace || !isPlainRead(job) || !job.controller) return;
         replies.set(keyOf(job), job.controller);

@@ -1,3 +1,5 @@
+// Each request waits for at most one earlier write: the latest of those that `writes.ts` finds in its way. When that
+// one leaves or ends, its followers look again.
 import type { Core, Feature } from '../../core/feature.js';
 import { errorFor, isWaiting } from '../../core/job.js';
 import type { Job, Outcome } from '../../core/model.js';
@@ -9,7 +11,7 @@ import { aString, orUnset } from '../../utils/check.js';
 import { addTo, deleteFrom } from '../../utils/maps.js';
 import { isPaused } from '../pauses.js';
 import { createStallGuard } from './stall-guard.js';
-import { createWrites, listedAt, type OrderedJob, type OrderOptions } from './writes.js';
+import { createWrites, type OrderedJob, type OrderOptions } from './writes.js';
 
 /** The order of writes, for features that learn of writes late or send several at once. */
 export interface Ordering {
@@ -31,6 +33,9 @@ const ORDERING: Port<Ordering> = Symbol();
 
 export const orderingOf = (core: Core): Ordering | undefined => core.peer(ORDERING);
 
+/** How long an unstored write waits for the reply to an earlier one at its URL, once that has left. */
+const REPLY_WAIT = 5000;
+
 const dependencyFailed = (job: Job): Outcome =>
   gaveUp(failure(errorFor(job, DependencyError, 'an earlier request of its sequence failed')), 'dependency-failed');
 
@@ -39,28 +44,30 @@ export const ordering: Feature<{ requestOptions: OrderOptions }> = {
   name: 'ordering',
   checks: { requestOptions: { sequence: orUnset(aString) } },
   setUp(core) {
-    const { jobs } = core;
+    const { clock, jobs } = core;
     const hold = jobs.createHold('sequence');
     const writes = createWrites();
-    // A job waits for one earlier write at a time, the latest in its way.
     const aheads = new Map<Job, Job>();
     const followers = new Map<Job, Set<Job>>();
-    /** Steps whose predecessor failed while they were on their way. They make no further attempt. */
+    /** Steps whose predecessor has failed. One that was already in flight makes no further attempt. */
     const doomed = new WeakSet<Job>();
+    /** Unstored writes that a later one has stopped waiting for. A retry would undo that one. */
+    const overtaken = new WeakSet<Job>();
     const failing: Job[] = [];
     let isLifting = false;
 
     const aheadOf = (job: Job): Job | undefined => aheads.get(job);
     const followersOf = (job: Job): Job[] => [...(followers.get(job) ?? [])];
-    const stallGuard = createStallGuard(core, aheadOf, recheck);
+    const stallGuard = createStallGuard(core, writes, aheadOf, recheck);
 
     /** Whether a write waits only for the library's own work or for a slot. */
     function isAboutToLeave(job: Job): boolean {
-      if (job.phase === 'running') return !writes.get(job)!.isSent;
+      if (job.phase === 'running') return !writes.get(job)!.sentAt;
       const isOnlyInLine = job.holds.every(({ blockedBy }) => !blockedBy) && job.lane.waitlist.blockedBy !== 'server';
       return isWaiting(job) && isOnlyInLine && !isPaused(core, job);
     }
 
+    /** A GET /doc just after a PUT /doc should see it, but does not wait for a PUT that is backing off or refused. */
     function aheadOfRead(job: Job): Job | undefined {
       const [last, first] = writes.beforeRead(job);
       if (!last || isAboutToLeave(last)) return last;
@@ -71,10 +78,25 @@ export const ordering: Feature<{ requestOptions: OrderOptions }> = {
       return ahead && ahead.request.url !== last.request.url && !jobs.isDurable(last) ? last : next;
     }
 
+    /** When a job stops waiting for an earlier write that has not ended. */
+    function waitsUntil(job: OrderedJob, earlier: Job): number {
+      const { sentAt } = writes.get(earlier)!;
+      return sentAt && !job.options.sequence && !writes.get(job)?.wasDurable ? sentAt + REPLY_WAIT : Infinity;
+    }
+
+    function latestAwaited(job: Job, latestFirst: Iterable<Job>): Job | undefined {
+      for (const earlier of latestFirst) {
+        if (waitsUntil(job, earlier) > clock.now()) return earlier;
+        if (!jobs.isDurable(earlier)) overtaken.add(earlier);
+      }
+      return undefined;
+    }
+
     function findAhead(job: OrderedJob): Job | undefined {
       if (!writes.get(job)) return job.options.sequence === false || job.task ? undefined : aheadOfRead(job);
       let ahead: Job | undefined;
-      for (const [latest] of writes.inTheWayOf(job, jobs.isDurable(job))) {
+      for (const list of writes.inTheWayOf(job, jobs.isDurable(job))) {
+        const latest = latestAwaited(job, list);
         if (latest && latest.serial > (ahead?.serial ?? -Infinity)) ahead = latest;
       }
       return ahead;
@@ -115,7 +137,7 @@ export const ordering: Feature<{ requestOptions: OrderOptions }> = {
     function recheck(job: Job): void {
       const ahead = findAhead(job);
       link(job, ahead);
-      if (ahead) hold.add(job);
+      if (ahead) hold.add(job, waitsUntil(job, ahead));
     }
 
     /** An urgent job makes all that it waits for as urgent. */
@@ -144,9 +166,7 @@ export const ordering: Feature<{ requestOptions: OrderOptions }> = {
     core.provide(ORDERING, {
       add: writes.add,
       relist(job, address) {
-        if (writes.get(job)) writes.delete(job);
-        listedAt.set(job, address);
-        writes.add(job);
+        writes.relist(job, address);
         [job, ...followersOf(job)].filter(isWaiting).forEach(recheck);
       },
       aheadOf,
@@ -168,6 +188,7 @@ export const ordering: Feature<{ requestOptions: OrderOptions }> = {
       },
       gate(job: OrderedJob) {
         if (job.options.sequence && doomed.has(job)) return dependencyFailed(job);
+        if (job.lastResult && overtaken.has(job)) return { kind: 'final', result: job.lastResult };
         // An earlier write may have come back for another attempt, or have come to light in another tab.
         const ahead = findAhead(job);
         link(job, ahead);
@@ -178,22 +199,26 @@ export const ordering: Feature<{ requestOptions: OrderOptions }> = {
         for (const job of sent) {
           const write = writes.get(job);
           if (!write) continue;
-          writes.setSent(write, true);
-          if (!job.lastResult) stallGuard.noteProgress();
+          writes.setSentAt(write, clock.now());
+          if (!job.lastResult) writes.noteProgress(write, clock.now());
           followersOf(job).forEach(recheck);
         }
       },
       onMove(job, from) {
         const write = from !== 'new' && isWaiting(job) ? writes.get(job) : undefined;
         if (!write) return;
-        writes.setSent(write, false);
-        if (job.phase === 'held') followersOf(job).forEach(recheck);
+        writes.setSentAt(write, 0);
+        if (job.phase !== 'held') return;
+        followersOf(job).forEach(recheck);
+        // The gate names no end for its hold, since a job whose `maxWait` is shorter would then fail at once.
+        if (hold.jobs.has(job)) hold.add(job, waitsUntil(job, aheadOf(job)!));
       },
       onLeave(job, outcome) {
         link(job, undefined);
-        if (!writes.get(job)) return;
+        const write = writes.get(job);
+        if (!write) return;
+        if (outcome.kind === 'final') writes.noteProgress(write, clock.now());
         writes.delete(job);
-        if (outcome.kind === 'final') stallGuard.noteProgress();
         for (const next of followersOf(job)) {
           // Among durable jobs the disk decides, for all tabs at once.
           if (breaksSequence(job, outcome) && !(jobs.isDurable(job) && jobs.isDurable(next))) doomed.add(next);

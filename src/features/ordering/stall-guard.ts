@@ -1,3 +1,5 @@
+// A request that is held behind another has no timer of its own. This looks at the unstored ones each second, so that
+// none waits for ever behind a step that hangs, or behind a stored write that is waiting out an outage.
 import type { Timer } from '../../core/clock.js';
 import type { Core } from '../../core/feature.js';
 import { isWaiting } from '../../core/job.js';
@@ -5,13 +7,11 @@ import type { Job } from '../../core/model.js';
 import { deadlineOf, expired } from '../../core/patience.js';
 import { isWrite } from '../../core/safety.js';
 import { isPaused } from '../pauses.js';
+import type { Writes } from './writes.js';
 
-/** Sees to it that no caller waits for ever behind a write that has stalled. */
 export interface StallGuard {
   watch(job: Job): void;
   unwatch(job: Job): void;
-  /** Some write has left for the first time, or has had its reply. */
-  noteProgress(): void;
 }
 
 const LOOK_EVERY = 1000;
@@ -19,27 +19,28 @@ const LOOK_EVERY = 1000;
 /** `recheck` looks again at what a read waits for, since a write can stall without changing its phase. */
 export function createStallGuard(
   core: Core,
+  writes: Writes,
   aheadOf: (job: Job) => Job | undefined,
   recheck: (job: Job) => void,
 ): StallGuard {
   const { clock, jobs } = core;
   const watched = new Set<Job>();
   let timer: Timer | undefined;
-  let progressAt = 0;
 
-  /** Whether it waits for a write that is neither moving up a queue nor bound to give up by itself. */
-  function isStuck(job: Job): boolean {
+  function isStalled(job: Job): boolean {
+    const isPastDeadline = (progressAt: number): boolean => clock.now() >= deadlineOf(job, false, progressAt);
+    if (job.phase !== 'held' || !isPastDeadline(0) || isPaused(core, job)) return false;
     let ahead = aheadOf(job)!;
     while (jobs.isDurable(ahead) && aheadOf(ahead)) ahead = aheadOf(ahead)!;
-    if (!isWaiting(ahead)) return true;
+    // An unstored write that waits gives up by itself. A stored one may be waiting only for the app's limit or pause.
     const isMoving = ahead.phase === 'queued' && ahead.lane.waitlist.blockedBy !== 'server';
-    return jobs.isDurable(ahead) && !isMoving && !isPaused(core, ahead);
+    if (isWaiting(ahead) && (!jobs.isDurable(ahead) || isMoving || isPaused(core, ahead))) return false;
+    return isPastDeadline(writes.progressAt(ahead));
   }
 
   function look(): void {
     for (const job of watched) {
-      const isOverdue = isWaiting(job) && clock.now() >= deadlineOf(job, jobs.isDurable(job), progressAt);
-      if (isOverdue && !isPaused(core, job) && isStuck(job)) jobs.end(job, expired(job));
+      if (isStalled(job)) jobs.end(job, expired(job));
       else if (!isWrite(job)) recheck(job);
     }
     timer = watched.size ? clock.after(LOOK_EVERY, look) : undefined;
@@ -56,6 +57,5 @@ export function createStallGuard(
       clock.cancel(timer);
       timer = undefined;
     },
-    noteProgress: () => void (progressAt = clock.now()),
   };
 }

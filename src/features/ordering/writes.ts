@@ -1,3 +1,6 @@
+// The unfinished writes, in sorted lists, so that what a job must wait for is found without a look at them all. A step
+// of a sequence is listed under that alone. Any other write is listed under its URL, under its path, and as being below
+// each path above that: PUT /notes/7?v=2 is at `/notes/7?v=2`, at `/notes/7`, and below `/notes` and `/`.
 import type { Job } from '../../core/model.js';
 import { isWrite } from '../../core/safety.js';
 import { placeOf, placesOf, type Address } from '../../http/address.js';
@@ -20,27 +23,31 @@ export interface Write extends Ranked {
   readonly job: OrderedJob;
   /** The keys of the lists that it is in. */
   readonly listed: string[];
-  /** Its current attempt has left. Only `setSent` changes it. */
-  isSent: boolean;
+  /** When its current attempt left, or 0 if that is still to come. Only `setSentAt` changes it. */
+  sentAt: number;
   /** It was to be stored, and keeps that place even if the disk has refused it. */
   wasDurable?: boolean;
 }
 
-/** The unfinished writes, listed so that what is in a job's way is found without a look at them all. */
 export interface Writes {
   get(job: Job): Write | undefined;
   /** Does nothing for a job that no other has to wait for. */
   add(job: Job): void;
   delete(job: Job): void;
-  setSent(write: Write, isSent: boolean): void;
+  /** Lists a job as if it had this address. */
+  relist(job: Job, address: Address): void;
+  setSentAt(write: Write, time: number): void;
+  /** A write has left for the first time, or has had its reply. */
+  noteProgress(write: Write, time: number): void;
+  /** When that last happened in this job's sequence, or at its URL. */
+  progressAt(job: Job): number;
   /** The earlier writes that must have an outcome or have left before this one goes. Each list gives its latest first. */
   inTheWayOf(job: Job, isDurable: boolean): Iterable<Job>[];
   /** The last and the first of the earlier writes to a read's own path that have not left. */
   beforeRead(job: Job): Job[];
 }
 
-/** Jobs that are ordered as if they had another address. */
-export const listedAt = new WeakMap<Job, Address>();
+const listedAt = new WeakMap<Job, Address>();
 
 const addressOf = (job: Job): Address => listedAt.get(job) ?? job.request;
 const ownerOf = (job: Job): string => JSON.stringify(userOf(job));
@@ -84,38 +91,51 @@ export function createWrites(): Writes {
   const all: Lists = new Map();
   // Listed apart, so that looking for one never walks past the thousands that may be in flight.
   const unsent: Lists = new Map();
+  const progress = new WeakMap<SortedList<Write>, number>();
+
+  const ownListOf = (write: Write): SortedList<Write> => all.get(write.listed[0]!)!;
+
+  function add(job: Job): void {
+    const listed = keysToListIn(job);
+    if (!listed.length || writes.has(job)) return;
+    const write: Write = { priority: 0, order: job.serial, job, listed, sentAt: 0 };
+    writes.set(job, write);
+    list(all, write);
+    list(unsent, write);
+  }
+
+  function remove(job: Job): void {
+    const write = writes.get(job);
+    if (!write) return;
+    writes.delete(job);
+    unlist(all, write);
+    if (!write.sentAt) unlist(unsent, write);
+  }
 
   return {
     get: (job) => (writes.size ? writes.get(job) : undefined),
-    add(job) {
-      const listed = keysToListIn(job);
-      if (!listed.length || writes.has(job)) return;
-      const write: Write = { priority: 0, order: job.serial, job, listed, isSent: false };
-      writes.set(job, write);
-      list(all, write);
-      list(unsent, write);
+    add,
+    delete: remove,
+    relist(job, address) {
+      remove(job);
+      listedAt.set(job, address);
+      add(job);
     },
-    delete(job) {
-      const write = writes.get(job)!;
-      writes.delete(job);
-      unlist(all, write);
-      if (!write.isSent) unlist(unsent, write);
+    setSentAt(write, time) {
+      if (!write.sentAt !== !time) (time ? unlist : list)(unsent, write);
+      write.sentAt = time;
     },
-    setSent(write, isSent) {
-      if (write.isSent === isSent) return;
-      write.isSent = isSent;
-      if (isSent) unlist(unsent, write);
-      else list(unsent, write);
-    },
+    noteProgress: (write, time) => void progress.set(ownListOf(write), time),
+    progressAt: (job) => progress.get(ownListOf(writes.get(job)!)) ?? 0,
     inTheWayOf(job, isDurable) {
       const write = writes.get(job)!;
       const [ownKey] = write.listed;
       const isStrict = (write.wasDurable ||= isDurable);
       if (write.job.options.sequence) return [earlierIn(all, ownKey!, write)];
-      // Posts to one URL are separate things more often than not.
+      // Two POSTs to /notes usually make two notes, so neither waits for the other.
       if (writes.size === 1 || (!isStrict && job.request.method === 'POST')) return [];
       const places = placeKeysOf(job);
-      // A durable write is replayed with nobody watching, so it takes no chance on a related one that may yet fail.
+      // A stored PUT /notes/7 waits for the outcome of POST /notes, which may yet fail. An unstored one only leaves after it.
       const lists = isStrict ? all : unsent;
       const related = [below(places[0]!), ...places].filter((key) => lists.has(key));
       return [earlierIn(all, ownKey!, write), ...related.map((key) => earlierIn(lists, key, write))];

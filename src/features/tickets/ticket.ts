@@ -177,7 +177,7 @@ class JobTicket implements Ticket<unknown> {
   }
 
   position(): number | null {
-    return isWaiting(this.#job) ? positionOf(this.#job) : null;
+    return isWaiting(this.#job) ? positionOf(this.#core, this.#job) : null;
   }
 
   eta(): number {

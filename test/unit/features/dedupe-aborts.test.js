@@ -138,3 +138,14 @@ test('the queue has an eta while a read whose caller has left backs off for the 
   await advance(10);
   expect(throttler.eta(`${origin}/a`)).toBeGreaterThan(1000);
 });
+
+test.each([0, 1])('reader %i, who cancels and asks again, does not join the older call', async (index) => {
+  const { throttler, calls, controllers, replies } = readers(2, {}, { latency: 1000 });
+  await advance(500);
+  controllers[index].abort();
+  const again = watch(throttler.fetch(`${origin}/a`));
+  await advance(500);
+  expect([replies[1 - index].value.status, again]).toEqual([200, {}]);
+  await advance(500);
+  expect([again.value.status, calls.length]).toEqual([200, 2]);
+});

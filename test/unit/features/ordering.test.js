@@ -2,7 +2,7 @@
 import { WaitTimeoutError } from 'sluice-fetch';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { SortedList } from '../../../src/utils/sorted-list.js';
-import { advance, bodiesOf, put, range, rig, useFakeClock, watch } from '../rig.js';
+import { advance, bodiesOf, origin, put, range, rig, useFakeClock, watch } from '../rig.js';
 
 useFakeClock();
 
@@ -15,11 +15,56 @@ test('a write does not give up while the one before it moves up a long queue', a
   expect(await bodiesOf(calls)).toEqual(['old', 'new', 'newest']);
 });
 
-test('writes behind one that never returns all give up after two minutes', async () => {
-  const { enqueue } = rig({}, { respond: () => new Promise(() => {}) });
-  const [, ...behind] = range(4, () => watch(enqueue('/doc', undefined, put('')).result));
-  await advance(120_000);
-  expect(behind).toEqual(range(3, () => ({ error: expect.any(WaitTimeoutError) })));
+test.each(['PUT', 'DELETE'])('a %s waits five seconds for the reply to an earlier write at its URL', async (method) => {
+  const { enqueue, calls } = rig({}, { respond: () => new Promise(() => {}) });
+  enqueue('/doc', undefined, put('old'));
+  await advance(1500);
+  range(2, () => enqueue('/doc', undefined, { method }));
+  await advance(20_000);
+  expect(calls.map(({ time }) => time)).toEqual([0, 5000, 10_000]);
+});
+
+test('a write that has waited out one earlier write waits no longer for another', async () => {
+  const { enqueue, calls } = rig({}, { respond: () => new Promise(() => {}) });
+  enqueue('/doc', { delay: 1500 }, { method: 'POST' });
+  enqueue('/doc', undefined, { method: 'POST' });
+  enqueue('/doc', undefined, put('new'));
+  await advance(20_000);
+  expect(calls.map(({ time }) => time)).toEqual([0, 1500, 6500]);
+});
+
+test.each([500, 429])('a write that was overtaken gets its %i, and is not repeated', async (status) => {
+  const slowFailure = () => new Promise((resolve) => setTimeout(resolve, 8000, new Response(null, { status })));
+  const { enqueue, calls } = rig({}, { respond: () => (calls.length === 1 ? slowFailure() : undefined) });
+  const replies = ['old', 'new'].map((body) => watch(enqueue('/doc', undefined, put(body)).result));
+  await advance(60_000);
+  expect(replies.map(({ value }) => value.status)).toEqual([status, 200]);
+  expect(await bodiesOf(calls)).toEqual(['old', 'new']);
+});
+
+test('a short maxWait is enough behind a write that is answered in time', async () => {
+  const { enqueue } = rig({}, { latency: 100 });
+  const tickets = range(2, () => enqueue('/doc', { maxWait: 1000 }, put('')));
+  await advance(200);
+  expect(tickets.map(({ state }) => state)).toEqual(['done', 'done']);
+});
+
+test('a step behind one that hangs gives up after two minutes, whatever other writes do', async () => {
+  const { enqueue } = rig({}, { respond: ({ path }) => (path === '/step' ? new Promise(() => {}) : undefined) });
+  const [, behind] = range(2, () => watch(enqueue('/step', { sequence: 'import' }, { method: 'POST' }).result));
+  for (let beat = 0; beat < 12; beat++) {
+    expect(behind).toEqual({});
+    enqueue('/heartbeat', undefined, { method: 'POST' });
+    await advance(10_000);
+  }
+  expect(behind).toEqual({ error: expect.any(WaitTimeoutError) });
+});
+
+test('the steps of a slow sequence wait for as long as it moves', async () => {
+  const { enqueue } = rig({}, { latency: 100_000 });
+  const steps = range(4, () => enqueue('/step', { sequence: 'import' }, { method: 'POST' }));
+  await advance(400_000);
+  expect(steps.map(({ state }) => state)).toEqual(range(4, () => 'done'));
 });
 
 const slowly = (method) => (call) => (call.request.method === method ? new Promise(() => {}) : undefined);
@@ -39,7 +84,7 @@ test('a write waits for the outcome of an earlier one to the same URL, whatever 
   const { enqueue } = rig({}, { respond: slowly('PUT') });
   enqueue('/doc?v=1#a', undefined, put('old'));
   const second = enqueue('/doc/?v=1#b', undefined, put('new'));
-  await advance(5000);
+  await advance(4000);
   expect(second.blockedBy).toBe('sequence');
 });
 
@@ -123,4 +168,12 @@ test('the work for each request does not grow with the writes in flight to its p
   await advance(100);
   expect(calls).toHaveLength(400);
   expect(lookUps.mock.calls.length / calls.length).toBeLessThan(10);
+});
+
+test('lifo sends the newest first across partitions, after the fifo requests that share their budget', async () => {
+  const rules = { [`${origin}/tiles`]: { order: 'lifo', concurrency: 9, partition: ({ url }) => url.at(-1) } };
+  const { enqueue, paths } = rig({ concurrency: 1 }, { rules });
+  for (const path of ['/tiles/1a', '/tiles/2b', '/user', '/tiles/3a', '/tiles/4c']) enqueue(path);
+  await advance(100);
+  expect(paths()).toEqual(['/user', '/tiles/4c', '/tiles/3a', '/tiles/2b', '/tiles/1a']);
 });

@@ -1,6 +1,7 @@
 // @vitest-environment node
 import { defineBatch } from 'sluice-fetch';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { SortedList } from '../../../src/utils/sorted-list.js';
 import { advance, origin, range, rig, useFakeClock } from '../rig.js';
 
 useFakeClock();
@@ -83,4 +84,44 @@ test('eta is not about 0 for a request behind many others before any reply', asy
   await advance(10);
   expect(last.eta()).toBeGreaterThan(1000);
   expect(lastCapped.eta()).toBe(Infinity);
+});
+
+const heldBy = {
+  'a delay': ({ enqueue }) => range(20, (index) => enqueue(`/held/${index}`, { delay: 600_000 })),
+  'a pause': ({ throttler, enqueue }) => {
+    throttler.pause(`${origin}/held`);
+    range(20, (index) => enqueue(`/held/${index}`));
+  },
+  'an earlier write': ({ enqueue }) => {
+    enqueue('/held', { delay: 600_000 }, { method: 'PUT' });
+    range(20, () => enqueue('/held', undefined, { method: 'PUT' }));
+  },
+};
+
+test.each(Object.keys(heldBy))('a free request is not behind those that wait for %s', async (reason) => {
+  const api = rig({ limit: { requests: 1, per: 3000 } });
+  api.enqueue('/first');
+  await advance(1000);
+  heldBy[reason](api);
+  const free = api.enqueue('/free');
+  await advance();
+  const [position, eta] = [free.position(), free.eta()];
+  await advance(3000);
+  expect(position).toBe(0);
+  expect(api.calls[1].time - 1000).toBe(eta);
+});
+
+test('a list of many partitions gets every position and eta, for work that grows with its length', async () => {
+  const lookUps = vi.spyOn(SortedList.prototype, 'countBefore');
+  onTestFinished(() => lookUps.mockRestore());
+  const rules = { [`${origin}/rooms`]: { concurrency: 2, partition: ({ url }) => url } };
+  const { enqueue } = rig({ limit: { requests: 1, per: 1000 } }, { rules });
+  const [, ...tickets] = range(601, (index) => enqueue(`/rooms/${index % 200}`));
+  await advance(100);
+  const lastEta = tickets.at(-1).eta();
+  expect(tickets.map((ticket) => ticket.position())).toEqual(range(600, (index) => index));
+  expect(tickets.map((ticket) => ticket.eta()).at(-1)).toBe(lastEta);
+  expect(lookUps.mock.calls.length / tickets.length).toBeLessThan(10);
+  tickets.at(-1).setPriority(1);
+  expect([tickets.at(-1).position(), tickets[0].position()]).toEqual([0, 1]);
 });
