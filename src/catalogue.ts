@@ -11,6 +11,7 @@ export const CATALOGUE: Readonly<Record<string, string>> = {
   slowStart: '',
   quotas: '',
   learnedRates: '',
+  serverLimits: '',
   sharedLimits: '',
   refusals: 'isThrottled',
   retries: 'retry',

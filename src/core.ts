@@ -25,6 +25,8 @@ export type {
   Wait,
 } from './core/model.js';
 export type { Meta, Register } from './core/options.js';
+export { hasFailed, responseOf } from './core/results.js';
+export { isWrite } from './core/safety.js';
 export type { Seams } from './core/seams.js';
 export { createCore, type CoreOptions, type ThrottlerOf } from './create-core.js';
 export * from './errors.js';
@@ -43,6 +45,7 @@ export { padding } from './features/limits/padding.js';
 export { quotas } from './features/limits/quotas.js';
 export { refusals } from './features/limits/refusals.js';
 export { resourceTiming } from './features/limits/resource-timing.js';
+export { serverLimits } from './features/limits/server-limits.js';
 export { slowStart } from './features/limits/slow-start.js';
 export { maxQueued } from './features/max-queued.js';
 export { ordering } from './features/ordering/ordering.js';
@@ -62,6 +65,8 @@ export { timeouts } from './features/timeouts.js';
 export { uploadProgress } from './features/upload-progress/upload-progress.js';
 export { usage } from './features/usage.js';
 export { users } from './features/users.js';
+export { collectionOf } from './http/address.js';
+export { withHeaders } from './http/capture.js';
 export { indexedDbStorage } from './storage/indexed-db-storage.js';
 export { outbox } from './storage/outbox/outbox.js';
 export { sharedLimits, type SharedLimitsOptions } from './storage/shared-limits/shared-limits.js';

@@ -22,9 +22,8 @@ const BUILT_IN = Object.keys(CATALOGUE);
 const namesOf = (feature: string): string[] => CATALOGUE[feature]!.split(' ');
 
 function refuseWithout(feature: string, where: string, name: string): never {
-  const from = feature in CATALOGUE ? ` from 'sluice-fetch/core'` : '';
   throw new TypeError(
-    `sluice-fetch: ${where}: ${name} needs the feature ${feature}: import it${from}, and add it to use`,
+    `sluice-fetch: ${where}: ${name} needs the feature ${feature}: import it from 'sluice-fetch/core', and add it to use`,
   );
 }
 
@@ -40,9 +39,6 @@ function arrange(use: readonly Feature[], where: string): Feature[] {
     const other = byName.get(feature.name) ?? feature;
     if (other !== feature) refuse(where, 'the name of a feature', 'unlike those of the others', feature.name);
     byName.set(feature.name, feature);
-  }
-  for (const { name, needs = [] } of byName.values()) {
-    for (const needed of needs) if (!byName.has(needed)) refuseWithout(needed, where, name);
   }
   const parts = [...byName.keys()].filter((name) => name.includes('/')).sort();
   return [...new Set([...BUILT_IN, ...parts, ...byName.keys()])].flatMap((name) => byName.get(name) ?? []);

@@ -62,20 +62,20 @@ export interface Parts<Members = object> extends Partial<Seams> {
   members?: Members;
 }
 
-/** A value for `use`. */
-export interface Feature<Adds extends Additions = object> {
+/** A value for `use`. The second type argument is what the features that it `includes` add. */
+export interface Feature<Adds extends Additions = object, Included extends Additions = Adds> {
   /** The name that it is imported by. */
   readonly name: string;
-  /** The names of the features that must be in use too. */
-  readonly needs?: readonly string[];
   /** Features that come with it. */
   readonly includes?: readonly Feature[];
   /** How to check the names that it adds. Any other name is refused. */
   readonly checks?: { options?: Checks; settings?: Checks; limit?: Checks; requestOptions?: Checks };
   setUp(core: Core<Added<Adds, 'options'>>): Parts<Added<Adds, 'members'>>;
   /** Only carries the types, and is never set. */
-  readonly adds?: Adds;
+  readonly adds?: Adds | Included;
 }
+
+export type AddsOf<Features extends Feature> = NonNullable<Features['adds']>;
 
 type Intersection<Union> = (Union extends unknown ? (each: Union) => void : never) extends (all: infer All) => void
   ? All
@@ -83,7 +83,7 @@ type Intersection<Union> = (Union extends unknown ? (each: Union) => void : neve
 
 /** All that a union of features adds of one kind. */
 export type AddedBy<Features extends Feature, Kind extends keyof Additions> = Intersection<
-  Added<NonNullable<Features['adds']>, Kind>
+  Added<AddsOf<Features>, Kind>
 >;
 
 export type RequestOptionsOf<Features extends Feature> = CoreRequestOptions & AddedBy<Features, 'requestOptions'>;

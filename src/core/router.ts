@@ -1,5 +1,5 @@
 import { parentOf, placeOf, placesOf, type Address } from '../http/address.js';
-import { anObject, check, isObject, refuse } from '../utils/check.js';
+import { anObject, check, refuse } from '../utils/check.js';
 import { listOf } from '../utils/list-of.js';
 import { obtain } from '../utils/maps.js';
 import type { BudgetPlan, Meter, Route } from './model.js';
@@ -29,10 +29,6 @@ interface Table {
 
 // Keys are prefixes. One with a query, a wildcard or a parameter would never match, and so limit nothing.
 const PATTERN = /[?#*{]|\/:/;
-
-/** A feature may take an object, which also says how its `max` is counted. */
-const maxOf = (concurrency: Rule['concurrency'] | { max: number }): number =>
-  (isObject(concurrency) ? concurrency.max : concurrency) || Infinity;
 
 function readRules(rules: object, schema: Schema): Table {
   const table: Table = { rules: new Map(), routes: new Map(), elsewhere: new Map(), longestPath: 0 };
@@ -72,9 +68,9 @@ export function createRouter(rules: object, schema: Schema, hooks: Hooks, pause:
   function planFor(name: string, rule: Rule): BudgetPlan {
     const { limit, concurrency, partition } = rule;
     const limits = listOf(limit).toSorted((a, b) => b.per - a.per);
-    const windows = limits.flatMap((each, index) => (each.burst ? [] : limitMeter(each, index, slidingWindow(each))));
-    const meters = [...windows, ...hooks.meters.flatMap((hook) => hook(limits))];
-    return { name, rule, limits, concurrency: maxOf(concurrency), partition, meters };
+    const meters = limits.map((each, index) => limitMeter(each, index, slidingWindow(each)));
+    const plan: BudgetPlan = { name, rule, limits, concurrency: concurrency || Infinity, partition, meters };
+    return hooks.plan.reduce((soFar, hook) => hook(soFar), plan);
   }
 
   /** What a server says to one partition, such as one account, it does not say to another. */

@@ -76,7 +76,10 @@ export function createSchema(added: Record<'settings' | 'limit' | 'requestOption
 
   return {
     readRule(given, where) {
-      if ('max' in Object(given?.concurrency)) explain(where, 'concurrency.max');
+      // A feature may add an object as a new form of a setting.
+      for (const name in given) {
+        if (isObject(given[name])) for (const inner in given[name]) explain(where, `${name}.${inner}`);
+      }
       checkOptions(given, ruleChecks, where, undefined, explain);
       const rule: Rule = {};
       for (const name in ruleChecks) if (given[name] !== undefined) rule[name] = given[name];

@@ -2,8 +2,20 @@ import type { Captured } from '../http/capture.js';
 import { refuse } from '../utils/check.js';
 import { guarded } from '../utils/guarded.js';
 import type { Findings } from './classify.js';
-import type { Limit } from './limit.js';
-import type { Call, Job, Lane, Meter, Outcome, Phase, Planner, Reply, Result, Verdict, Wait } from './model.js';
+import type {
+  BudgetPlan,
+  Call,
+  Job,
+  Lane,
+  Meter,
+  Outcome,
+  Phase,
+  Planner,
+  Reply,
+  Result,
+  Verdict,
+  Wait,
+} from './model.js';
 
 /** What a caller passed, before it was copied and merged with the rules. */
 export interface Given {
@@ -39,8 +51,8 @@ export interface Network {
  * request. What it throws as a judge, in `settle` or in a listener goes to `onError`, and stops nothing.
  */
 export interface Seams {
-  /** The meters to add to the budgets of a rule that has these limits. */
-  meters(limits: readonly Limit[]): Meter[];
+  /** Changes the caps of a rule that has a limit or a concurrency. */
+  plan(plan: BudgetPlan): BudgetPlan;
   /** The meters to add to the budget that hears an origin's server. `isCapped` if a rule sets a limit or concurrency. */
   serverMeters(isCapped: boolean): Meter[];
   /** Hides a prefix before a meter keeps it, for a feature that puts meters' states on disk. */
@@ -102,7 +114,7 @@ export interface Seams {
 export type Hooks = { readonly [Name in keyof Seams]: Seams[Name][] };
 
 export const createHooks = (): Hooks => ({
-  meters: [],
+  plan: [],
   serverMeters: [],
   conceal: [],
   accept: [],

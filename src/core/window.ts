@@ -16,6 +16,8 @@ export interface Count {
 
 /** How a limit forgets. */
 export interface Ageing {
+  /** Arrivals are rounded up to so many milliseconds. */
+  grain: number;
   /** Drops the arrivals that no longer count, and returns the units in use. */
   age(count: Count, now: number): number;
   /** When the last of so many units fits, if `excess` is by how much they all overfill the room now. */
@@ -30,10 +32,7 @@ const COARSEST_GRAIN = 60_000;
 export const countKey = (limit: Limit, index: number): string => `limit ${index} ${!limit.cost}`;
 
 /** The meter of a rule's `index`th longest limit. It takes over the count of the limit that had its place before. */
-export function limitMeter(limit: Limit, index: number, { age, freesAt }: Ageing): Meter<Count> {
-  // Rounding up to a thousandth of the window bounds the list, however high the limit.
-  const grain = limit.burst ? 1 : Math.min(Math.ceil(limit.per / 1000), COARSEST_GRAIN);
-
+export function limitMeter(limit: Limit, index: number, { grain, age, freesAt }: Ageing): Meter<Count> {
   function startAgeing({ open, arrivals }: Count, id: number, [arrivedBy, units]: Arrival): void {
     const time = (Math.floor(arrivedBy / grain) + 1) * grain;
     const before = arrivals.findLastIndex((arrival) => arrival[0] <= time);
@@ -83,6 +82,8 @@ export function limitMeter(limit: Limit, index: number, { age, freesAt }: Ageing
 }
 
 export const slidingWindow = ({ per }: Limit): Ageing => ({
+  // A thousandth of the window bounds the list of arrivals, however high the limit.
+  grain: Math.min(Math.ceil(per / 1000), COARSEST_GRAIN),
   age(count, now) {
     const { arrivals } = count;
     while (arrivals[0] && arrivals[0][0] + per <= now) count.used -= arrivals.shift()![1];

@@ -1,4 +1,4 @@
-import type { Feature } from '../core/feature.js';
+import type { AddsOf, Feature } from '../core/feature.js';
 import { isWaiting } from '../core/job.js';
 import type { FailureReason, Job, Result } from '../core/model.js';
 import { errorOf, responseOf } from '../core/results.js';
@@ -6,6 +6,7 @@ import { aFunction, check, oneOf } from '../utils/check.js';
 import { addTo, deleteFrom } from '../utils/maps.js';
 import { tell } from '../utils/tell.js';
 import { ticketOf, type Ticket } from './tickets/ticket.js';
+import { tickets } from './tickets/tickets.js';
 
 interface TicketEvent {
   ticket: Ticket<unknown>;
@@ -44,9 +45,9 @@ export interface EventMembers {
 const replyIn = (result: Result | undefined): Reply => ({ response: responseOf(result), error: errorOf(result) });
 
 /** Tells the app of each step in a request's life. It costs next to nothing while nobody listens. */
-export const events: Feature<{ members: EventMembers }> = {
+export const events: Feature<{ members: EventMembers }, AddsOf<typeof tickets>> = {
   name: 'events',
-  needs: ['tickets'],
+  includes: [tickets],
   setUp(core) {
     const listeners = new Map<keyof ThrottlerEvents, Set<(event: never) => void>>();
     const timeOnNetwork = new WeakMap<Job, number>();

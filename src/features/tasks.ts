@@ -1,4 +1,4 @@
-import type { Core, Feature } from '../core/feature.js';
+import type { AddsOf, Core, Feature } from '../core/feature.js';
 import { errorFor } from '../core/job.js';
 import type { Job } from '../core/model.js';
 import type { CoreRequestOptions } from '../core/options.js';
@@ -13,7 +13,7 @@ import type { OrderOptions } from './ordering/writes.js';
 import { prepared, type PrepareSettings } from './prepare.js';
 import type { ReplaceOptions } from './replace.js';
 import type { Ticket } from './tickets/ticket.js';
-import { issueTicket } from './tickets/tickets.js';
+import { issueTicket, tickets } from './tickets/tickets.js';
 import type { TimeoutOptions } from './timeouts.js';
 import { belongsTo, currentUser, setUserOf, userOf } from './users.js';
 
@@ -52,9 +52,9 @@ const fetchFor =
   };
 
 /** Lets any work wait for a slot, as a request does. */
-export const tasks: Feature<{ members: TaskMembers }> = {
+export const tasks: Feature<{ members: TaskMembers }, AddsOf<typeof tickets>> = {
   name: 'tasks',
-  needs: ['tickets'],
+  includes: [tickets],
   setUp: (core) => ({
     members: {
       run(url, task, options) {

@@ -1,9 +1,12 @@
-import type { Feature } from '../core/feature.js';
+import type { AddsOf, Feature } from '../core/feature.js';
 import type { FailureReason } from '../core/model.js';
 import type { Meta } from '../core/options.js';
 import { anAmount, aString, checkOptions, either, oneOf, orUnset } from '../utils/check.js';
+import type { auth } from './auth.js';
 import type { HookContext } from './call-hook.js';
-import type { User } from './users.js';
+import type { ordering } from './ordering/ordering.js';
+import type { retries } from './retries/retries.js';
+import type { User, users } from './users.js';
 
 export interface StoredRequest {
   id: string;
@@ -56,7 +59,10 @@ export interface OutboxMembers {
 }
 
 /** Made by `indexedDbStorage`. */
-export type ThrottlerStorage = Feature<{ requestOptions: OutboxOptions; members: OutboxMembers }>;
+export type ThrottlerStorage = Feature<
+  { requestOptions: OutboxOptions; members: OutboxMembers },
+  AddsOf<typeof users | typeof retries | typeof auth | typeof ordering>
+>;
 
 /** Stands in for the outbox in `createThrottler`, so that the same code runs where there is no disk. */
 export const withoutStorage: ThrottlerStorage = {

@@ -47,20 +47,13 @@ async function measureImports() {
   return rows;
 }
 
-/** What each feature adds to the core and its prerequisites. */
+/** What each feature adds to the core, with the features that it includes. */
 async function measureFeatures() {
-  const library = await import(pathToFileURL(join(projectRoot, 'dist/core.js')));
   const { CATALOGUE } = await import(pathToFileURL(join(projectRoot, 'dist/catalogue.js')));
-  const rows = [{ feature: '(the core)', needs: '', gzipped: await sizeOf(['createCore']) }];
-  for (const name of Object.keys(CATALOGUE)) {
-    const { needs = [] } = typeof library[name] === 'function' ? library[name]({ name: 'size' }) : library[name];
-    const without = needs.length ? await sizeOf(['createCore', ...needs]) : rows[0].gzipped;
-    rows.push({
-      feature: name,
-      needs: needs.join(', '),
-      gzipped: (await sizeOf(['createCore', ...needs, name])) - without,
-    });
-  }
+  const core = await sizeOf(['createCore']);
+  const rows = [{ feature: '(the core)', gzipped: core }];
+  for (const name of Object.keys(CATALOGUE))
+    rows.push({ feature: name, gzipped: (await sizeOf(['createCore', name])) - core });
   return rows;
 }
 

@@ -1,6 +1,16 @@
 // `npm run types` compiles this file. It is never run.
 import { createThrottler } from 'sluice-fetch';
-import { configure, createCore, dedupe, pauses, retries, users, type Feature } from 'sluice-fetch/core';
+import {
+  configure,
+  createCore,
+  dedupe,
+  indexedDbStorage,
+  pauses,
+  retries,
+  serverLimits,
+  users,
+  type Feature,
+} from 'sluice-fetch/core';
 import { typeOf } from './exact.js';
 
 const bare = createCore({ rules: { '/api': { limit: { requests: 10, per: 1000 }, priority: 1 } } });
@@ -30,6 +40,13 @@ core.configure({ '/api': { retry: false } });
 core.configure({ '/api': { prepare: false } });
 // @ts-expect-error A member of `status`.
 core.status();
+
+// A feature brings the types of those that it includes.
+createCore({
+  use: [indexedDbStorage({ name: 'app' }), serverLimits],
+  user: () => null,
+  rules: { '/api': { retry: false, sequence: false, isThrottled: () => false, reauthenticate: false } },
+});
 
 declare const counting: Feature<{ members: { count(): number }; settings: { isCounted?: boolean } }>;
 const counted = createThrottler({ use: [counting], rules: { '/api': { isCounted: true, retry: false } } });

@@ -15,6 +15,7 @@ function tokenBucket({ per, requests, cost }: Limit): Ageing {
     Math.max(0, units - Math.max(0, now - time) / interval);
 
   return {
+    grain: 1,
     age(bucket: Bucket, now) {
       for (const [time, units] of bucket.arrivals.splice(0)) {
         // What has drained before the last arrival is spent, and cannot drain one that is reported late too.
@@ -32,7 +33,12 @@ export const buckets: Feature = {
   name: 'buckets',
   checks: { limit: { burst: aPositive } },
   setUp: () => ({
-    meters: (limits) =>
-      limits.flatMap((limit, index) => (limit.burst ? limitMeter(limit, index, tokenBucket(limit)) : [])),
+    plan: (plan) => ({
+      ...plan,
+      meters: plan.meters.map((meter, index) => {
+        const limit = plan.limits[index];
+        return limit?.burst ? limitMeter(limit, index, tokenBucket(limit)) : meter;
+      }),
+    }),
   }),
 };

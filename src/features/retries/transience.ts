@@ -1,8 +1,9 @@
 import { classify } from '../../core/classify.js';
-import type { Feature } from '../../core/feature.js';
+import type { AddsOf, Feature } from '../../core/feature.js';
 import type { Job } from '../../core/model.js';
 import { aFunction, orUnset } from '../../utils/check.js';
 import { askAbout, type ReplyTest } from '../call-hook.js';
+import { retries } from './retries.js';
 
 export interface TransienceSettings {
   /** Whether a reply is a failure that may pass. Default: 408, and any 5xx but 501 and 505. */
@@ -10,9 +11,9 @@ export interface TransienceSettings {
 }
 
 /** Lets a rule say which replies are worth another attempt. */
-export const transience: Feature<{ settings: TransienceSettings }> = {
+export const transience: Feature<{ settings: TransienceSettings }, AddsOf<typeof retries>> = {
   name: 'transience',
-  needs: ['retries'],
+  includes: [retries],
   checks: { settings: { isTransient: orUnset(aFunction) } },
   setUp: (core) => ({
     inspect(job: Job<TransienceSettings>, reply, found) {

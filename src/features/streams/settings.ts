@@ -31,7 +31,7 @@ export const aConcurrency: Check = orUnset(
   ]),
 );
 
-export function streamLimitOf({ plan }: Budget): StreamLimit | undefined {
+export function streamLimitOf({ plan }: Pick<Budget, 'plan'>): StreamLimit | undefined {
   const { concurrency }: StreamSettings = plan.rule ?? {};
   return isObject(concurrency) ? concurrency : undefined;
 }

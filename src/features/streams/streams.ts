@@ -60,6 +60,7 @@ export const streams: Feature<{ settings: StreamSettings }> = {
     }
 
     return {
+      plan: (plan) => ({ ...plan, concurrency: streamLimitOf({ plan })?.max ?? plan.concurrency }),
       gate: shared.require,
       onChange: shared.freeUnused,
       onClose: (drained) => drained.then(shared.close),

@@ -1,3 +1,7 @@
+import { auth } from '../../features/auth.js';
+import { ordering } from '../../features/ordering/ordering.js';
+import { retries } from '../../features/retries/retries.js';
+import { users } from '../../features/users.js';
 import type { ThrottlerStorage } from '../../features/without-storage.js';
 import { aBoolean, anAmount, aString, checkOptions, orUnset } from '../../utils/check.js';
 import { acceptAfter } from './accept-after.js';
@@ -12,8 +16,7 @@ export function outbox(options: { name: string }): ThrottlerStorage {
   checkOptions(options, { name: aString }, 'outbox', ['name']);
   return {
     name: 'outbox',
-    needs: ['users', 'retries', 'auth', 'ordering'],
-    includes: [acceptAfter, omittedHeaders, outages, signIn, stalls],
+    includes: [users, retries, auth, ordering, acceptAfter, omittedHeaders, outages, signIn, stalls],
     checks: { requestOptions: { persist: aBoolean, acceptAfter: orUnset(anAmount) } },
     setUp: (core) => startStoring(core, options.name),
   };

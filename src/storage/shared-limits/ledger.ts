@@ -154,7 +154,7 @@ export function createLedger(
   }
 
   return {
-    meters: (limits) => (limits.length ? [turnMeter] : []),
+    plan: (plan) => (plan.limits.length ? { ...plan, meters: [...plan.meters, turnMeter] } : plan),
     serverMeters: () => [turnMeter],
     conceal: hash,
     onEnter: join,

@@ -17,7 +17,7 @@ function throwOnce() {
 
 function meterWith(parts) {
   const meter = { key: 'mine', blockedBy: 'limit', initial: () => ({}), readyAt: () => 0, usage: () => 0 };
-  return { meters: () => [{ ...meter, take() {}, observe() {}, ...parts }] };
+  return { plan: (plan) => ({ ...plan, meters: [...plan.meters, { ...meter, take() {}, observe() {}, ...parts }] }) };
 }
 
 /** Sends two requests through one slot, and closes. */

@@ -5,7 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { CATALOGUE } from '../../../src/catalogue.js';
 import { seededRandom } from '../../support/random.js';
 import { origin, range } from '../rig.js';
-import { featureNamed, openCore, useFakeTime, withPrerequisites } from './rig.js';
+import { featureNamed, openCore, useFakeTime, featuresNamed } from './rig.js';
 import { trials } from './trials.js';
 
 useFakeTime();
@@ -19,15 +19,17 @@ test('the catalogue, the exports and the trials have the same features', () => {
 
 test.each(names)('the catalogue lists every name that %s adds', (name) => {
   const { checks = {} } = featureNamed(name);
-  const own = Object.keys(library.createCore({ use: withPrerequisites([name]), ...trials[name].options }));
-  const others = Object.keys(library.createCore({ use: withPrerequisites(featureNamed(name).needs ?? []) }));
+  const own = Object.keys(library.createCore({ use: featuresNamed([name]), ...trials[name].options }));
+  const others = Object.keys(
+    library.createCore({ use: featureNamed(name).includes?.filter((included) => included.name in CATALOGUE) }),
+  );
   const added = [...own.filter((member) => !others.includes(member)), ...Object.values(checks).flatMap(Object.keys)];
   // A name with a dot is a new form of the setting before the dot.
   expect(new Set(CATALOGUE[name].match(/(?<![.\w])\w+/g))).toEqual(new Set(added));
 });
 
-test.each(names)('%s works alone on the core, with only its prerequisites', (name) =>
-  trials[name].run(openCore(withPrerequisites([name]), trials[name].options)),
+test.each(names)('%s works alone on the core', (name) =>
+  trials[name].run(openCore(featuresNamed([name]), trials[name].options)),
 );
 
 test.each(range(25, (index) => index + 1))(
@@ -36,7 +38,7 @@ test.each(range(25, (index) => index + 1))(
     const random = seededRandom(seed);
     const chosen = names.filter(() => random() < 0.5);
     for (const name of chosen) {
-      const use = withPrerequisites(chosen)
+      const use = featuresNamed(chosen)
         .map((feature) => [random(), feature])
         .toSorted(([a], [b]) => a - b)
         .map(([, feature]) => feature);
@@ -63,8 +65,8 @@ describe('without its feature', () => {
     expect(() => createCore().pause()).toThrow(needing('pauses'));
   });
 
-  test('a prerequisite is named', () => {
-    expect(() => createCore({ use: [tasks] })).toThrow(needing('tickets'));
+  test('a prerequisite comes by itself', () => {
+    expect(createCore({ use: [tasks] }).tickets()).toEqual([]);
   });
 });
 

@@ -21,11 +21,9 @@ let databases = 0;
 export const featureNamed = (name, database = 'features') =>
   typeof exported[name] === 'function' ? exported[name]({ name: database }) : exported[name];
 
-export function withPrerequisites(names) {
+export function featuresNamed(names) {
   const database = `features-${++databases}`;
-  const all = new Set(names);
-  for (const name of all) for (const needed of featureNamed(name).needs ?? []) all.add(needed);
-  return [...all].map((name) => featureNamed(name, database));
+  return names.map((name) => featureNamed(name, database));
 }
 
 /** Returns what makes a core with these features and one rule. Its network answers after 10 ms, as `replies` say. */

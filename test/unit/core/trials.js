@@ -68,6 +68,9 @@ export const trials = {
       expect(sent).toHaveLength(6);
     },
   },
+  serverLimits: {
+    run: (open) => trials.quotas.run(open),
+  },
   quotas: {
     async run(open) {
       const { call, sent } = open({}, [new Response('ok', { headers: { ratelimit: '"all";r=0;t=60' } })]);
