@@ -175,7 +175,7 @@ export interface Meter<State = unknown> {
   /** The share that is in use, from 0 to 1. */
   usage(state: State, now: number): number;
   /** For a meter that holds only some routes: the one's scope, and since when the server has been refusing there. */
-  scopeOf?(state: State, endpoint: Endpoint): { prefix: string; since?: number } | undefined;
+  scopeOf?(state: State, endpoint: Endpoint): { prefix: string; since?: number; isSlowed?: boolean } | undefined;
   /** Lets one request find out whether the server's word still holds. */
   retryNow?(state: State, now: number): void;
 }

@@ -161,7 +161,7 @@ function rateMeter(core: Core): Meter<Learning> {
     usage: () => 0,
     scopeOf(learning, endpoint) {
       const standing = standingFor(learning, endpoint);
-      return standing && { prefix: standing.prefix };
+      return standing && { prefix: standing.prefix, isSlowed: true };
     },
     retryNow: (learning) => void (learning.takenAt = 0),
   };
