@@ -27,15 +27,15 @@ type SharedJob = Job<object, DedupeOptions & DelayOptions & OrderOptions & Timeo
 /** How many writes to an origin have been called, and how many have finished. */
 type Writes = Record<'called' | 'finished', number>;
 
-/** Identical reads. The first makes the call, and the others ride on it. */
+/** Identical reads. The leader makes the call, and its followers get copies of the reply. */
 interface Group {
   readonly key: string;
   readonly writes: Writes;
   leader: Job;
-  readonly riders: Set<Job>;
+  readonly followers: Set<Job>;
   /** `writes.finished` when the call left. */
   finishedBefore?: number;
-  /** Stops reading the reply for the riders. */
+  /** Stops reading the reply for the followers. */
   copying?: AbortController;
 }
 
@@ -44,13 +44,13 @@ export const NOTE_PASS: Port<Seams['onPass']> = Symbol();
 
 const groups = new WeakMap<Job, Group>();
 
-/** The job whose call this one rides on, or else itself. */
+/** The job whose call this one shares, or else itself. */
 export const leaderOf = (job: Job): Job => groups.get(job)?.leader ?? job;
 
-/** One of the jobs that ride on this one's call, or else itself. */
-export const riderOf = (job: Job): Job => groups.get(job)?.riders.values().next().value ?? job;
+/** One of the jobs that share this one's call, or else itself. */
+export const followerOf = (job: Job): Job => groups.get(job)?.followers.values().next().value ?? job;
 
-/** Whether a job's own caller has left, and it goes on only for its riders. To the app it is over. */
+/** Whether a job's own caller has left, and it goes on only for its followers. To the app it is over. */
 export const isAbandoned = (job: Job): boolean => !!job.answer && job.answer.kind !== 'reply' && groups.has(job);
 
 /** JSON would make all functions, symbols, maps and files look alike. */
@@ -80,7 +80,7 @@ export const dedupe: Feature<{ requestOptions: DedupeOptions }> = {
   checks: { requestOptions: { dedupe: aBoolean } },
   setUp(core) {
     const { jobs } = core;
-    const riding = jobs.createHold(null, false);
+    const following = jobs.createHold(null, false);
     const joinable = new Map<string, Group>();
     const writesByOrigin = new Map<string | undefined, Writes>();
 
@@ -102,9 +102,9 @@ export const dedupe: Feature<{ requestOptions: DedupeOptions }> = {
       if (!key) return;
       const group = joinable.get(key);
       if (group && (isWaiting(group.leader) || group.finishedBefore === writes.finished)) {
-        group.riders.add(job);
-        riding.add(job);
-      } else joinable.set(key, { key, writes, leader: job, riders: new Set() });
+        group.followers.add(job);
+        following.add(job);
+      } else joinable.set(key, { key, writes, leader: job, followers: new Set() });
       groups.set(job, joinable.get(key)!);
       lift(job);
     }
@@ -113,28 +113,28 @@ export const dedupe: Feature<{ requestOptions: DedupeOptions }> = {
       if (group && joinable.get(group.key) === group) joinable.delete(group.key);
     }
 
-    function handOver(group: Group, heir: Job): void {
-      jobs.setPriority(heir, group.leader.priority);
-      group.leader = heir;
-      group.riders.delete(heir);
-      riding.release(heir);
+    function handOver(group: Group, successor: Job): void {
+      jobs.setPriority(successor, group.leader.priority);
+      group.leader = successor;
+      group.followers.delete(successor);
+      following.release(successor);
     }
 
     function leave(group: Group, outcome: Outcome): void {
-      if (group.riders.size) return;
+      if (group.followers.size) return;
       group.copying?.abort();
       if (group.leader.answer) jobs.end(group.leader, outcome);
     }
 
     async function share(group: Group, outcome: Outcome): Promise<void> {
-      const { riders } = group;
+      const { followers } = group;
       close(group);
-      if (!riders.size) return;
+      if (!followers.size) return;
       const copy = await copierOf(core.clock, outcome.result, (group.copying = new AbortController()));
-      for (const rider of riders) {
-        if (copy) jobs.end(rider, { ...outcome, result: copy() });
-        else groups.delete(rider);
-        riding.release(rider);
+      for (const follower of followers) {
+        if (copy) jobs.end(follower, { ...outcome, result: copy() });
+        else groups.delete(follower);
+        following.release(follower);
       }
     }
 
@@ -167,7 +167,8 @@ export const dedupe: Feature<{ requestOptions: DedupeOptions }> = {
         const group = job.options.dedupe && job.phase === 'running' && groups.get(job);
         if (group) group.finishedBefore = group.writes.finished;
       },
-      isNeeded: (job) => leaderOf(job) === job && !!groups.get(job)?.riders.size,
+      isNeeded: (job) => leaderOf(job) === job && !!groups.get(job)?.followers.size,
+      // The leader's own signal must not cut off a call that its followers need.
       rewrite(job, request) {
         if (!request.init?.signal || !groups.has(job)) return request;
         makeCancellable(job);
@@ -176,11 +177,11 @@ export const dedupe: Feature<{ requestOptions: DedupeOptions }> = {
       settle(job, outcome): undefined {
         const group = groups.get(job);
         if (!group) return;
-        if (group.riders.delete(job)) return void leave(group, outcome);
+        if (group.followers.delete(job)) return void leave(group, outcome);
         const isOwnEnding =
           outcome.kind === 'cancelled' || (outcome.kind === 'gave-up' && outcome.reason === 'expired');
-        const [heir] = group.riders;
-        if (heir && isOwnEnding) return void handOver(group, heir);
+        const [successor] = group.followers;
+        if (successor && isOwnEnding) return void handOver(group, successor);
         answerLeader(job, outcome, share(group, outcome));
       },
       onAnswer(job) {

@@ -9,7 +9,9 @@ import { unwatched } from '../utils/unwatched.js';
 /** Counts the bodies of `keepalive` requests, as the browser does. */
 export interface Allowance {
   /** One that does not fit goes as an ordinary request, which arrives unless the page closes first. */
-  fit(job: Job, request: Captured, isUrgent: boolean): Captured | Promise<Captured>;
+  fit(job: Job, request: Captured, isClosing: boolean): Captured | Promise<Captured>;
+  /** Stops waiting for the sizes of bodies, because the page is closing. */
+  hurry(): void;
   noteReply(job: Job, response: Response | undefined): void;
   /** Its attempt is over, or there will be none. */
   release(job: Job): void;
@@ -27,6 +29,7 @@ export const withKeepalive = (request: Captured, keepalive: boolean): Captured =
 
 export function createAllowance(clock: Clock): Allowance {
   const inFlight = new Map<Job, { size: number; until: number; isDraining?: boolean }>();
+  const measuring = new Set<() => void>();
 
   function count(job: Job, request: Captured, size: number): Captured {
     let used = 0;
@@ -40,13 +43,19 @@ export function createAllowance(clock: Clock): Allowance {
   }
 
   return {
-    fit(job, request, isUrgent) {
+    fit(job, request, isClosing) {
       const body = request.init?.body;
       if (!request.carrier) return count(job, request, body ? new Blob([body as BlobPart]).size : 0);
-      // A page that may be closing has no time to read a body.
-      if (isUrgent) return count(job, request, 0);
-      return unwatched(toRequest(request).blob()).then((blob) => count(job, request, blob?.size ?? 0));
+      // A `Request` tells its size only when it is read, which a closing page has no time for.
+      if (isClosing) return count(job, request, 0);
+      return new Promise<Blob | void>((resolve) => {
+        measuring.add(resolve);
+        void unwatched(toRequest(request).blob())
+          .then(resolve)
+          .then(() => measuring.delete(resolve));
+      }).then((blob) => count(job, request, blob?.size ?? 0));
     },
+    hurry: () => measuring.forEach((stop) => stop()),
     noteReply(job, response) {
       const counted = inFlight.get(job);
       if (!counted || !response?.body) return;

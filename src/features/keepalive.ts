@@ -53,7 +53,7 @@ export const keepalive: Feature = {
     function sendAtOnce(job: OrderedJob): void {
       if (!isUnsent(job) || !isOfCurrentUser(job)) return;
       const inItsWay = orderingOf(core)?.allAheadOf(job).filter(isUnsent) ?? [];
-      // Two that leave together may arrive in either order.
+      // Two PUTs to one URL that leave together may arrive in either order, so the older is dropped.
       let later: Job = job;
       for (const earlier of inItsWay.toReversed()) {
         if (isOverwrittenBy(earlier, later) && isWaiting(earlier) && !jobs.isDurable(earlier)) {
@@ -70,9 +70,12 @@ export const keepalive: Feature = {
       }
     }
 
-    /** They get their share of the allowance before those that are taken along. */
     function sendAll(due: Job[]): void {
-      for (const job of due) if (isUnsent(job)) void allowance.fit(job, job.request, true);
+      if (isClosing) {
+        allowance.hurry();
+        // They get their share of the allowance before the ordinary writes that are taken along.
+        for (const job of due) if (isUnsent(job)) void allowance.fit(job, job.request, true);
+      }
       due.forEach(sendAtOnce);
     }
 
@@ -104,7 +107,7 @@ export const keepalive: Feature = {
       prepare(job, given) {
         // The size of a body that is not text is unknown, and one that is too large would fail.
         const request = takenAlong.delete(job) && !given.carrier ? withKeepalive(given, true) : given;
-        return request.init?.keepalive ? allowance.fit(job, request, isHidden()) : request;
+        return request.init?.keepalive ? allowance.fit(job, request, isClosing) : request;
       },
     };
   },

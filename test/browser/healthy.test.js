@@ -95,6 +95,21 @@ inEachBrowser((browser) => {
     expect(posts.filter(({ status }) => status === 429)).toEqual([]);
   });
 
+  test('keepalive Blobs and Requests past the allowance all arrive when the page is hidden', async () => {
+    const api = await startApi({ delay: 200 });
+    const tab = await browser.openTab();
+    await tab.evaluate(createThrottler, { [api.origin]: {} });
+    const statuses = await tab.evaluate((url) => {
+      const init = { method: 'POST', body: new Blob(['x'.repeat(20_000)]), keepalive: true };
+      throttler.pause();
+      const replies = [1, 2, 3, 4].flatMap(() => [throttler.fetch(url, init), throttler.fetch(new Request(url, init))]);
+      Object.defineProperty(document, 'visibilityState', { value: 'hidden' });
+      document.dispatchEvent(new Event('visibilitychange'));
+      return Promise.all(replies.map((reply) => reply.then(({ status }) => status, String)));
+    }, `${api.origin}/events`);
+    expect(statuses).toEqual(allOk(8));
+  });
+
   test.each(['before', 'pagehide', 'visibilitychange'])(
     'a keepalive write and the unsent one in its way both outlive the page (called: %s)',
     async (when) => {

@@ -55,7 +55,8 @@ const sequenceKeyOf = (job: OrderedJob): string => `${ownerOf(job)}#${job.option
 const urlKeyOf = (job: Job): string =>
   `${ownerOf(job)}=${placeOf(addressOf(job))}${/\?[^#]+|#|$/.exec(addressOf(job).url)}`;
 /** The job's own place first, and then each above it. */
-const placeKeysOf = (job: Job): string[] => placesOf(addressOf(job)).map((place) => ownerOf(job) + place);
+const placeKeysOf = (job: Job, owner = ownerOf(job)): string[] =>
+  placesOf(addressOf(job)).map((place) => owner + place);
 const below = (placeKey: string): string => `${placeKey}?`;
 
 function keysToListIn(job: OrderedJob): string[] {

@@ -4,7 +4,7 @@ import type { BlockedBy, Job } from '../../core/model.js';
 import { aFunction, check } from '../../utils/check.js';
 import { tell } from '../../utils/tell.js';
 import { blockedByOf } from '../blocked-by.js';
-import { isAbandoned, riderOf } from '../dedupe.js';
+import { isAbandoned, followerOf } from '../dedupe.js';
 import { etaOfAll } from '../forecast.js';
 import { placeFor } from '../place.js';
 import { storedOf } from '../stored.js';
@@ -103,7 +103,7 @@ export const status: Feature<{ members: StatusMembers }> = {
         },
         eta(url) {
           const { jobs, waiting } = tallies.at(placeFor(url));
-          return waiting && etaOfAll(core, (job) => jobs.has(riderOf(job)));
+          return waiting && etaOfAll(core, (job) => jobs.has(followerOf(job)));
         },
       },
     };

@@ -2,7 +2,7 @@
 import { getEventListeners } from 'node:events';
 import { ReplacedError } from 'sluice-fetch';
 import { expect, test, onTestFinished, vi } from 'vitest';
-import { advance, bodiesOf, put, range, rig, useFakeClock, watch } from '../rig.js';
+import { advance, bodiesOf, origin, put, range, rig, useFakeClock, watch } from '../rig.js';
 
 useFakeClock();
 
@@ -169,4 +169,32 @@ test.each([
   enqueue('/later', undefined, beacon(bodyOf(60_000)));
   await vi.waitUntil(() => calls.length === 5);
   expect(calls[4].request.keepalive).toBe(true);
+});
+
+test.each([
+  ['a Blob', (url) => [url, beacon(new Blob([new Uint8Array(20_000)]))]],
+  ['a Request', (url) => [new Request(url, beacon('x'.repeat(20_000)))]],
+])('eight bodies of 20 kB in %s all go when the page is hidden, within the allowance', async (_kind, argumentsFor) => {
+  const page = openPage();
+  const { throttler, calls } = rig(onePerSecond, { latency: 60_000 });
+  throttler.pause();
+  range(8, (index) => throttler.fetch(...argumentsFor(`${origin}/${index}`)));
+  await advance();
+  page.hide();
+  await vi.waitUntil(() => calls.length === 8, { interval: 1 });
+  expect(calls.filter(({ request }) => request.keepalive)).toHaveLength(3);
+});
+
+test('a request whose body is still being measured goes when the page closes', async () => {
+  const page = openPage();
+  const read = vi.spyOn(Request.prototype, 'blob').mockReturnValue(new Promise(() => {}));
+  onTestFinished(() => read.mockRestore());
+  const { throttler, calls } = rig();
+  page.hide();
+  void throttler.fetch(new Request(`${origin}/bye`, beacon('bye')));
+  await advance();
+  expect(calls).toEqual([]);
+  page.close();
+  await advance();
+  expect(calls.map(({ request }) => request.keepalive)).toEqual([true]);
 });
