@@ -16,6 +16,8 @@ export interface Sender {
   sendAlone(call: Call, item: Item): void;
   /** Notes that these jobs of the call are being sent now. */
   depart(call: Call, jobs: Job[]): void;
+  /** Passes a request through the seam `send`, to the network. */
+  send: Send;
   judge: Judge;
   /** Ends the job, or sends it back to wait for another attempt. */
   conclude(job: Job, verdict: Verdict, call: Call): void;
@@ -43,7 +45,7 @@ export function createSender(
 ): Sender {
   // Put together on first use, since the features are set up after the core.
   let steps: Step[] | undefined;
-  let send: Send | undefined;
+  let wrapped: Send | undefined;
 
   const transmit: Send = (job, request) => {
     const { init } = request;
@@ -56,6 +58,8 @@ export function createSender(
     (next: Send, hook: Hooks['send'][number]): Send =>
     (job, request) =>
       hook(job, request, next);
+
+  const send: Send = (job, request) => (wrapped ??= hooks.send.reduceRight(wrap, transmit))(job, request);
 
   /** Nothing if the job must not go after all. */
   function prepare(job: Job): Item | undefined | PromiseLike<Item | undefined> {
@@ -111,7 +115,6 @@ export function createSender(
     let reply: Promise<Response>;
     // A task, or a wrapped fetch, may also throw or return a plain value.
     try {
-      send ??= hooks.send.reduceRight(wrap, transmit);
       reply = Promise.resolve(send(job, request));
     } catch (error) {
       reply = Promise.reject(error);
@@ -142,5 +145,5 @@ export function createSender(
     for (const job of call.jobs) jobs.requeue(job);
   }
 
-  return { start, sendAlone, depart, judge, conclude, close };
+  return { start, sendAlone, depart, send, judge, conclude, close };
 }
