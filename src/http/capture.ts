@@ -108,6 +108,8 @@ export function capture({ url, origin, path }: Address, source: Request | undefi
     const request = new Request(source ?? url, given);
     const { body, signal = source?.signal, ...rest } = init ?? {};
     init = { ...rest, ...membersOf(request, signal) };
+    // Firefox's copy of a `Request` loses its `keepalive`.
+    if (source?.keepalive && rest.keepalive === undefined) init.keepalive = true;
     if (typeof body === 'string' || isStream(body)) init.body = body;
     else if (source || body != null) carrier = request;
   } else if (init?.headers !== undefined) init.headers = new Headers(init.headers);
