@@ -1,7 +1,6 @@
 import type { Feature } from '../core/feature.js';
 import type { Limit } from '../core/limit.js';
 import type { Budget } from '../core/model.js';
-import { pausesOf } from '../core/pause.js';
 import { countKey } from '../core/window.js';
 import { obtain } from '../utils/maps.js';
 
@@ -14,21 +13,35 @@ function moveCounts({ states, plan }: Budget, before: readonly Limit[]): void {
   });
 }
 
-/** A route that gains or loses its first limit changes server budget, and the server's pause still holds there. */
-function keepPause(from: Budget, to: Budget): void {
-  if (pausesOf(from)?.size && !pausesOf(to)?.size) to.states.pause = structuredClone(pausesOf(from));
+/**
+ * An origin has one server budget for routes with a cap and one for those without. A route that gains or loses its cap
+ * moves to the other, where the pauses and quotas that the server has named must still hold.
+ */
+function inheritFromServer(budget: Budget, budgets: ReadonlyMap<string, Budget>, now: number): void {
+  const other = budgets.get(budget.key.replace(/^\w+/, (kind) => (kind === 'server' ? 'default' : 'server')));
+  for (const meter of budget.plan.meters) {
+    const [own, state] = [budget.states[meter.key], !meter.isLocal && other?.states[meter.key]];
+    if (state && (!own || meter.usage(state, now) > meter.usage(own, now))) {
+      budget.states[meter.key] = structuredClone(state);
+    }
+  }
 }
 
 /** Lets the app replace the rules, also for requests that already wait. Budgets keep their counts. */
 export const configure: Feature<{ members: { configure(this: void, rules: never): void } }> = {
   name: 'configure',
-  setUp({ router, lanes, jobs, dispatcher, rulesChanged }) {
+  setUp({ clock, router, lanes, jobs, dispatcher, rulesChanged }) {
     /** The limits that a budget was last counted under. It learns its new ones from its next job. */
-    let limitsBefore: WeakMap<Budget, readonly Limit[]> | undefined;
+    const limitsBefore = new WeakMap<Budget, readonly Limit[]>();
+    /** The server budgets that have had a job since the rules changed. */
+    let inherited: WeakSet<Budget> | undefined;
 
     return {
       gate({ lane }) {
-        if (!limitsBefore || !dispatcher.isInRound()) return;
+        if (!inherited || !dispatcher.isInRound()) return;
+        const server = lane.budgets[0]!;
+        if (!inherited.has(server)) inheritFromServer(server, lanes.budgets, clock.now());
+        inherited.add(server);
         for (const budget of lane.budgets) {
           const before = limitsBefore.get(budget);
           if (limitsBefore.delete(budget)) moveCounts(budget, before!);
@@ -38,13 +51,11 @@ export const configure: Feature<{ members: { configure(this: void, rules: never)
         configure(rules) {
           router.setRules(rules);
           lanes.reset();
-          limitsBefore ??= new WeakMap();
+          inherited = new WeakSet();
           for (const budget of lanes.budgets.values()) obtain(limitsBefore, budget, () => budget.plan.limits);
           for (const job of jobs.all) {
-            const { budgets } = job.lane;
             try {
               jobs.place(job, router.routeFor(job.request, job.request.method));
-              keepPause(budgets[0]!, job.lane.budgets[0]!);
             } catch (error) {
               jobs.reject(job, error);
             }

@@ -74,3 +74,31 @@ test('a first limit does not end the wait that the server has named', async () =
   await advance(2000);
   expect(ticket.state).toBe('done');
 });
+
+test.each([
+  ['added', {}, { concurrency: 4 }],
+  ['dropped', { limit: perSecond }, {}],
+])('a spent quota still holds when a cap is %s', async (_change, before, after) => {
+  const spent = new Response(null, { headers: { ratelimit: '"api";r=0;t=60' } });
+  const { throttler, enqueue, calls } = rig(before, { respond: () => (calls.length === 1 ? spent : undefined) });
+  enqueue('/a');
+  await advance(100);
+  throttler.configure({ [origin]: after });
+  const ticket = enqueue('/a');
+  await advance(59_000);
+  expect(calls).toHaveLength(1);
+  await advance(3000);
+  expect(ticket.state).toBe('done');
+});
+
+test('calls that are in flight when a cap is added leave the quota usable', async () => {
+  const respond = () => new Response(null, { headers: { ratelimit: '"api";r=3;t=2' } });
+  const { throttler, enqueue } = rig({}, { respond, latency: 500 });
+  enqueue('/a');
+  await advance(600);
+  const tickets = range(9, () => enqueue('/a'));
+  await advance(100);
+  throttler.configure({ [origin]: { concurrency: 4 } });
+  await advance(15_000);
+  expect(tickets.map(({ state }) => state)).toEqual(range(9, () => 'done'));
+});
