@@ -82,10 +82,13 @@ export function createDispatcher(
     return true;
   }
 
+  /** A round runs in the async context of whoever asked for it, and each call goes back to its own. */
+  const resume = (call: Call): void => (call.job.resume ?? start)(call);
+
   function dispatch(): void {
     const [transact] = hooks.transact;
-    if (transact && needsMeters()) void transact(round).then((calls) => calls.forEach(start));
-    else round().forEach(start);
+    if (transact && needsMeters()) void transact(round).then((calls) => calls.forEach(resume));
+    else round().forEach(resume);
   }
 
   function inRound(change: (now: number) => void): void {
@@ -196,7 +199,8 @@ export function createDispatcher(
 
   function continueSoon(now: number): void {
     busySince ||= now;
-    if (now < busySince + LONGEST_RUN) return schedule();
+    // One microtask later, so that the next round counts the time that this round's calls take to start.
+    if (now < busySince + LONGEST_RUN) return void Promise.resolve().then(schedule);
     busySince = 0;
     clock.at(now, schedule);
   }

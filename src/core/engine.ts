@@ -106,6 +106,7 @@ export function createEngine(
     ...followSignals(jobs),
     ...enforceMaxWait(clock, jobs),
   });
+  hooks.onMove.push(sender.keepContext);
   for (const feature of features) add(feature.name, feature.setUp(core));
   return members;
 }

@@ -69,6 +69,7 @@ export function createIntake(
     timesSent: 0,
     controller: undefined,
     caller: undefined,
+    resume: undefined,
     answer: undefined,
     lastResult: undefined,
     outcome: undefined,

@@ -110,6 +110,8 @@ export interface Job<Settings extends object = object, Options extends object = 
   controller: AbortController | undefined;
   /** Resolves the promise of the `fetch` call that made it, until that has been answered. */
   caller: ((value: unknown) => void) | undefined;
+  /** Starts its next call in its caller's async context. */
+  resume: ((call: Call) => void) | undefined;
   /** What its caller was told. A job can go on after that. */
   answer: Result | undefined;
   /** What its last attempt came to, for the caller if there is never another. */

@@ -1,7 +1,7 @@
 import { inputOf, type Captured } from '../http/capture.js';
 import { fold, isPromise } from '../utils/fold.js';
 import type { Clock } from './clock.js';
-import { isResendable, makeCancellable } from './job.js';
+import { isResendable, isWaiting, makeCancellable } from './job.js';
 import type { Judge } from './judge.js';
 import type { Lifecycle } from './lifecycle.js';
 import type { Call, Item, Job, Result, Verdict } from './model.js';
@@ -10,6 +10,8 @@ import type { Hooks, Network, Send, Step } from './seams.js';
 
 /** Takes a call from its slot to its jobs' verdicts. A planner takes the steps after `start` for a call of several. */
 export interface Sender {
+  /** A job that begins to wait will go on in the async context of now: its visitor on a server, or its parent span. */
+  keepContext(job: Job): void;
   /** Prepares the call's jobs, and sends those that still go. */
   start(call: Call): void;
   /** Takes all the steps below for one item. */
@@ -82,7 +84,13 @@ export function createSender(
     else close(call);
   }
 
+  // A promise's callback runs in the context that it was added in, whoever resolves the promise.
+  function keepContext(job: Job): void {
+    if (!job.resume && isWaiting(job)) void new Promise<Call>((resolve) => (job.resume = resolve)).then(start);
+  }
+
   function start(call: Call): void {
+    call.job.resume = undefined;
     steps ??= [...hooks.claim, ...hooks.rewrite, ...hooks.prepare];
     const prepared = call.jobs.map(prepare);
     const isItem = (item: unknown): item is Item => item !== undefined;
@@ -145,5 +153,5 @@ export function createSender(
     for (const job of call.jobs) jobs.requeue(job);
   }
 
-  return { start, sendAlone, depart, send, judge, conclude, close };
+  return { keepContext, start, sendAlone, depart, send, judge, conclude, close };
 }

@@ -3,6 +3,7 @@ import type { Call, Job, Lane, Planner, Verdict } from '../core/model.js';
 import { aBoolean, isObject, orUnset } from '../utils/check.js';
 import { listOf } from '../utils/list-of.js';
 import { obtain } from '../utils/maps.js';
+import { mayShare } from './users.js';
 
 /** A planner, and what it has to hear of its lane's jobs. */
 export interface BatchPlanner extends Planner {
@@ -43,7 +44,7 @@ export const batching: Feature<{ settings: BatchSettings; requestOptions: BatchR
   },
   setUp: (core) => ({
     group(job: Job<BatchSettings, BatchRequestOptions>) {
-      if (job.options.batch === false) return undefined;
+      if (job.options.batch === false || !mayShare(core)) return undefined;
       for (const adapter of listOf(job.route.settings.batch)) {
         const key = adapter.keyOf(job, core);
         if (key) return { key, plan: (lane) => obtain(planners, lane, () => adapter.plan(lane, core)) };

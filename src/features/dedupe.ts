@@ -7,6 +7,7 @@ import { isWrite } from '../core/safety.js';
 import type { Seams } from '../core/seams.js';
 import { signalFor } from '../core/sender.js';
 import { isRequest, isWriteMethod } from '../http/capture.js';
+import { isLabel } from '../http/tracing.js';
 import { aBoolean, anObject, isObject } from '../utils/check.js';
 import { obtain } from '../utils/maps.js';
 import { orUndefined } from '../utils/or-undefined.js';
@@ -15,7 +16,7 @@ import { abortable, copierOf } from './copies.js';
 import type { DelayOptions } from './delays.js';
 import type { OrderOptions } from './ordering/writes.js';
 import type { TimeoutOptions } from './timeouts.js';
-import { userOf } from './users.js';
+import { mayShare, userOf } from './users.js';
 
 export interface DedupeOptions {
   /** Identical reads share one call, unless a write to their origin comes between them. Default `false`. */
@@ -70,7 +71,8 @@ function keyOf(job: SharedJob, { called }: Writes): string {
   const { headers = [], signal: _own, priority: _lifted, method: _get, ...init } = job.request.init ?? {};
   const { method, url } = job.request;
   const { meta, maxWait, delay, attemptTimeout } = job.options;
-  const parts = [called, userOf(job), method, url, [...headers], init, meta, maxWait, delay, attemptTimeout];
+  const meaningful = [...headers].filter(([name]) => !isLabel(name));
+  const parts = [called, userOf(job), method, url, meaningful, init, meta, maxWait, delay, attemptTimeout];
   return JSON.stringify(parts, uniqueUnlessPlain);
 }
 
@@ -97,6 +99,7 @@ export const dedupe: Feature<{ requestOptions: DedupeOptions }> = {
       const { options, request } = job;
       // A read in a sequence must see the writes before it.
       if (!options.dedupe || options.sequence || !isShareable(job) || job.task || jobs.isDurable(job)) return;
+      if (!mayShare(core)) return;
       const writes = obtain(writesByOrigin, request.origin, () => ({ called: 0, finished: 0 }));
       const key = orUndefined(() => keyOf(job, writes));
       if (!key) return;

@@ -3,6 +3,7 @@ import { errorFor } from '../core/job.js';
 import type { Job } from '../core/model.js';
 import { cancelled } from '../core/results.js';
 import { UserChangedError } from '../errors.js';
+import { baseUrl } from '../http/address.js';
 import { aFunction, refuse } from '../utils/check.js';
 
 /** `null` is nobody. */
@@ -37,6 +38,12 @@ export function currentUser({ options }: Core<UserOptions>): User {
 export const belongsTo = (core: Core, job: Job, user: User): boolean =>
   userOf(job) === user || (userOf(job) === null && !core.jobs.isDurable(job));
 
+/**
+ * Whether requests of one user may share a call. A page has one visitor. A server has many at once, whose cookies a
+ * framework's `fetch` or a `prepare` may take from async context, so there only `user` can tell them apart.
+ */
+export const mayShare = ({ options }: Core<UserOptions>): boolean => !!options.user || !!baseUrl();
+
 /** Keeps a request from being sent as, batched with or shown to anyone but the user who made it. */
 export const users: Feature<{ options: UserOptions; members: UserMembers }> = {
   name: 'users',
@@ -44,13 +51,20 @@ export const users: Feature<{ options: UserOptions; members: UserMembers }> = {
   setUp(core) {
     const members = { user: () => currentUser(core) };
     if (!core.options.user) return { members };
+    const isServer = !baseUrl();
     return {
       members,
       accept: (job) => setUserOf(job, currentUser(core)),
       gate(job) {
+        // On a server `user` may read async context, which is the job's own only once it runs.
+        if (isServer && job.phase !== 'running') return undefined;
         // A durable job waits for its user to come back.
         if (core.jobs.isDurable(job) || belongsTo(core, job, currentUser(core))) return undefined;
         return cancelled(errorFor(job, UserChangedError, 'its user has signed out'));
+      },
+      claim(job, request) {
+        if (isServer) core.jobs.admit(job);
+        return request;
       },
     };
   },

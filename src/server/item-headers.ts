@@ -1,4 +1,4 @@
-import { TRACING } from '../batch/adapters/shared-headers.js';
+import { isLabel } from '../http/tracing.js';
 import { holdsFrames } from '../batch/frames.js';
 
 /** These describe the call's own body, reply or connection, and would be wrong for an item. */
@@ -43,7 +43,7 @@ export function itemHeaders(
   for (const [name, value] of given) {
     const spelling = spellingOf(name);
     // The call's value may be a gateway's, which must win, or a client's default, which must not. Going alone settles it.
-    const isContested = (bySpelling.get(spelling) ?? value) !== value && !DEFAULTS.test(name) && !TRACING.test(name);
+    const isContested = (bySpelling.get(spelling) ?? value) !== value && !DEFAULTS.test(name) && !isLabel(name);
     if (isContested || VOUCHED_FOR.some((names) => names.test(spelling))) {
       throw new TypeError(`an item cannot set ${name}`);
     }

@@ -39,7 +39,7 @@ export function rig(rule = {}, { latency = 10, respond, rules, ...options } = {}
     });
     return (await respond?.(call)) ?? new Response(call.path);
   }
-  const throttler = createThrottler({ fetch, rules: { [origin]: rule, ...rules }, ...options });
+  const throttler = createThrottler({ fetch, user: () => null, rules: { [origin]: rule, ...rules }, ...options });
   return {
     throttler,
     calls,

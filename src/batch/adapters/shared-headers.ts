@@ -1,9 +1,8 @@
 // For protocols whose items have no headers: requests share a call only when one set of headers serves them all.
 import type { RequestHead } from '../../http/capture.js';
 import { canHaveBody } from '../../http/rebuild.js';
+import { isLabel } from '../../http/tracing.js';
 
-export const TRACING =
-  /^(traceparent|tracestate|baggage|sentry-trace|b3|newrelic|uber-trace-id|request-(id|context)|(x-)?correlation-id|(x-ms-)?client-request-id|x-(request-id|trace-id|b3-.+|datadog-.+|amzn-trace-id|cloud-trace-context))$/;
 const ABOUT_ONE_REQUEST = /^(if-.+|range|content-(digest|encoding|md5|range)|(repr-)?digest|signature)$/;
 const ABOUT_WHOLE_REPLY =
   /^(content-(?!type|language).+|transfer-encoding|etag|last-modified|location|link|(repr-)?digest|x-total-count)$/;
@@ -17,7 +16,7 @@ export const canShareHeaders = (request: RequestHead): boolean =>
 
 /** Any header may change the answer, except a trace id. */
 export const headersKey = (request: Request): string =>
-  JSON.stringify(without(request.headers, TRACING).filter(([name]) => name !== 'content-length'));
+  JSON.stringify(without(request.headers, /^content-length$/).filter(([name]) => !isLabel(name)));
 
 /** The headers of the bulk call. It joins the trace of its first request. */
 export const callHeaders = (requests: Request[]): [string, string][] =>

@@ -93,7 +93,7 @@ export const padding: Feature = {
         awaited.set(call, LONE_HOLD);
         // A call on its own has nothing to bunch with, and needs no timer unless it is slow to leave.
         if (jobs.all.size > 1) watch();
-        else void Promise.resolve().then(() => call.sentAt || watch());
+        else queueMicrotask(() => queueMicrotask(() => call.sentAt || watch()));
       },
       renew: (way, { arrivedBy }) => void (way.likelyBy = Math.max(way.likelyBy, arrivedBy)),
       observe(way, call, now) {

@@ -24,7 +24,7 @@ async function readNotes(listener, count) {
   const { origin } = await serve(listener);
   const network = vi.fn(fetch);
   const batch = restBatch({ endpoint: `${origin}/api/batch` });
-  const throttler = createThrottler({ rules: { [origin]: { batch } }, fetch: network });
+  const throttler = createThrottler({ user: () => null, rules: { [origin]: { batch } }, fetch: network });
   const read = async (_, id) => (await (await throttler.fetch(`${origin}/api/notes/${id}`)).json()).id;
   return { ids: await Promise.all(Array.from({ length: count }, read)), calls: network.mock.calls.length };
 }

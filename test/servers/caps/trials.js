@@ -79,13 +79,13 @@ export function createTrials(sluice) {
 
     readInBulk(origin, adapter, options, ids = range(3)) {
       const batch = sluice[adapter]({ endpoint: `${origin}/$batch`, ...options });
-      const throttler = createThrottler({ rules: { '*': { batch, retry: false } } });
+      const throttler = createThrottler({ user: () => null, rules: { '*': { batch, retry: false } } });
       return Promise.all(ids.map((id) => outcomeOf(throttler.fetch(`${origin}/items/${id}`))));
     },
 
     writeInBulk(origin, count, bytes) {
       const batch = sluice.arrayBatch({ endpoint: `${origin}/$batch`, itemUrl: `${origin}/notes` });
-      const throttler = createThrottler({ rules: { '*': { batch, retry: false } } });
+      const throttler = createThrottler({ user: () => null, rules: { '*': { batch, retry: false } } });
       const bodies = range(count).map((id) => JSON.stringify({ id, text: 'x'.repeat(bytes) }));
       return Promise.all(bodies.map((body) => outcomeOf(throttler.fetch(...post(`${origin}/notes`, body)))));
     },
@@ -105,6 +105,7 @@ export function createTrials(sluice) {
       const fetch = (...args) => sluice.batchHandler(() => new Response(hugeBlob()))(new Request(...args));
       const { fetch: get } = createThrottler({
         fetch,
+        user: () => null,
         rules: { '*': { batch: sluice.restBatch({ endpoint: `${origin}/batch` }) } },
       });
       async function sizeOf(id) {
@@ -119,7 +120,7 @@ export function createTrials(sluice) {
     batchHugeBody(origin, kind) {
       const batch = sluice.odataBatch({ endpoint: `${origin}/$batch` });
       const fetch = async (input) => new Response(new URL(input.url ?? input).pathname);
-      const throttler = createThrottler({ fetch, rules: { '*': { batch } } });
+      const throttler = createThrottler({ fetch, user: () => null, rules: { '*': { batch } } });
       const calls = [post(`${origin}/notes`, '{}'), hugePosts[kind](`${origin}/files`)];
       return Promise.all(calls.map((call) => outcomeOf(throttler.fetch(...call))));
     },

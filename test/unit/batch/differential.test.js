@@ -58,7 +58,7 @@ function workload(seed) {
 async function run(backend, quirks, batch, steps) {
   const server = createServer(backend, quirks);
   const rule = { batch, retry: { minDelay: 1 } };
-  const throttler = createThrottler({ rules: { [API]: rule }, fetch: server.fetch });
+  const throttler = createThrottler({ user: () => null, rules: { [API]: rule }, fetch: server.fetch });
   const outcomes = steps.map(async ({ sequence, ...step }) => {
     const [url, init] = backend.requestFor(step);
     const key = quirks.losesResults && init.body && { 'idempotency-key': `${step.step}` };

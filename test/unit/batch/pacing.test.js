@@ -43,7 +43,7 @@ function throttlerFor({ latency, rule, quota }, batch) {
     const reply = new Response(null, count?.(Date.now()));
     return sleep(latency).then(() => reply);
   };
-  return createThrottler({ rules: { [API]: { ...rule, batch } }, fetch });
+  return createThrottler({ user: () => null, rules: { [API]: { ...rule, batch } }, fetch });
 }
 
 function planned(server) {

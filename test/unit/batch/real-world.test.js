@@ -12,7 +12,11 @@ const forCalls = (reply) => ({ intercept: ({ isBatch }) => (isBatch ? reply : un
 function onBackend(name, quirks) {
   useFakeClock();
   const server = createServer(backends[name], quirks);
-  const throttler = createThrottler({ rules: { [API]: { batch: backends[name].batch() } }, fetch: server.fetch });
+  const throttler = createThrottler({
+    user: () => null,
+    rules: { [API]: { batch: backends[name].batch() } },
+    fetch: server.fetch,
+  });
   const post = (value, throttle) =>
     throttler.fetch(`${ROOT}docs`, {
       method: 'POST',
@@ -98,7 +102,7 @@ describe('a JSON-RPC node', () => {
       return intercept(body, run) || Response.json(body.map(run));
     }
     const batch = jsonRpcBatch({ endpoint: `${API}/rpc` });
-    const throttler = createThrottler({ rules: { [API]: { batch, ...rule } }, fetch });
+    const throttler = createThrottler({ user: () => null, rules: { [API]: { batch, ...rule } }, fetch });
     async function call(value) {
       const body = JSON.stringify({ jsonrpc: '2.0', id: 'mine', method: 'echo', params: [value] });
       const { result, error } = await (await throttler.fetch(`${API}/rpc`, { method: 'POST', body })).json();

@@ -86,7 +86,7 @@ export function setUp({ rule, adapter, server: serverOptions, ...options } = {})
   useFakeClock();
   const server = fakeServer(serverOptions);
   const rules = { [API]: { batch: odata(adapter), ...rule } };
-  const throttler = createThrottler({ rules, fetch: server.fetch, ...options });
+  const throttler = createThrottler({ user: () => null, rules, fetch: server.fetch, ...options });
   const get = (path, init) => throttler.fetch(API + path, init);
   const write = (method, path, value, init) =>
     get(path, { method, body: JSON.stringify(value), ...init, headers: { 'content-type': 'application/json' } });

@@ -20,7 +20,7 @@ function connect({ handle = echo, relay = (response) => response, rule, options 
     return pathOf(request) === '/batch' ? relay(await batch(request)) : handle(request);
   }
   const rules = { [API]: { batch: restBatch({ endpoint: `${API}/batch` }), ...rule } };
-  const throttler = createThrottler({ rules, fetch });
+  const throttler = createThrottler({ user: () => null, rules, fetch });
   return { calls, throttler, send: (path, init) => throttler.fetch(API + path, init) };
 }
 

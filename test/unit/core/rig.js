@@ -39,8 +39,10 @@ export const openCore =
       await new Promise((resolve) => setTimeout(resolve, 10));
       return typeof reply === 'number' ? new Response('ok', { status: reply }) : reply;
     }
+    // Without a page, requests share no call.
+    vi.stubGlobal('location', new URL(origin));
     const core = library.createCore({ ...options, use, fetch, rules: { [origin]: rule } });
-    onTestFinished(() => vi.clearAllTimers());
+    onTestFinished(() => vi.clearAllTimers().unstubAllGlobals());
     return {
       core,
       sent,
