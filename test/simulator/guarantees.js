@@ -90,7 +90,12 @@ function mayBeWorse(outcome, record) {
   const isBad = (attempt) => isFailure(attempt) || attempt.isCut || tellsOfALimit(attempt);
   const troubled = new Set(heard.filter(isBad).map((attempt) => attempt.call?.collection));
   const earlier = record.outcomes.slice(0, record.outcomes.indexOf(outcome));
-  const open = earlier.filter((other) => other.call.collection.origin === origin && wasOpenAt(calledAt, other));
+  // In a bulk call the first of a burst waits for the rest too.
+  const later = record.outcomes
+    .slice(earlier.length + 1)
+    .filter((other) => record.batches && other.calledAt === calledAt);
+  const isOpenHere = (other) => other.call.collection.origin === origin && wasOpenAt(calledAt, other);
+  const open = earlier.filter(isOpenHere);
   const isRelated = ({ url }) => `${url}/`.startsWith(`${call.url}/`) || call.url.startsWith(`${url}/`);
   // Requests that only wait for their own troubled collection are no burst.
   const isInBurst = (other) =>
@@ -104,7 +109,7 @@ function mayBeWorse(outcome, record) {
     isUnderConfiguredLimit(call, record) ||
     (isWrite(call) && open.some((other) => isWrite(other.call) && isRelated(other.call))) ||
     coversOrigin ||
-    open.filter(isInBurst).length >= 6
+    [...open, ...later.filter(isOpenHere)].filter(isInBurst).length >= 6
   );
 }
 
