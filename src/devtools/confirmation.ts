@@ -37,9 +37,8 @@ export function createConfirmation(): Confirmation {
     return question;
   }
 
-  element.addEventListener('keydown', (event) => {
-    if (event.key !== 'Escape') return;
-    event.preventDefault();
+  element.addEventListener('escape', (event) => {
+    event.stopPropagation();
     close();
   });
 

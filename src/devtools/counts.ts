@@ -28,7 +28,7 @@ export function createCounts({ recorder, filter, act }: Session): View {
       // Once shown it stays, so that the chips do not jump about and the bars keep their legend.
       if (counts.has(phase)) element.hidden = false;
     }
-    const dropped = recorder.size - recorder.rows.size;
+    const dropped = recorder.size() - recorder.rows.size;
     setText(unlisted, dropped ? `${formatCount(dropped)} oldest not listed` : '');
     const { attempts, calls } = recorder.totals;
     setText(saving, calls < attempts ? `${Math.floor((1 - calls / attempts) * 100)}% of calls saved` : '');

@@ -4,6 +4,7 @@ import { createConfirmation } from './confirmation.js';
 import { h, onePressButton, setDisabled, setText, type View } from './dom.js';
 import { paintSections, type Field } from './fields.js';
 import { formatCount, formatDuration, toOneLine } from './format.js';
+import { askToDelete } from './outbox-entry.js';
 import { PHASES } from './phases.js';
 import { REASONS } from './reasons.js';
 import { copyFacts, type Row } from './row.js';
@@ -21,12 +22,13 @@ function progressOf({ ticket, phase }: Row, session: Session): Field[] {
 }
 
 const summaryOf = (row: Row, session: Session): Field[] => [
+  ['Operation', row.operation],
   ...progressOf(row, session),
   ['Result', row.error ?? row.result],
   ['Given up', row.reason && REASONS[row.reason].meaning],
   ['Priority', `${row.priority}`],
   ['Attempts', row.isShared ? 'None of its own: it shares the call of an identical read' : `${row.attempts}`],
-  ['Stored', row.isRestored ? 'By an earlier page or another tab' : row.isStored && 'By this page'],
+  ['Stored', row.storage && (row.storage === 'stored' ? 'By this page' : 'By an earlier page or another tab')],
   ['Meta', row.meta],
 ];
 
@@ -46,42 +48,30 @@ export function createDetails(session: Session, close: () => void): View {
     ticket?.setPriority(rivals.reduce((highest, { priority }) => Math.max(highest, priority + 1), ticket.priority));
   }
 
-  /** A ticket has no body, and the body is what tells one write from the next. */
-  async function askToDelete(ticket: Ticket<unknown>): Promise<void> {
+  /** The question shows the body, which is what tells one write from the next. */
+  async function abortSelected(): Promise<void> {
+    const ticket = session.selected?.ticket;
+    if (!ticket?.isStored) return ticket?.abort();
     const stored = (await throttler.stored()).find(({ id }) => id === ticket.id);
     const body = stored && (await describeBody(stored.request, mask));
     if (session.selected?.ticket !== ticket) return;
     confirmation.ask({
-      text: `Delete this stored write? It cannot be brought back.\n${toOneLine(body ?? '')}`.trim(),
+      text: `${askToDelete(stored)}\n${toOneLine(body ?? '')}`.trim(),
       verb: 'Delete',
       opener: abort,
       onConfirm: () => void act(() => ticket.abort()),
     });
   }
 
-  async function abortSelected(): Promise<void> {
-    const ticket = session.selected?.ticket;
-    if (ticket?.isStored) await askToDelete(ticket);
-    else ticket?.abort();
-  }
-
   const title = h('h2');
-  const promote = onePressButton('Promote', () => act(promoteSelected), {
-    title: 'Raise its priority above all others',
-  });
+  const promote = onePressButton('Promote', () => act(promoteSelected), { title: 'Give it the highest priority' });
   const abort = onePressButton('Abort', () => act(abortSelected));
   const dismiss = onePressButton('×', close, { class: 'dismiss', 'aria-label': 'Close the details' });
   const confirmation = createConfirmation();
   const sections = h('div');
   const actions = h('div', { class: 'actions' }, promote, abort, dismiss);
-  const element = h(
-    'aside',
-    { class: 'details', 'aria-label': 'Details' },
-    actions,
-    title,
-    confirmation.element,
-    sections,
-  );
+  const element = h('aside', { class: 'details', 'aria-label': 'Details' });
+  element.append(actions, title, confirmation.element, sections);
   let paintedTicket: Ticket<unknown> | undefined;
 
   return {
@@ -95,7 +85,7 @@ export function createDetails(session: Session, close: () => void): View {
       setText(title, row ? `${row.method} ${row.url}` : '');
       if (!row) return sections.replaceChildren();
       if (row.ticket) copyFacts(row, row.ticket, mask);
-      setDisabled(promote, row.ticket?.state !== 'waiting' || row.isShared);
+      setDisabled(promote, row.ticket?.state !== 'waiting' || !!row.isShared);
       setDisabled(abort, !row.ticket);
       paintSections(sections, [
         ['Summary', summaryOf(row, session)],

@@ -14,30 +14,17 @@ export function h<Tag extends keyof HTMLElementTagNameMap>(
 
 export function button(
   label: Child,
-  onClick: (event: MouseEvent) => void,
+  onClick: (event: MouseEvent) => unknown,
   attributes: Record<string, string> = {},
 ): HTMLButtonElement {
   const element = h('button', { type: 'button', ...attributes }, label);
-  element.addEventListener('click', (event) => {
-    if (element.ariaDisabled !== 'true') onClick(event);
-  });
+  element.addEventListener('click', (event) => element.ariaDisabled !== 'true' && onClick(event));
   return element;
 }
 
 /** A button that ignores the second half of a double click, whose first half may have moved it under the pointer. */
-export function onePressButton(
-  label: Child,
-  onClick: () => void,
-  attributes?: Record<string, string>,
-): HTMLButtonElement {
-  return button(
-    label,
-    ({ detail }) => {
-      if (detail < 2) onClick();
-    },
-    attributes,
-  );
-}
+export const onePressButton: typeof button = (label, onClick, attributes) =>
+  button(label, (event) => event.detail < 2 && onClick(event), attributes);
 
 /** Makes a change, and gives the focus to `fallback` if that took away the element in `parent` which had it. */
 export function keepFocus(parent: HTMLElement, change: () => void, fallback: () => HTMLElement): void {
@@ -67,17 +54,11 @@ export function setDisabled(element: HTMLButtonElement, isDisabled: boolean): vo
   setAttributes(element, { 'aria-disabled': isDisabled });
 }
 
-/** Gives the parent one child for each item, reusing those that it has. */
-export function syncChildren<Item>(
-  parent: Element,
-  items: readonly Item[],
-  create: () => HTMLElement,
-  update: (child: HTMLElement, item: Item, index: number) => void,
-): void {
+/** Gives the parent one child for each item, reusing those that it has, and returns them in pairs. */
+export function childrenFor<Item>(parent: Element, items: Item[], create: () => HTMLElement): [HTMLElement, Item][] {
   while (parent.children.length > items.length) parent.lastElementChild!.remove();
-  items.forEach((item, index) =>
-    update((parent.children[index] as HTMLElement | undefined) ?? parent.appendChild(create()), item, index),
-  );
+  while (parent.children.length < items.length) parent.append(create());
+  return items.map((item, index) => [parent.children[index] as HTMLElement, item]);
 }
 
 /** A part of the panel. */

@@ -1,4 +1,4 @@
-import { h, setText, syncChildren } from './dom.js';
+import { childrenFor, h, setText } from './dom.js';
 
 /** A name and its value. One without a value is left out. */
 export type Field = readonly [name: string, value: string | false | undefined];
@@ -10,21 +10,12 @@ export function paintSections(parent: HTMLElement, sections: Section[]): void {
   const filled = sections
     .map(([title, fields = []]) => [title, fields.filter(([, value]) => typeof value === 'string')] as const)
     .filter(([, fields]) => fields.length);
-  syncChildren(
-    parent,
-    filled,
-    () => h('section', {}, h('h3'), h('dl')),
-    (section, [title, fields]) => {
-      setText(section.firstElementChild!, title);
-      syncChildren(
-        section.lastElementChild!,
-        fields,
-        () => h('div', {}, h('dt'), h('dd')),
-        (pair, [name, value]) => {
-          setText(pair.firstElementChild!, name);
-          setText(pair.lastElementChild!, value as string);
-        },
-      );
-    },
-  );
+  for (const [section, [title, fields]] of childrenFor(parent, filled, () => h('section', {}, h('h3'), h('dl')))) {
+    setText(section.firstElementChild!, title);
+    const pairs = childrenFor(section.lastElementChild!, fields, () => h('div', {}, h('dt'), h('dd')));
+    for (const [pair, [name, value]] of pairs) {
+      setText(pair.firstElementChild!, name);
+      setText(pair.lastElementChild!, value as string);
+    }
+  }
 }

@@ -5,6 +5,7 @@ export const MAX_TEXT = 10_000;
 export const HIDDEN = '•••';
 
 const MAX_LINE = 200;
+const ENCODED_LETTERS = /(%[89a-f][\da-f]|%20)+/gi;
 
 export function toOneLine(text: string): string {
   const line = text.replace(/\s+/g, ' ');
@@ -19,9 +20,15 @@ export function formatDuration(milliseconds: number): string {
   return `${Number((milliseconds / 60_000).toFixed(1))} min`;
 }
 
-/** Leaves out the scheme, and the host too if it is the page's. */
+/** Unlike `decodeURIComponent`, it never throws. */
+export const decode = (text: string): string => new URLSearchParams(`=${text}`).get('') ?? '';
+
+/** Leaves out the scheme, and the host too if it is the page's. `caf%C3%A9` reads as `café`. */
 export const shortenUrl = (url: string): string =>
-  url.replace(`${location.origin}/`, '/').replace(/(?<=^|^\w+ )https?:\/\//, '');
+  url
+    .replace(`${location.origin}/`, '/')
+    .replace(/(?<=^|^\w+ )https?:\/\//, '')
+    .replace(ENCODED_LETTERS, decode);
 
 export function describeValue(value: unknown): string {
   try {

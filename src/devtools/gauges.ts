@@ -1,5 +1,5 @@
 import type { BudgetStatus } from '../index.js';
-import { h, setAttributes, setText, syncChildren, type View } from './dom.js';
+import { childrenFor, h, setAttributes, setText, type View } from './dom.js';
 import { formatCount, shortenUrl } from './format.js';
 import type { Session } from './session.js';
 
@@ -31,7 +31,7 @@ export function createGauges({ throttler, mask }: Session): View {
       const budgets = throttler.budgets();
       const excess = budgets.length - MAX_GAUGES;
       if (excess > 0) budgets.sort((a, b) => b.usage - a.usage || b.running - a.running);
-      syncChildren(list, budgets.slice(0, MAX_GAUGES), createGauge, paintGauge);
+      for (const pair of childrenFor(list, budgets.slice(0, MAX_GAUGES), createGauge)) paintGauge(...pair);
       setText(rest, excess > 0 ? `and ${formatCount(excess)} less busy` : '');
       element.hidden = !budgets.length;
     },

@@ -1,6 +1,6 @@
 import type { Axis } from './axis.js';
 import type { BulkCall } from './calls.js';
-import { h, setAttributes, setText, syncChildren } from './dom.js';
+import { childrenFor, h, setAttributes, setText } from './dom.js';
 import { formatCount, formatDuration, shortenUrl } from './format.js';
 import { isGroup, type Group, type Line } from './lines.js';
 import { isOnNetwork, PHASES } from './phases.js';
@@ -27,21 +27,16 @@ function paintName(url: HTMLElement, text: string): void {
 }
 
 function paintTrack(track: HTMLElement, timeline: Timeline, { start, length, now }: Axis): void {
-  syncChildren(
-    track,
-    timeline.spans,
-    () => h('i'),
-    (bar, span, index) => {
-      const duration = endOf(timeline, index, now) - span.start;
-      setAttributes(bar, {
-        class: isOnNetwork(span.phase) ? 'attempt' : 'wait',
-        'data-phase': span.hasFailed ? 'failed' : span.phase,
-        title: `${span.result ?? PHASES[span.phase].label}: ${formatDuration(duration)}`,
-      });
-      bar.style.left = `${((span.start - start) / length) * 100}%`;
-      bar.style.width = `${(duration / length) * 100}%`;
-    },
-  );
+  childrenFor(track, timeline.spans, () => h('i')).forEach(([bar, span], index) => {
+    const duration = endOf(timeline, index, now) - span.start;
+    setAttributes(bar, {
+      class: isOnNetwork(span.phase) ? 'attempt' : 'wait',
+      'data-phase': span.hasFailed ? 'failed' : span.phase,
+      title: `${span.result ?? PHASES[span.phase].label}: ${formatDuration(duration)}`,
+    });
+    bar.style.left = `${((span.start - start) / length) * 100}%`;
+    bar.style.width = `${(duration / length) * 100}%`;
+  });
 }
 
 function paintRow(element: HTMLElement, row: Row, axis: Axis): void {

@@ -17,7 +17,7 @@ export const isGroup = (line: Line): line is Group => 'members' in line;
 /** What stays the same when the lines are worked out again. */
 export const keyOf = (line: Line): Row | BulkCall => (isGroup(line) ? line.call : line);
 
-/** The rows that pass the filter: those that have left, with each bulk call's together, and then those still to go. */
+/** The rows that pass the filter: those that have left, with each bulk call's together, and then the rest by priority. */
 export function linesOf(rows: Iterable<Row>, filter: Filter, folded: ReadonlySet<BulkCall>): Line[] {
   const matches = matcherFor(filter);
   const groups = new Map<BulkCall, Group>();
@@ -34,5 +34,5 @@ export function linesOf(rows: Iterable<Row>, filter: Filter, folded: ReadonlySet
   }
   return lines
     .flatMap((line) => (isGroup(line) && !folded.has(line.call) ? [line, ...line.members] : line))
-    .concat(unsent);
+    .concat(unsent.sort((a, b) => b.priority - a.priority));
 }

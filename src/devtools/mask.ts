@@ -1,5 +1,6 @@
-import { HIDDEN } from './format.js';
+import { decode, describeValue, HIDDEN } from './format.js';
 import { maskJson } from './mask-json.js';
+import type { InspectorOptions } from './options.js';
 import { recogniseSecrets, type IsSecret } from './secret-names.js';
 
 export type HeaderList = [name: string, value: string][];
@@ -8,6 +9,8 @@ export type HeaderList = [name: string, value: string][];
 export interface Mask {
   /** For a URL, a form body, JSON, plain text, or any of them inside another. */
   text(text: string): string;
+  /** For an error or a `meta`. */
+  value(value: unknown): string | undefined;
   headers(headers: Headers): HeaderList;
 }
 
@@ -15,8 +18,10 @@ export interface Mask {
 const MAX_NESTING = 5;
 
 const USER_INFO = /(?<=\/\/)[^/?#\s"]*@/g;
-const BEARER = /\bBearer [\w.~+/=-]+/gi;
-const PARAMETER = /(?<=^|[?&#;\s"])([^?&#;=\s"]+)=(?!\\*["'])([^&#\s"]+)/g;
+/** A bearer token, or a JSON Web Token under any name or none. */
+const TOKEN = /(?<=\bBearer )[\w.~+/=-]+|(?<![\w-])eyJ[\w-]+\.[\w-]*\.[\w.-]*/gi;
+/** Its value goes on past a space, as in `password=two words`, up to the next parameter or the end of the line. */
+const PARAMETER = /(?<=^|[?&#;\s"])([^?&#;=\s"]+)=(?!\\*["'])([^&#\s"]+(?: +[^&#=\s"]+(?![^&#\s"]))*)/g;
 
 const NAME = /(?<![\p{L}\d_.[\]/@=%-])[\p{L}\d_.[\]-]+/u;
 /** A colon, an equals sign that is not a parameter's, or the end of a tag. A JSON container is `maskJson`'s. */
@@ -24,8 +29,6 @@ const SEPARATOR = /(?!"\s*:\s*[{[])(?:\\*["'])?(?:\s*(?::|=>)|\s+=|=(?=\s|\\*["'
 const LABEL = new RegExp(`(${NAME.source})${SEPARATOR.source}`, 'gu');
 /** Up to the closing quote. Without one: up to the end of the line, or of the element or JSON string that it is in. */
 const LABELLED_VALUE = /(\\*["'])(?:(?!\1)\\?[^])*|(?:(?!<\/|"\s*(?:[,}\]]|$)).)*/y;
-
-const decode = (text: string): string => new URLSearchParams(`=${text}`).get('') ?? '';
 
 /** For `token: x`, `token="x"`, `'token' => 'x'` and `<token>x</token>`. */
 function maskLabelled(source: string, isSecret: IsSecret): string {
@@ -54,23 +57,21 @@ function maskParameters(source: string, isSecret: IsSecret, maskInner: (text: st
   });
 }
 
-export function createMask(extraNames: string[] = []): Mask {
-  const isSecret = recogniseSecrets(extraNames);
+export function createMask(options: InspectorOptions = {}): Mask {
+  const isSecret = recogniseSecrets(options);
 
   function maskAt(nesting: number, source: string): string {
     if (nesting > MAX_NESTING) return HIDDEN;
     const maskInner = (inner: string): string => maskAt(nesting + 1, inner);
     const plain = maskLabelled(maskJson(source, isSecret, maskInner), isSecret);
-    return maskParameters(plain.replace(USER_INFO, `${HIDDEN}@`), isSecret, maskInner).replace(
-      BEARER,
-      `Bearer ${HIDDEN}`,
-    );
+    return maskParameters(plain.replace(USER_INFO, `${HIDDEN}@`), isSecret, maskInner).replace(TOKEN, HIDDEN);
   }
 
   const text = (source: string): string => maskAt(0, source);
 
   return {
     text,
+    value: (value) => (value === undefined ? undefined : text(describeValue(value))),
     headers: (headers) => Array.from(headers, ([name, value]) => [name, isSecret(name) ? HIDDEN : text(value)]),
   };
 }

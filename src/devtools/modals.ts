@@ -1,4 +1,4 @@
-/** No event tells of a dialog that opens in a shadow root, or is taken out of the page. */
+/** No event tells of a dialog that opens in a shadow root, or of a page that replaces its body. */
 const CHECK_TIME = 200;
 const MODAL = 'dialog:modal';
 
@@ -26,9 +26,10 @@ export function followModals(element: HTMLElement): () => void {
     // Dialogs that are made of plain elements set this on the body's other children.
     element.inert = false;
     const modal = focusedModal() ?? (current?.matches(MODAL) ? current : [...document.querySelectorAll(MODAL)].at(-1));
-    if (modal === current) return;
     current = modal;
-    (modal ?? document.body).append(element);
+    const parent = modal ?? document.body;
+    if (!parent || element.parentNode === parent) return;
+    parent.append(element);
     element.popover = modal ? 'manual' : null;
     if (modal) element.showPopover();
   }

@@ -1,17 +1,22 @@
 import type { Throttler } from '../index.js';
 
 export interface InspectorOptions {
-  /** How many finished requests to keep. Default 1,000. */
+  /** How many done, failed and aborted requests to keep, of each. Default 1,000. */
   history?: number;
   /** More names of headers, query parameters and body fields whose values are hidden, in any letter case. */
   mask?: string[];
+  /** Names whose values are shown although they look like a credential's, such as `'code'`. */
+  unmask?: string[];
 }
 
 export type Checks = Record<string, [expected: string, test: (value: unknown) => boolean]>;
 
+const areNames = (value: unknown): boolean => Array.isArray(value) && value.every((name) => typeof name === 'string');
+
 export const inspectorChecks: Checks = {
   history: ['a whole number from 0 up', (value) => Number.isInteger(value) && (value as number) >= 0],
-  mask: ['a list of names', (value) => Array.isArray(value) && value.every((name) => typeof name === 'string')],
+  mask: ['a list of names', areNames],
+  unmask: ['a list of names', areNames],
 };
 
 function refuse(name: string, expected: string, value: unknown): never {

@@ -2,12 +2,14 @@ import type { FailedRequest, StoredRequest } from '../index.js';
 import { describeBody } from './body.js';
 import { createConfirmation, type Question } from './confirmation.js';
 import { h, onePressButton, setAttributes, setText } from './dom.js';
-import { paintSections, type Field } from './fields.js';
-import { describeValue, shortenUrl, toOneLine } from './format.js';
+import { paintSections } from './fields.js';
+import { shortenUrl, toOneLine } from './format.js';
+import type { Mask } from './mask.js';
+import { operationOf } from './operation.js';
 import { REASONS } from './reasons.js';
 import type { Session } from './session.js';
 
-export type Entry = StoredRequest & Partial<FailedRequest>;
+export type Entry = StoredRequest & Partial<FailedRequest> & { mayHaveRun?: boolean };
 
 /** A stored or failed request, which unfolds to show its headers and bodies. */
 export interface EntryView {
@@ -16,16 +18,26 @@ export interface EntryView {
   show(entry: Entry, hasFailedAgain: boolean): Promise<void>;
 }
 
-interface EntryListeners {
-  onRetried(this: void): void;
-  /** An action has ended, well or not. */
-  onChange(this: void): void;
+type Summary = { url: string; outcome: string } & Record<'body' | 'meta' | 'operation', string | undefined>;
+
+/** What the list shows of an entry, and what the filter searches. */
+export async function summarise({ request, response, reason, mayHaveRun, meta }: Entry, mask: Mask): Promise<Summary> {
+  const [url, body] = [mask.text(request.url), await describeBody(request, mask)];
+  const outcome = [response?.status, reason, reason && mayHaveRun && '· may have run'].filter(Boolean).join(' ');
+  return { url, body, outcome, operation: operationOf(url, body), meta: mask.value(meta) };
 }
 
-export function createEntry(first: Entry, { mask, act }: Session, { onRetried, onChange }: EntryListeners): EntryView {
+export function askToDelete(entry: Entry | undefined): string {
+  const doubt = entry?.mayHaveRun ? ' It may have run already, and deleting does not undo that.' : '';
+  return `Delete this write for good?${doubt} Later steps of its sequence, and writes that need its id, fail with it.`;
+}
+
+/** `onChange` hears that an action has ended, well or not. */
+export function createEntry(first: Entry, session: Session, onRetried: () => void, onChange: () => void): EntryView {
+  const { mask, replyMask, act } = session;
   let entry = first;
   let isChanging = false;
-  const method = h('span', { class: 'method' });
+  const method = h('span', { class: 'method' }, first.request.method);
   const name = h('span', { class: 'url' });
   const mark = h('span', { class: 'mark' });
   const state = h('span', { class: 'state', 'data-phase': 'failed' });
@@ -34,30 +46,25 @@ export function createEntry(first: Entry, { mask, act }: Session, { onRetried, o
   const gist = h('span', { class: 'gist' }, state, mark, preview);
   const summary = h('summary', {}, h('span', { class: 'name' }, method, name), gist);
   const details = h('details', {}, summary, sections);
-  const retry = onePressButton('Retry', onRetry);
+  const retry = onePressButton('Retry', onRetry, { hidden: '' });
   const discard = onePressButton('Discard', onDiscard);
   const confirmation = createConfirmation();
 
   async function paint(): Promise<void> {
     const painted = entry;
     const { id, request, response, reason } = entry;
-    const url = mask.text(request.url);
-    const meta = entry.meta !== undefined && mask.text(describeValue(entry.meta));
-    setText(method, request.method);
+    const { url, body, meta, operation, outcome } = await summarise(entry, mask);
+    const replyBody = response && details.open && (await describeBody(response, replyMask));
+    if (painted !== entry) return;
     setText(name, shortenUrl(url));
     setAttributes(name, { title: url });
-    setText(state, `${response?.status ?? ''} ${reason ?? ''}`.trim());
+    setText(state, outcome);
+    setText(preview, toOneLine([operation, body, meta].filter(Boolean).join(' · ')));
     retry.hidden = !reason;
-
-    const body = await describeBody(request, mask);
-    const reply: Field[] =
-      response && details.open ? [['Body', await describeBody(response, mask)], ...mask.headers(response.headers)] : [];
-    if (painted !== entry) return;
-    setText(preview, toOneLine([body, meta].filter(Boolean).join(' · ')));
     paintSections(sections, [
       ['Request', [['URL', url], ['Body', body], ['Meta', meta], ...mask.headers(request.headers), ['Id', id]]],
       ['Failure', [['Reason', reason && REASONS[reason].meaning]]],
-      ['Response', reply],
+      ['Response', response && [['Body', replyBody], ...mask.headers(response.headers)]],
     ]);
   }
 
@@ -76,7 +83,8 @@ export function createEntry(first: Entry, { mask, act }: Session, { onRetried, o
   }
 
   function onRetry(): void {
-    const risk = entry.reason && REASONS[entry.reason].risk;
+    const doubt = entry.mayHaveRun && 'It may have run already, and then the server may run it twice.';
+    const risk = [REASONS[entry.reason!].risk, doubt].filter(Boolean).join(' ');
     const onConfirm = (): void => void change(() => entry.retry?.().then(onRetried));
     if (risk) ask({ text: `Send this write again? ${risk}`, verb: 'Send again', opener: retry, onConfirm });
     else onConfirm();
@@ -84,7 +92,7 @@ export function createEntry(first: Entry, { mask, act }: Session, { onRetried, o
 
   function onDiscard(): void {
     const onConfirm = (): void => void change(() => entry.discard());
-    ask({ text: 'Delete this write? It cannot be brought back.', verb: 'Delete', opener: discard, onConfirm });
+    ask({ text: askToDelete(entry), verb: 'Delete', opener: discard, onConfirm });
   }
 
   details.addEventListener('toggle', () => act(paint));

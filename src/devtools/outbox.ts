@@ -1,6 +1,7 @@
 import { h, keepFocus, setText, type View } from './dom.js';
-import { describeValue, formatCount } from './format.js';
-import { createEntry, type Entry, type EntryView } from './outbox-entry.js';
+import { searchFor } from './filter.js';
+import { formatCount } from './format.js';
+import { createEntry, summarise, type Entry, type EntryView } from './outbox-entry.js';
 import type { Session } from './session.js';
 
 const MAX_ENTRIES = 100;
@@ -15,13 +16,14 @@ export interface OutboxView extends View {
 
 /** The list of `stored()` or `failed()`. It reads the disk only while it is painted. */
 export function createOutbox(session: Session, kind: 'stored' | 'failed'): OutboxView {
-  const { throttler, mask } = session;
+  const { throttler, mask, filter } = session;
   const list = h('ul');
   const note = h('p', { class: 'note' });
   const element = h('div', { class: 'outbox', 'data-list': kind, tabindex: '-1' }, list, note);
   const retried = new Set<string>();
   let views = new Map<string, EntryView>();
   let staleAt = 0;
+  let searched = '';
   let reading: Promise<Entry[]> | undefined;
 
   /** Drops a reading that is under way, which may be from before a change. */
@@ -32,7 +34,7 @@ export function createOutbox(session: Session, kind: 'stored' | 'failed'): Outbo
 
   function viewOf(entry: Entry): EntryView {
     const onRetried = (): unknown => retried.add(entry.id);
-    return views.get(entry.id) ?? createEntry(entry, session, { onRetried, onChange: readAgain });
+    return views.get(entry.id) ?? createEntry(entry, session, onRetried, readAgain);
   }
 
   /** The entries that stay are left in place, where they keep their focus. */
@@ -53,18 +55,25 @@ export function createOutbox(session: Session, kind: 'stored' | 'failed'): Outbo
     const successor = (): HTMLElement => (items[focused] ?? items.at(-1))?.querySelector('summary') ?? element;
     keepFocus(list, () => arrange(items), successor);
     const excess = entries.length - shown.length;
-    setText(note, excess ? `and ${formatCount(excess)} more` : shown.length ? '' : EMPTY[kind]);
+    const empty = searched ? 'No request matches.' : EMPTY[kind];
+    setText(note, excess ? `and ${formatCount(excess)} more, which the filter finds` : shown.length ? '' : empty);
     await Promise.all(painted);
+  }
+
+  async function search(entries: Entry[]): Promise<Entry[]> {
+    const hasWords = searchFor(searched);
+    const summaries = await Promise.all(entries.map((entry) => summarise(entry, mask)));
+    return entries.filter(({ request }, index) => hasWords([...Object.values(summaries[index]!), request.method]));
   }
 
   async function read(): Promise<void> {
     const start = performance.now();
-    const own = (reading = throttler[kind]());
+    const own = (reading = searched ? throttler[kind]().then(search) : throttler[kind]());
     try {
       const entries = await own;
       if (reading === own) await show(entries);
     } catch (error) {
-      setText(note, mask.text(describeValue(error)));
+      setText(note, mask.value(error)!);
     }
     if (reading !== own) return;
     reading = undefined;
@@ -75,6 +84,8 @@ export function createOutbox(session: Session, kind: 'stored' | 'failed'): Outbo
   return {
     element,
     paint() {
+      if (filter.text !== searched) readAgain();
+      searched = filter.text;
       if (!reading && performance.now() >= staleAt) void read();
     },
     forget() {

@@ -2,7 +2,7 @@ import type { Throttler } from '../index.js';
 import { createCounts } from './counts.js';
 import { createDetails } from './details.js';
 import { button, h, keepFocus, setText } from './dom.js';
-import { describeValue, formatCount } from './format.js';
+import { formatCount } from './format.js';
 import { createGauges } from './gauges.js';
 import { isolate } from './isolate.js';
 import { createMask } from './mask.js';
@@ -25,10 +25,15 @@ export interface Panel {
 /** Fills the shadow root and keeps it up to date. */
 export function openPanel(root: ShadowRoot, throttler: Throttler, options: InspectorOptions): Panel {
   const { host } = root;
-  const mask = createMask(options.mask);
-  const recorder = createRecorder(throttler, mask, options, forgetUser);
-  const session: Session = { throttler, recorder, mask, filter: { text: '' }, tab: 'requests', repaint, act };
-  const toolbar = createToolbar(session, () => setOpen(false));
+  const mask = createMask(options);
+  // In a failure's reply, `code` is the error's and no one-time code.
+  const replyMask = createMask({ ...options, unmask: ['code', ...(options.unmask ?? [])] });
+  const closing = new AbortController();
+  const { signal } = closing;
+  const recorder = createRecorder(throttler, mask, options, forgetUser, signal);
+  const filter = { text: '' };
+  const session: Session = { throttler, recorder, mask, replyMask, filter, tab: 'requests', repaint, act };
+  const toolbar = createToolbar(session, () => setOpen(false), signal);
   const counts = createCounts(session);
   const gauges = createGauges(session);
   const waterfall = createWaterfall(session);
@@ -41,7 +46,6 @@ export function openPanel(root: ShadowRoot, throttler: Throttler, options: Inspe
   const alert = h('p', { class: 'alert', role: 'alert' });
   const launcher = button('', () => setOpen(true), { class: 'launcher', title: 'Open the inspector' });
   const panel = h('div', { class: 'panel', role: 'region', 'aria-label': 'Request inspector' });
-  const stopIsolating = isolate(root);
   let frame: number | undefined;
   let timer = setTimeout(tick);
 
@@ -57,7 +61,7 @@ export function openPanel(root: ShadowRoot, throttler: Throttler, options: Inspe
     for (const [tab, page] of Object.entries(pages)) page.hidden = tab !== session.tab;
     // Not `:has()`, after which WebKit fails to restyle the neighbours.
     requests.classList.toggle('with-details', !requests.hidden && !!session.selected);
-    setText(alert, session.complaint ?? recorder.fault ?? '');
+    setText(alert, session.complaint ?? recorder.fault() ?? '');
     for (const view of [toolbar, gauges, ...views[session.tab]]) view.paint();
   }
 
@@ -82,8 +86,9 @@ export function openPanel(root: ShadowRoot, throttler: Throttler, options: Inspe
     try {
       await action();
     } catch (error) {
-      session.complaint = mask.text(describeValue(error));
+      session.complaint = mask.value(error);
     }
+    recorder.sample();
     repaint();
   }
 
@@ -107,10 +112,8 @@ export function openPanel(root: ShadowRoot, throttler: Throttler, options: Inspe
     repaint();
   }
 
-  panel.addEventListener('keydown', (event) => {
-    if (event.key !== 'Escape' || event.defaultPrevented) return;
-    // It would also close a dialog of the app's.
-    event.preventDefault();
+  isolate(panel, root, signal);
+  panel.addEventListener('escape', () => {
     if (session.tab === 'requests' && session.selected) closeDetails();
     else if (host.hasAttribute('floating')) setOpen(false);
   });
@@ -122,9 +125,8 @@ export function openPanel(root: ShadowRoot, throttler: Throttler, options: Inspe
     restoreScroll: waterfall.restoreScroll,
     close() {
       clearTimeout(timer);
-      if (frame !== undefined) cancelAnimationFrame(frame);
-      recorder.stop();
-      stopIsolating();
+      cancelAnimationFrame(frame ?? 0);
+      closing.abort();
       root.replaceChildren();
     },
   };

@@ -1,18 +1,12 @@
 import type { BlockedBy, Ticket } from '../index.js';
 
 /** What a request is doing. `'queued'` is a wait with no obstacle, such as for the disk or for a batch to fill. */
-export type Phase = BlockedBy | 'queued' | 'shared' | 'running' | 'streaming' | Ending;
+export type Phase = BlockedBy | 'earlier' | 'queued' | 'shared' | 'running' | 'streaming' | Ending;
 
 export type Ending = 'done' | 'failed' | 'aborted';
 
-interface PhaseLook {
-  label: string;
-  meaning: string;
-  /** Readable on both the light and the dark background. */
-  color: string;
-}
-
-export const PHASES: Record<Phase, PhaseLook> = {
+/** Each colour is readable on both the light and the dark background. */
+export const PHASES: Record<Phase, { label: string; meaning: string; color: string }> = {
   limit: { label: 'rate limit', meaning: 'Its rate limit is used up', color: '#e9a820' },
   concurrency: { label: 'concurrency', meaning: 'Too many requests are in flight', color: '#22b3c7' },
   server: { label: 'server', meaning: 'The server has asked for a slower pace', color: '#f0742f' },
@@ -22,6 +16,7 @@ export const PHASES: Record<Phase, PhaseLook> = {
   auth: { label: 'sign-in', meaning: 'It waits for a sign-in', color: '#a8794f' },
   paused: { label: 'paused', meaning: 'The queue is paused', color: '#9aa83a' },
   delay: { label: 'delay', meaning: 'Its delay is not over yet', color: '#c9a0dc' },
+  earlier: { label: 'earlier', meaning: 'It was with an earlier page or another tab', color: '#80808055' },
   queued: { label: 'queued', meaning: 'It is about to go, or waits for the disk or a batch', color: '#aab2bf' },
   shared: { label: 'shared', meaning: 'It waits for the reply to an identical read', color: '#8fb4f7' },
   running: { label: 'in flight', meaning: 'It has been sent', color: '#3478f0' },

@@ -1,9 +1,9 @@
-import type { Throttler, ThrottlerEvents, Ticket } from '../index.js';
+import type { StoredRequest, Throttler, ThrottlerEvents, Ticket } from '../index.js';
 import { createCallLog, type Totals } from './calls.js';
-import { describeValue } from './format.js';
 import type { Mask } from './mask.js';
+import { operationOf } from './operation.js';
 import type { InspectorOptions } from './options.js';
-import { isOnNetwork, waitOf, type Phase } from './phases.js';
+import { isOnNetwork, waitOf, type Ending, type Phase } from './phases.js';
 import { copyFacts, copyMarks, enterPhase, newRow, noteReply, type Row } from './row.js';
 
 /** Turns a throttler's events into rows. It never asks for a result or a body: those are the caller's. */
@@ -14,16 +14,15 @@ export interface Recorder {
   /** How many finished requests no longer fit the history, by how they ended. */
   readonly dropped: ReadonlyMap<Phase, number>;
   /** How many requests it has seen since it was cleared, the dropped ones included. */
-  readonly size: number;
+  size(): number;
   /** The latest fault of `user()`, storage or a hook. */
-  readonly fault: string | undefined;
+  fault(): string | undefined;
   /** Grows when the rows have changed, once a sample, so that frames in between need not go through them all. */
-  readonly version: number;
+  version: number;
   /** Asks each waiting request for its reason, of which no event tells. */
   sample(): void;
   /** Forgets the finished requests. */
   clear(): void;
-  stop(): void;
 }
 
 export function createRecorder(
@@ -31,15 +30,20 @@ export function createRecorder(
   mask: Mask,
   { history = 1000 }: InspectorOptions,
   onUserChange: () => void,
+  signal: AbortSignal,
 ): Recorder {
   const rows = new Set<Row>();
   const unfinished = new Map<Ticket<unknown>, Row>();
-  const finished = new Set<Row>();
+  // Apart, so that a thousand successes do not push out the one failure.
+  const finished: Record<Ending, Set<Row>> = { done: new Set(), failed: new Set(), aborted: new Set() };
   const dropped = new Map<Phase, number>();
   const calls = createCallLog();
-  let fault: string | undefined;
+  const size = (): number => [...dropped.values()].reduce((sum, count) => sum + count, rows.size);
+  const fault = (): string | undefined => userFault ?? lastError;
+  const recorder: Recorder = { rows, totals: calls.totals, dropped, version: 0, size, fault, sample, clear };
+  let lastError: string | undefined;
   let userFault: string | undefined;
-  let version = 0;
+  let stored: Promise<StoredRequest[]> | undefined;
   let hasChanged = false;
   let knownUser = readUser();
   let isChangingUser = false;
@@ -50,36 +54,42 @@ export function createRecorder(
       userFault = undefined;
       return throttler.user();
     } catch (error) {
-      userFault = `The app's user() throws: ${mask.text(describeValue(error))}`;
+      userFault = `The app's user() throws: ${mask.value(error)}`;
       return undefined;
     }
   }
 
-  /** Without `waited`, the request was found some way through its life. */
   function add(ticket: Ticket<unknown>, waited?: number): Row {
-    const isRunning = waited === undefined && ticket.state === 'running';
-    const row = newRow(ticket, mask, performance.now() - (waited ?? 0), isRunning);
+    const row = newRow(ticket, mask, waited);
     rows.add(row);
     unfinished.set(ticket, row);
     hasChanged = true;
+    if (ticket.isRestored && /graphql|gql/i.test(row.url)) void nameRestored(row, ticket.id).catch(() => {});
     return row;
   }
 
-  function trim(size: number): void {
-    for (const row of finished) {
-      if (finished.size <= size) break;
-      finished.delete(row);
+  /** A restored write's body is on the disk alone. Those that are restored together share one reading. */
+  async function nameRestored(row: Row, id: string): Promise<void> {
+    stored ??= throttler.stored().finally(() => (stored = undefined));
+    row.operation = operationOf(row.url, await (await stored).find((entry) => entry.id === id)?.request.text());
+    hasChanged = true;
+  }
+
+  function trim(kept: Set<Row>, most: number): void {
+    for (const row of kept) {
+      if (kept.size <= most) break;
+      kept.delete(row);
       rows.delete(row);
       dropped.set(row.phase, (dropped.get(row.phase) ?? 0) + 1);
     }
   }
 
   function clear(): void {
-    trim(0);
+    for (const kept of Object.values(finished)) trim(kept, 0);
     dropped.clear();
     calls.totals.attempts = calls.totals.calls = 0;
-    fault = undefined;
-    version++;
+    lastError = undefined;
+    recorder.version++;
   }
 
   function startOver(): void {
@@ -112,7 +122,7 @@ export function createRecorder(
       if (copyMarks(row, ticket) || phase !== row.phase) hasChanged = true;
       enterPhase(row, phase, now);
     }
-    if (hasChanged) version++;
+    if (hasChanged) recorder.version++;
     hasChanged = false;
   }
 
@@ -140,8 +150,6 @@ export function createRecorder(
       if (!isChangingUser && !unfinished.has(ticket)) add(ticket, waited);
     }),
     follow('started', (row, { batch }, now) => {
-      // A row that was made in mid-attempt has counted this one.
-      if (row.phase !== 'running') row.attempts++;
       enterPhase(row, 'running', now);
       row.call = calls.start(batch, now);
     }),
@@ -151,34 +159,17 @@ export function createRecorder(
     }),
     follow('finished', (row, event, now) => {
       const { ticket, response, reason } = event;
-      const ending = noteReply(row, mask, event);
-      const phase = ending === 'done' && ticket.state === 'failed' ? 'failed' : ending;
+      const phase = noteReply(row, mask, event);
       if (row.isShared && response && !row.attempts) calls.totals.attempts++;
       copyFacts(row, ticket, mask);
       Object.assign(row, { phase, end: now, reason, ticket: undefined });
       unfinished.delete(ticket);
-      finished.add(row);
-      trim(history);
+      trim(finished[phase].add(row), history);
     }),
-    throttler.on('error', ({ error }) => (fault = mask.text(describeValue(error)))),
+    throttler.on('error', ({ error }) => (lastError = mask.value(error))),
   ];
+  for (const stop of stops) signal.addEventListener('abort', stop);
   if (knownUser !== undefined) for (const ticket of throttler.tickets()) add(ticket);
 
-  return {
-    rows,
-    totals: calls.totals,
-    dropped,
-    get size() {
-      return [...dropped.values()].reduce((sum, count) => sum + count, rows.size);
-    },
-    get fault() {
-      return userFault ?? fault;
-    },
-    get version() {
-      return version;
-    },
-    sample,
-    clear,
-    stop: () => stops.forEach((stop) => stop()),
-  };
+  return recorder;
 }

@@ -1,83 +1,68 @@
 import type { FailureReason, ThrottlerEvents, Ticket } from '../index.js';
 import type { BulkCall } from './calls.js';
-import { describeValue } from './format.js';
 import type { HeaderList, Mask } from './mask.js';
+import { operationOf } from './operation.js';
 import { isOnNetwork, PHASES, type Ending, type Phase } from './phases.js';
-import type { Timeline } from './timeline.js';
+import type { Span, Timeline } from './timeline.js';
 
 /** What is known of one request. All of its text is masked. */
-export interface Row extends Facts, Timeline {
+export interface Row extends Timeline {
   readonly method: string;
   readonly url: string;
+  operation?: string;
   phase: Phase;
-  attempts: number;
-  /** It has been sent at least once, or has ended. */
+  /** It has been sent since it was listed, or has ended. */
   hasLeft: boolean;
-  /** Let go at the end, since a ticket holds on to the bodies. */
+  /** Let go at the end, since a ticket holds on to the bodies. What the row needs of it is copied below. */
   ticket?: Ticket<unknown>;
-  /** The bulk call of its last attempt. */
-  call?: BulkCall;
+  attempts: number;
+  priority: number;
+  storage?: 'stored' | 'restored';
+  isShared?: boolean;
   /** The percentage of its body that the attempt under way has sent. */
   uploaded?: number;
+  headers?: HeaderList;
+  meta?: string;
+  /** The bulk call of its last attempt. */
+  call?: BulkCall;
   result?: string;
   error?: string;
   reason?: FailureReason;
   replyHeaders?: HeaderList;
 }
 
-/** The part of a row that is copied from its ticket: while it is unfinished, and once more at the end. */
-interface Facts {
-  priority: number;
-  isStored: boolean;
-  isRestored: boolean;
-  isShared: boolean;
-  headers?: HeaderList;
-  meta?: string;
-}
-
 const MAX_SPANS = 40;
 /** The reason for a wait is known only a moment after the wait began. */
 const SETTLING_TIME = 300;
-/** The errors with which the app itself ends a request, and the word for each. */
-const ABORTS = new Map([
-  ['AbortError', 'aborted'],
-  ['ReplacedError', 'replaced'],
-]);
 
-export function newRow(ticket: Ticket<unknown>, mask: Mask, start: number, isRunning: boolean): Row {
-  const { request, priority, isStored, isRestored, isShared } = ticket;
-  const phase = isRunning ? 'running' : 'queued';
-  const { method, url } = request;
-  return {
-    ticket,
-    method,
-    url: mask.text(url),
-    priority,
-    isStored,
-    isRestored,
-    isShared,
-    phase,
-    spans: [{ phase, start }],
-    attempts: Number(isRunning),
-    hasLeft: isRunning,
-  };
+/** Without `waited`, the request was found some way through its life. */
+export function newRow(ticket: Ticket<unknown>, mask: Mask, waited?: number): Row {
+  const { method, url, body } = ticket.request;
+  const hasLeft = waited === undefined && ticket.state === 'running';
+  const phase = hasLeft ? 'running' : 'queued';
+  const now = performance.now();
+  const spans: Span[] = [{ phase: ticket.isRestored && waited ? 'earlier' : phase, start: now - (waited ?? 0) }];
+  if (spans[0]!.phase === 'earlier') spans.push({ phase, start: now });
+  const row: Row = { ticket, method, url: mask.text(url), phase, spans, hasLeft, attempts: 0, priority: 0 };
+  row.operation = operationOf(url, body);
+  copyMarks(row, ticket);
+  return row;
 }
 
 /** Copies what the list shows, and returns whether any of it has changed. */
-export function copyMarks(row: Row, { priority, isStored, isShared, progress }: Ticket<unknown>): boolean {
+export function copyMarks(row: Row, ticket: Ticket<unknown>): boolean {
+  const { attempts, priority, isShared, progress } = ticket;
   const uploaded = progress?.total ? Math.floor((progress.loaded / progress.total) * 100) : undefined;
+  const storage = ticket.isRestored ? 'restored' : ticket.isStored ? 'stored' : row.storage;
   const hasChanged =
-    uploaded !== row.uploaded || priority !== row.priority || (isStored && !row.isStored) || isShared !== row.isShared;
-  row.uploaded = uploaded;
-  row.priority = priority;
-  row.isStored ||= isStored;
-  row.isShared = isShared;
+    uploaded !== row.uploaded || priority !== row.priority || storage !== row.storage || isShared !== row.isShared;
+  Object.assign(row, { attempts, priority, isShared, uploaded, storage });
   return hasChanged;
 }
 
 export function copyFacts(row: Row, ticket: Ticket<unknown>, mask: Mask): void {
   row.headers ??= mask.headers(ticket.request.headers);
-  if (ticket.meta !== undefined) row.meta ??= mask.text(describeValue(ticket.meta));
+  row.meta ??= mask.value(ticket.meta);
 }
 
 export function enterPhase(row: Row, phase: Phase, now: number): void {
@@ -89,15 +74,21 @@ export function enterPhase(row: Row, phase: Phase, now: number): void {
   else if (row.spans.push({ phase, start: now }) > MAX_SPANS) row.spans.splice(1, 1);
 }
 
+/** The word for a request that the app itself has ended. */
+function abortOf({ isAborted }: Ticket<unknown>, errorName: string | undefined): string | undefined {
+  if (isAborted) return errorName === 'StorageError' ? 'discarded' : 'aborted';
+  return errorName === 'ReplacedError' ? 'replaced' : undefined;
+}
+
 /** Notes what an attempt or the whole request came to, and returns which kind of ending that is. */
 export function noteReply(row: Row, mask: Mask, event: ThrottlerEvents['finished']): Ending {
-  const { ticket, response, error } = event;
+  const { ticket, response, error, reason } = event;
   const name = error instanceof Error ? error.name : undefined;
-  const abort = ticket.isAborted ? 'aborted' : name && ABORTS.get(name);
-  const hasFailed = !abort && (response ? response.status >= 400 : error !== undefined);
+  const abort = abortOf(ticket, name);
+  const hasFailed = !abort && (!!reason || ticket.state === 'failed' || (response ? response.status >= 400 : !!error));
   row.result = response ? `${response.status}` : (abort ?? name);
   row.replyHeaders = response && mask.headers(response.headers);
-  row.error = error === undefined ? undefined : mask.text(describeValue(error));
+  row.error = mask.value(error);
   const last = row.spans.at(-1)!;
   if (isOnNetwork(last.phase)) Object.assign(last, { result: row.result, hasFailed });
   if (abort) return 'aborted';
@@ -106,8 +97,7 @@ export function noteReply(row: Row, mask: Mask, event: ThrottlerEvents['finished
 
 export const stateOf = (row: Row): string => (row.end !== undefined && row.result) || PHASES[row.phase].label;
 
-export function marksOf({ priority, isRestored, isStored, isShared, phase, uploaded }: Row): string {
+export function marksOf({ operation, priority, storage, isShared, phase, uploaded }: Row): string {
   const upload = phase === 'running' && uploaded !== undefined && `${uploaded}% sent`;
-  const storage = isRestored ? 'restored' : isStored && 'stored';
-  return [priority > 0 && `↑${priority}`, storage, isShared && 'shared', upload].filter(Boolean).join(' ');
+  return [operation, priority > 0 && `↑${priority}`, storage, isShared && 'shared', upload].filter(Boolean).join(' ');
 }

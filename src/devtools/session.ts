@@ -11,6 +11,7 @@ export interface Session {
   readonly throttler: Throttler;
   readonly recorder: Recorder;
   readonly mask: Mask;
+  readonly replyMask: Mask;
   readonly filter: Filter;
   tab: Tab;
   selected?: Row;

@@ -41,7 +41,7 @@ const controls = `
   }
   button, summary { cursor: pointer; }
   button:hover, button[aria-pressed='true'] { background: var(--raised); }
-  :disabled, button[aria-disabled='true'] { opacity: 0.45; cursor: default; background: none; }
+  button[aria-disabled='true'] { opacity: 0.45; cursor: default; background: none; }
   button.danger { border-color: transparent; color: #fff; background: #c62f35; }
   .confirmation { margin-top: 6px; padding: 8px 10px; border-radius: 6px; background: ${PHASES.failed.color}22; }
   .confirmation p { margin-bottom: 6px; white-space: pre-line; overflow-wrap: anywhere; }

@@ -36,7 +36,7 @@ function explainCause(cause: NonNullable<Ticket['cause']>): string {
     case 'server':
       return `${describeScope(cause.scope)} ${EVIDENCE[cause.meter] ?? `held back by the meter "${cause.meter}"`}.`;
     case 'write':
-      return `It must follow ${cause.request.method} ${shortenUrl(cause.request.url)} and cannot overtake it, so Promote lifts both.`;
+      return `It must follow ${cause.request.method} ${shortenUrl(cause.request.url).split('?')[0]} and cannot overtake it, so Promote lifts both.`;
     case 'temp-id':
       return `It needs the real id for ${cause.id}, whose create has not succeeded yet.`;
   }

@@ -1,6 +1,6 @@
 import { fitAxis, TICKS } from './axis.js';
 import type { BulkCall } from './calls.js';
-import { button, h, setAttributes, setText, syncChildren, type View } from './dom.js';
+import { button, childrenFor, h, setAttributes, setText, type View } from './dom.js';
 import { formatDuration } from './format.js';
 import { createLine, paintLine } from './line-view.js';
 import { isGroup, keyOf, linesOf, type Line } from './lines.js';
@@ -18,8 +18,9 @@ export interface WaterfallView extends View {
 /** The list of requests. Only the lines in view have elements. */
 export function createWaterfall(session: Session): WaterfallView {
   const { recorder, filter } = session;
-  const ticks = h('span', { class: 'ticks' });
-  const heading = h('div', { class: 'heading' }, h('span', {}, 'Request'), h('span', {}, 'State'), ticks);
+  const ticks = Array.from({ length: TICKS }, () => h('span'));
+  const scale = h('span', { class: 'ticks' }, ...ticks);
+  const heading = h('div', { class: 'heading' }, h('span', {}, 'Request'), h('span', {}, 'State'), scale);
   const inView = h('div');
   const spacer = h('div', { class: 'spacer' }, inView);
   const list = h('div', { class: 'list', role: 'listbox', tabindex: '0', 'aria-label': 'Requests' }, spacer);
@@ -96,29 +97,21 @@ export function createWaterfall(session: Session): WaterfallView {
     const axis = fitAxis(shown, performance.now());
     inView.style.transform = `translateY(${firstInView * LINE_HEIGHT}px)`;
     list.removeAttribute('aria-activedescendant');
-    syncChildren(inView, shown, createLine, (element, line, offset) => {
+    childrenFor(inView, shown, createLine).forEach(([element, line], offset) => {
       const position = firstInView + offset + 1;
       const isCursor = keyOf(line) === cursor;
       const id = `line-${position}`;
-      setAttributes(element, {
-        id,
-        'aria-posinset': position,
-        'aria-setsize': lines.length,
-        'aria-selected': isCursor,
-      });
+      setAttributes(element, { id, 'aria-posinset': position, 'aria-setsize': lines.length });
+      setAttributes(element, { 'aria-selected': isCursor });
       if (isCursor) list.setAttribute('aria-activedescendant', id);
       paintLine(element, line, axis, folded);
     });
 
-    const times = Array.from({ length: shown.length && TICKS }, (_, index) => (axis.length / TICKS) * (index + 1));
-    syncChildren(
-      ticks,
-      times,
-      () => h('span'),
-      (tick, time) => setText(tick, formatDuration(time)),
+    ticks.forEach((tick, index) =>
+      setText(tick, shown.length ? formatDuration((axis.length / TICKS) * (index + 1)) : ''),
     );
     empty.hidden = lines.length > 0;
-    setText(empty, recorder.size ? 'No listed request matches.' : 'Requests appear here as they are made.');
+    setText(empty, recorder.size() ? 'No listed request matches.' : 'Requests appear here as they are made.');
   }
 
   function moveTo(line: Line | undefined): void {
@@ -156,15 +149,9 @@ export function createWaterfall(session: Session): WaterfallView {
   list.addEventListener('keydown', (event) => {
     const index = indexOf(cursor);
     const page = Math.floor(list.clientHeight / LINE_HEIGHT);
-    const steps: Record<string, number> = {
-      ArrowDown: 1,
-      ArrowUp: -1,
-      PageDown: page,
-      PageUp: -page,
-      End: Infinity,
-      Home: -Infinity,
-    };
-    const step = steps[event.key];
+    const step = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, End: Infinity, Home: -Infinity }[
+      event.key
+    ];
     if (step) moveTo(lines[Math.max(0, Math.min((index < 0 ? firstInView - 1 : index) + step, lines.length - 1))]);
     else if (event.key === 'Enter' || event.key === ' ') activate(lines[index]);
     else return;

@@ -51,11 +51,12 @@ function testActions(setUp) {
     await expect.poll(() => api.effects.map(({ body }) => body)).toEqual([note('milk')]);
   });
 
-  test('Retry asks first where it could double a write', async () => {
-    const { api, tab, ui } = await setUp({ stores: true });
+  test('a failed write that may have run says so, and Retry asks first', async () => {
+    const { api, tab, ui } = await setUp({ stores: true, rule: { retry: false } });
     api.script('/notes', { status: 500 });
     await storeNotes(tab, 'milk');
     await ui.press('Failed');
+    await ui.shows('li .state').toEqual(['500 out-of-attempts · may have run']);
     await ui.click('li button', 'Retry');
     await ui.shows('.confirmation p').toEqual([expect.stringContaining('twice')]);
     expect(await bodiesIn(tab, 'failed')).toEqual([note('milk')]);
@@ -77,13 +78,13 @@ function testActions(setUp) {
     await expect.poll(() => bodiesIn(tab, 'stored')).toEqual([note('milk')]);
   });
 
-  test('a retry that fails again shows the new failure, whoever retried', async () => {
+  test('a retry that fails again shows the new failure and its code, whoever retried', async () => {
     const { api, tab, ui } = await setUp({ stores: true });
-    api.script('/notes', ...[422, 409, 400].map((status) => ({ status, json: { status } })));
+    api.script('/notes', ...[422, 409, 400].map((status) => ({ status, json: { code: status } })));
     await storeNotes(tab, 'milk');
     await ui.press('Failed');
     await ui.click('summary');
-    await ui.shows('dd').toContain('{"status":422}');
+    await ui.shows('dd').toContain('{"code":422}');
 
     await tab.evaluate(async () => (await throttler.failed())[0].retry());
     await ui.shows('li .state').toEqual(['409 rejected']);
@@ -92,7 +93,7 @@ function testActions(setUp) {
     await ui.shows('li .mark').toEqual(['failed again']);
     // It is a new entry if the list was read while it was on its way.
     await tab.evaluate(() => void (inspector.shadowRoot.querySelector('details').open = true));
-    await ui.shows('dd').toContain('{"status":400}');
+    await ui.shows('dd').toContain('{"code":400}');
   });
 
   test('a press selects the row that was under the pointer, although the queue moves on', async () => {
@@ -113,11 +114,15 @@ function testActions(setUp) {
     await ui.shows('.details h2').toEqual([expect.stringMatching(/\/42$/)]);
   });
 
-  test("the button follows the app's own pauses, also with an empty queue", async () => {
+  test("Resume lifts only the panel's own pause, as does removing the panel", async () => {
     const { tab, ui } = await setUp();
-    await tab.evaluate(() => throttler.pause());
-    await ui.shows('button').toContain('Resume');
+    const isPaused = (path) => tab.evaluate((path) => throttler.isPaused(api + path), path);
+    await tab.evaluate(() => void throttler.pause());
+    await ui.press('Pause');
+    await ui.shows('button').not.toContain('Resume all');
     await ui.press('Resume');
+    await ui.shows('button').toEqual(expect.arrayContaining(['Resume all', 'Pause']));
+    expect(await isPaused('/')).toBe(true);
     await ui.press('Pause');
     await ui.shows('button').toContain('Resume');
     await tab.evaluate(() => throttler.resume());
@@ -127,9 +132,41 @@ function testActions(setUp) {
       throttler.pause(`${api}/held`);
       send('/held');
     });
-    await ui.shows('button').toEqual(expect.arrayContaining(['Resume all', 'Pause']));
+    await ui.press('Pause');
+    await tab.evaluate(() => remount());
+    expect([await isPaused('/held'), await isPaused('/other')]).toEqual([true, false]);
     await ui.press('Resume all');
     await ui.shows('.line .state').toEqual(['200']);
+  });
+
+  test('Discard warns of a write in flight and of later steps, and a discarded write is no failure', async () => {
+    const { api, tab, ui } = await setUp({ stores: true, rule: { sequence: 'steps' } }, { respond: () => never });
+    await storeNotes(tab, 'milk', 'eggs');
+    await expect.poll(() => api.calls).toHaveLength(1);
+    await ui.press('Stored');
+    await ui.click('li:last-child:not(:first-child) button', 'Discard');
+    await ui.shows('.confirmation p').toEqual([expect.not.stringContaining('may have run')]);
+    await ui.press('Cancel');
+    await ui.press('Discard');
+    await ui.shows('.confirmation p').toEqual([expect.stringMatching(/may have run.*Later steps of its sequence/)]);
+    await ui.press('Delete');
+    await ui.press('Requests');
+    await expect.poll(async () => (await ui.all('.line .state')).sort()).toEqual(['DependencyError', 'discarded']);
+    await ui.shows('.chip').toEqual(expect.arrayContaining(['1 aborted', '1 failed']));
+  });
+
+  test('while paused the list is in order, and a promoted write says what it cannot overtake', async () => {
+    const { tab, ui } = await setUp({ isPaused: true });
+    await tab.evaluate(() => {
+      send('/read');
+      for (const method of ['PUT', 'PATCH']) send('/note', { method });
+    });
+    await ui.click('.line', 'PATCH');
+    await ui.field('Ahead of it').toBe('2');
+    await ui.press('Promote');
+    await ui.shows('.line .method').toEqual(['PUT', 'PATCH', 'GET']);
+    await ui.field('Ahead of it').toBe('1');
+    await ui.field('Why it waits').toMatch(/paused\. It must follow PUT \S+\/note and cannot overtake it/);
   });
 }
 
@@ -169,14 +206,22 @@ function testWords(setUp) {
   });
 
   test('secrets stay hidden however they are wrapped', async () => {
-    const { tab, ui } = await setUp({ stores: true, isPaused: true, options: { mask: ['birthday'] } });
+    const { tab, ui } = await setUp({
+      stores: true,
+      isPaused: true,
+      options: { mask: ['birthday'], unmask: ['sort_key'] },
+    });
     await tab.evaluate(() =>
       store('/notes?user[ssn]=SECRET&user[birthday]=SECRET', {
         payload: JSON.stringify({ password: 'SECRET' }),
         log: ['token: SECRET', 'token="SECRET"'],
         fields: [{ value: 'SECRET', name: 'password' }],
         codeVerifier: 'SECRET',
-        title: 'in clear',
+        mfa_code: 'SECRET',
+        pair: { access: 'SECRET', refresh: 'SECRET' },
+        card: { number: 'SECRET' },
+        link: '/in?password=a SECRET',
+        sortKey: 'in clear',
       }),
     );
     await ui.click('.line');
@@ -192,13 +237,13 @@ function testWords(setUp) {
     const { tab, ui } = await setUp({ rule: { concurrency: 1 } }, { respond: () => never });
     await sendAll(tab, numbered(3));
     await ui.click('#line-3');
-    await ui.field('Why it waits').toBe('Too many requests are in flight.');
+    await ui.field('Why it waits').toMatch(/^The concurrency of 1 on \S+ is used up\.$/);
     await ui.field('Ahead of it').toBe('1');
     await ui.field('Goes').toBe('Not known yet');
   });
 
   test('a write behind an offline one is promised no time', async () => {
-    const { api, tab, ui } = await setUp({ stores: true, rule: { idempotencyKey: true } });
+    const { api, tab, ui } = await setUp({ stores: true });
     await api.close();
     await storeNotes(tab, 'milk');
     await ui.shows('.line .state').toEqual(['offline']);
@@ -246,12 +291,16 @@ function testWords(setUp) {
     await ui.shows('.saving').toEqual(['50% of calls saved']);
   });
 
-  test('the counts include what no longer fits the history', async () => {
-    const { tab, ui } = await setUp({ options: { history: 3 } });
+  test('the counts include what no longer fits the history, and successes push out no failure', async () => {
+    const { api, tab, ui } = await setUp({ options: { history: 3 } });
+    api.script('/missing', { status: 404 });
+    await tab.evaluate(() => send('/missing'));
     await sendAll(tab, numbered(10));
     await ui.shows('.chip').toContain('10 done');
-    await ui.shows('[data-tab=requests]').toEqual(['Requests 10']);
+    await ui.shows('[data-tab=requests]').toEqual(['Requests 11']);
     await ui.shows('.unlisted').toEqual(['7 oldest not listed']);
+    await ui.press('1 failed');
+    await ui.paths().toEqual(['/missing']);
     await ui.press('Clear');
     await ui.shows('.chip').toContain('0 done');
   });
@@ -286,6 +335,17 @@ function testWaits(setUp) {
       .toBe('GET requests to /export are paused, because the server has turned requests away there.');
   });
 
+  test('under nested limits, a wait names the one that is used up', async () => {
+    const limit = [
+      { requests: 5, per: 1000 },
+      { requests: 1, per: 60_000 },
+    ];
+    const { tab, ui } = await setUp({ rule: { limit: { requests: 9, per: 1000 } }, rules: { '/search': { limit } } });
+    await sendAll(tab, ['/search/1', '/search/2']);
+    await ui.click('.line', 'rate limit');
+    await ui.field('Why it waits').toMatch(/^The limit of 1 in 60 s on \S+\/search is used up\.$/);
+  });
+
   test('a pause that has widened names the prefix', async () => {
     const refusal = { status: 429, headers: { 'retry-after': '100' } };
     const { tab, ui } = await setUp({ stores: true, rule: { concurrency: 1 } }, { respond: () => refusal });
@@ -311,10 +371,7 @@ function testWaits(setUp) {
   });
 
   test('gateway errors are called an outage', async () => {
-    const { tab, ui } = await setUp(
-      { stores: true, rule: { idempotencyKey: true } },
-      { respond: () => ({ status: 502 }) },
-    );
+    const { tab, ui } = await setUp({ stores: true }, { respond: () => ({ status: 502 }) });
     await storeNotes(tab, 'milk');
     await ui.click('.line', 'offline');
     await ui.field('Why it waits').toMatch(/gateway errors, so it waits out the outage/);
@@ -349,17 +406,25 @@ function testWaits(setUp) {
     await ui.shows('.mark').toEqual([]);
   });
 
-  test('an open stream is shown as one, and named to the request that waits for its slot', async () => {
+  test('an open stream is shown as one, and named only to a request that waits for its slot', async () => {
     const open = [];
-    const { origin } = await serveAcross((_, response) => {
+    const { origin } = await serveAcross(({ url }, response) => {
+      if (url.startsWith('/slow')) return;
       response.writeHead(200, { 'content-type': 'text/event-stream' }).write('data: hello\n\n');
       open.push(response);
     });
-    const { tab, ui } = await setUp({ origin, use: ['streams'], rule: { concurrency: { max: 1, until: 'body' } } });
-    await tab.evaluate(() => ['/a', '/b'].forEach((path) => throttler.fetch(api + path).then((reply) => reply.text())));
+    const rules = { '/live': { concurrency: { max: 1, until: 'body' } }, '/slow': { concurrency: 1 } };
+    const { tab, ui } = await setUp({ origin, use: ['streams'], rules });
+    await tab.evaluate(() =>
+      ['a', 'b'].forEach((id) => throttler.fetch(`${api}/live/${id}`).then((reply) => reply.text())),
+    );
     await ui.shows('.line .state').toEqual(['streaming', 'concurrency']);
     await ui.click('.line', '/b');
-    await ui.field('Why it waits').toContain('a stream from its origin still open');
+    await ui.field('Why it waits').toMatch(/\/live is used up, with open streams holding 1\.$/);
+    await sendAll(tab, ['/slow/1', '/slow/2']);
+    await ui.click('.line', '/slow/2');
+    await ui.field('Why it waits').toMatch(/\/slow is used up\.$/);
+    await ui.filter('/live');
     open[0].end();
     await ui.shows('.line .state').toEqual(['200', 'streaming']);
     open[1].end();
@@ -466,11 +531,10 @@ function testSurroundings(setUp) {
     await ui.paths().toEqual(['/a']);
     await tab.evaluate(() => void (window.user = new Error('signed out badly')));
     await ui.shows('.alert').toEqual([expect.stringContaining('signed out badly')]);
-    expect(tab.errors).toEqual([]);
   });
 
   test.for(['the page', 'a shadow root'])(
-    'it works over a modal dialog in %s, and keeps its rows and its place',
+    'it works over a modal dialog in %s, keeps Escape to itself, and outlasts new content with its rows and its place',
     async (place) => {
       const { tab, ui } = await setUp({ isFloating: true });
       await tab.evaluate(async (paths) => {
@@ -491,9 +555,17 @@ function testSurroundings(setUp) {
       await ui.shows('.details').toHaveLength(1);
       await ui.keys('Escape');
       await ui.shows('.details').toEqual([]);
+      await tab.evaluate(() => dialog.replaceChildren(document.createElement('input')));
+      await ui.filter('x');
+      await ui.keys('Escape');
+      await ui.paths().toContain('/before');
+      await ui.keys('Escape');
+      await ui.focus().toBe('sluice');
       expect(await tab.evaluate(() => dialog.open)).toBe(true);
 
       await tab.evaluate(() => owner.remove());
+      await ui.click('.launcher');
+      await tab.evaluate(() => void (document.body = document.createElement('body')));
       await ui.press('Pause');
       await ui.shows('button').toContain('Resume');
       await ui.paths().toContain('/before');

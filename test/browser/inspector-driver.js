@@ -1,7 +1,10 @@
-import { expect } from 'vitest';
+import { afterAll, expect, inject, onTestFinished } from 'vitest';
 import { startApi } from '../support/index.js';
+import { openSite } from '../support/site.js';
 
 export const entry = new URL('pages/inspector.js', import.meta.url);
+
+const poll = (read, message) => expect.poll(read, { interval: 10, message });
 
 /** Drives the inspector in a tab, with the mouse and keyboard. */
 export function inspectorIn(tab) {
@@ -38,23 +41,29 @@ export function inspectorIn(tab) {
 
   async function locate(selector, text = '') {
     let point;
-    await expect.poll(async () => (point = await findStill(selector, text)), { message: selector + text }).toBeTruthy();
+    await poll(async () => (point = await findStill(selector, text)), selector + text).toBeTruthy();
     return point;
   }
 
   const click = async (selector, text) => tab.mouse.click(...(await locate(selector, text)));
+
+  async function read(name) {
+    const texts = await all('dt, dd');
+    return texts.find((_, index) => index % 2 && texts[index - 1] === name);
+  }
 
   return {
     all,
     locate,
     click,
     press: (label) => click('button', label),
-    shows: (selector, read) => expect.poll(() => all(selector, read)),
-    paths: () => expect.poll(async () => (await all('.line .url')).map((url) => url.replace(/^[\d.:]+/, ''))),
-    field: (name) => expect.poll(async () => (await all('dd'))[(await all('dt')).indexOf(name)]),
+    shows: (selector, read) => poll(() => all(selector, read)),
+    paths: () => poll(async () => (await all('.line .url')).map((url) => url.replace(/^[\d.:]+/, ''))),
+    read,
+    field: (name) => poll(() => read(name)),
     markup: () => tab.evaluate(() => inspector.shadowRoot.innerHTML),
     focus: () =>
-      expect.poll(() =>
+      poll(() =>
         tab.evaluate(() => {
           const focused = inspector.shadowRoot.activeElement;
           return focused?.ariaLabel ?? (focused?.textContent || null);
@@ -71,14 +80,24 @@ export function inspectorIn(tab) {
   };
 }
 
-/** Gives the function that starts an API, and a tab whose inspector watches the calls to it. */
-export const settingUpWith =
-  (openTab) =>
-  async (settings = {}, apiOptions = {}) => {
+/**
+ * Gives the function that starts an API, and an inspector that watches the calls to it. A suite's tests share one tab,
+ * since opening one takes longer than most of them. Each has a fresh page and a database of its own.
+ */
+export function settingUpIn(getBrowser) {
+  let site;
+  let tab;
+  afterAll(() => site?.close());
+
+  return async (settings = {}, apiOptions = {}) => {
     const api = await startApi(apiOptions);
-    const tab = await openTab({ modules: { page: entry } });
+    site ??= await openSite(getBrowser(), inject('library'), { modules: { page: entry } });
+    if (tab) await tab.reload();
+    else tab = await site.openTab();
+    onTestFinished(() => expect(tab.errors.splice(0)).toEqual([]));
     const start = () =>
       tab.evaluate((...given) => modules.page.start(...given), settings.origin ?? api.origin, settings);
     await start();
     return { api, tab, start, ui: inspectorIn(tab) };
   };
+}

@@ -1,9 +1,8 @@
 // The inspector in Safari's engine.
-import { afterAll, beforeAll, describe, expect, inject, onTestFinished } from 'vitest';
-import { openSite } from '../support/site.js';
+import { afterAll, beforeAll, describe } from 'vitest';
 import { launchWebKit, webKitIsMissing } from '../support/webkit.js';
 import { testPanel } from './inspector-cases.js';
-import { settingUpWith } from './inspector-driver.js';
+import { settingUpIn } from './inspector-driver.js';
 
 describe.skipIf(webKitIsMissing && !process.env.CI)('webkit', () => {
   let browser;
@@ -12,15 +11,5 @@ describe.skipIf(webKitIsMissing && !process.env.CI)('webkit', () => {
   });
   afterAll(() => browser?.close());
 
-  async function openTab(options) {
-    const site = await openSite(browser, inject('library'), options);
-    const tab = await site.openTab();
-    onTestFinished(async () => {
-      await site.close();
-      expect(tab.errors).toEqual([]);
-    });
-    return tab;
-  }
-
-  testPanel(settingUpWith(openTab));
+  testPanel(settingUpIn(() => browser));
 });

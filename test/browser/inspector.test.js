@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
 import { inEachBrowser, serve } from '../support/index.js';
 import { testPanel } from './inspector-cases.js';
-import { entry, inspectorIn, settingUpWith } from './inspector-driver.js';
+import { entry, inspectorIn, settingUpIn } from './inspector-driver.js';
 
 inEachBrowser((browser) => {
-  const setUp = settingUpWith(browser.openTab);
+  const setUp = settingUpIn(() => browser.puppeteer);
 
   testPanel(setUp);
 
@@ -28,7 +28,6 @@ inEachBrowser((browser) => {
     await ui.paths().toEqual(['/b', '/c', '/a']);
     await ui.press('Clear');
     await ui.paths().toEqual([]);
-    expect(tab.errors).toEqual([]);
   });
 
   test('waits have the colour of their reason, budgets have gauges, and a backoff can be cut short', async () => {
@@ -58,18 +57,18 @@ inEachBrowser((browser) => {
   test('the requests of a bulk call are grouped, and the keyboard folds and selects them', async () => {
     const { tab, ui } = await setUp({ batch: true });
     await ui.press('Pause');
-    await tab.evaluate(() => ['/1', '/2', '/3', '/4'].forEach((path) => send(path)));
+    await tab.evaluate(() => [...'12345678'].forEach((id) => send(`/${id}`)));
     await ui.press('Resume');
-    await ui.paths().toEqual(['Bulk call of 4', '/1', '/2', '/3', '/4']);
-    await ui.shows('.saving').toEqual(['75% of calls saved']);
+    await ui.paths().toEqual(['Bulk call of 8', ...[...'12345678'].map((id) => `/${id}`)]);
+    await ui.shows('.saving').toEqual(['87% of calls saved']);
 
     await tab.focus('sluice-inspector >>> .list');
     for (const key of ['End', 'ArrowUp']) await tab.keyboard.press(key);
-    await ui.shows('.details h2').toEqual([expect.stringMatching(/^GET .*\/3$/)]);
+    await ui.shows('.details h2').toEqual([expect.stringMatching(/^GET .*\/7$/)]);
     await tab.keyboard.press('Escape');
     await ui.shows('.details').toEqual([]);
     for (const key of ['Home', 'Enter']) await tab.keyboard.press(key);
-    await ui.paths().toEqual(['Bulk call of 4']);
+    await ui.paths().toEqual(['Bulk call of 8']);
   });
 
   test('stored requests are marked after a reload, and can be discarded or, once failed, retried', async () => {
@@ -99,7 +98,6 @@ inEachBrowser((browser) => {
     await ui.press('Delete');
     await ui.shows('.note').toEqual(['No stored request has failed.']);
     await expect.poll(() => api.effects.map(({ path }) => path)).toEqual(['/bad']);
-    expect(tab.errors).toEqual([]);
   });
 
   test("markup stays text, credentials stay hidden, and the caller's body stays unread", async () => {
@@ -176,6 +174,102 @@ inEachBrowser((browser) => {
       list.style.marginBottom = '10px';
     });
     await ui.paths().toContain('/101');
+  });
+
+  test("positions, times and attempts agree with the server's log", async () => {
+    const DELAY = 200;
+    const rule = { limit: { requests: 1, per: 300 }, retry: { minDelay: 1, maxDelay: 1 } };
+    const { api, tab, ui } = await setUp(
+      { rule, isPaused: true },
+      { delay: ({ path }) => (path === '/c' ? DELAY : 0) },
+    );
+    const paths = ['/a', '/b', '/c', '/urgent'];
+    const inspect = (path) => ui.click('.line', path).then(() => ui.shows('h2').toEqual([`GET ${api.origin}${path}`]));
+    const milliseconds = (text) => parseFloat(text) * (/^[\d.]+ s/.test(text) ? 1000 : 1);
+    api.script('/c', { status: 500 }, { status: 429, headers: { 'retry-after': '0' } });
+    await tab.evaluate(
+      (paths) => paths.forEach((path) => send(path, path === '/urgent' ? { priority: 'high' } : {})),
+      paths,
+    );
+    const foretold = [];
+    for (const path of paths) {
+      await inspect(path);
+      foretold[await ui.read('Ahead of it')] = path;
+    }
+    await ui.paths().toEqual(foretold);
+    await inspect('/c');
+    await ui.press('Resume');
+    await ui.field('Goes').toMatch(/^In about/);
+    const promisedAt = performance.now() + milliseconds((await ui.read('Goes')).replace('In about ', ''));
+    await ui.shows('.chip').toContain('4 done');
+
+    expect([...new Set(api.calls.map(({ path }) => path))]).toEqual(foretold);
+    // The panel rounds to a tenth of a second, and reading it takes a moment.
+    expect(Math.abs(api.calls[3].time - promisedAt)).toBeLessThan(400);
+    for (const path of paths) {
+      await inspect(path);
+      const calls = api.calls.filter((call) => call.path === path);
+      const spans = await ui.all('section:nth-child(2) dd');
+      const attempts = spans.filter((span) => span.includes('→'));
+      expect(await ui.read('Attempts')).toBe(`${calls.length}`);
+      expect(attempts.map((span) => Number(span.split('→')[1]))).toEqual(calls.map(({ status }) => status));
+      expect(milliseconds(attempts.at(-1))).toBeGreaterThanOrEqual(path === '/c' ? DELAY - 5 : 0);
+      const between = spans.slice(spans.indexOf(attempts[0]), -1).reduce((sum, span) => sum + milliseconds(span), 0);
+      expect(Math.abs(between - (calls.at(-1).time - calls[0].time))).toBeLessThan(300);
+    }
+  });
+
+  test('attempts are counted through a reload, and from before it was mounted', async () => {
+    const rule = { retry: { minDelay: 60_000, maxDelay: 60_000 } };
+    const { api, tab, ui, start } = await setUp({ stores: true, rule }, { respond: () => ({ status: 500 }) });
+    const attemptsAre = async (count) => {
+      await ui.click('.line', 'backoff');
+      await ui.field('Attempts').toBe(`${count}`);
+      expect(api.calls).toHaveLength(count);
+    };
+    await tab.evaluate(() => store('/notes', {}));
+    await attemptsAre(1);
+    await tab.evaluate(() => remount());
+    await attemptsAre(1);
+    await tab.reload();
+    await start();
+    await attemptsAre(2);
+    expect(await ui.all('section:nth-child(2) dt')).toContain('earlier');
+  });
+
+  test('the filter finds a refused attempt, an accented path and the 101st stored write', async () => {
+    const { api, tab, ui } = await setUp({ stores: true });
+    api.script('/busy', { status: 429, headers: { 'retry-after': '0' } });
+    await tab.evaluate(async () => {
+      await Promise.all(['/busy', '/café'].map((path) => send(path)));
+      throttler.pause();
+      await Promise.all(Array.from({ length: 101 }, (_, n) => store('/notes', { text: n < 100 ? 'milk' : 'eggs' })));
+    });
+    await ui.filter('429');
+    await ui.paths().toEqual(['/busy']);
+    await ui.filter('CAFÉ');
+    await ui.paths().toEqual(['/café']);
+    await ui.keys('Escape');
+    await ui.press('Stored');
+    await ui.shows('.note').toEqual(['and 1 more, which the filter finds']);
+    await ui.filter('eggs');
+    await ui.shows('.preview').toEqual(['{"text":"eggs"}']);
+  });
+
+  test('a GraphQL request is named by its operation, also after a reload', async () => {
+    const { tab, ui, start } = await setUp({ stores: true, isPaused: true });
+    await tab.evaluate(() => {
+      send('/graphql', { method: 'POST', body: JSON.stringify({ query: 'query Notes { notes { id } }' }) });
+      return store('/graphql', { operationName: 'AddNote', query: 'mutation AddNote { add }' });
+    });
+    await ui.shows('.mark').toEqual(['Notes', 'AddNote stored']);
+    await ui.filter('addnote');
+    await ui.shows('.mark').toEqual(['AddNote stored']);
+    await tab.reload();
+    await start();
+    await ui.shows('.mark').toEqual(['AddNote restored']);
+    await ui.press('Stored');
+    await ui.shows('.preview').toEqual([expect.stringMatching(/^AddNote · /)]);
   });
 
   test('one line mounts it behind a button, under a strict content security policy', async () => {

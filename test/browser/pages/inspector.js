@@ -8,13 +8,13 @@ export function start(api, { rule, rules = {}, batch, stores, use = [], isPaused
   Object.assign(window, { api, user: 'first', outcomes: {} });
   const throttler = createThrottler({
     use: use.map((name) => ({ streams, tempIds, uploadProgress })[name]),
-    storage: stores && indexedDbStorage({ name: 'inspected' }),
+    storage: stores && indexedDbStorage({ name: api }),
     user() {
       if (window.user instanceof Error) throw window.user;
       return window.user;
     },
     rules: {
-      [api]: { ...rule, batch: !!batch && odataBatch({ endpoint: `${api}/$batch` }) },
+      [api]: { idempotencyKey: !!stores, ...rule, batch: !!batch && odataBatch({ endpoint: `${api}/$batch` }) },
       ...Object.fromEntries(Object.entries(rules).map(([path, narrower]) => [api + path, narrower])),
     },
   });

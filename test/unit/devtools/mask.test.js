@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { createMask } from '../../../src/devtools/mask.js';
 
-const mask = createMask(['X-Tenant']);
+const mask = createMask({ mask: ['X-Tenant'], unmask: ['sortKey'] });
 
 test.for([
   ['https://a.test/x?access_token=abc&page=2', 'https://a.test/x?access_token=•••&page=2'],
@@ -17,7 +17,13 @@ test.for([
   ['https://name:p@ss@a.test/x', 'https://•••@a.test/x'],
   ['https://a.test/x?x-tenant=abc', 'https://a.test/x?x-tenant=•••'],
   ['name=Ada&password=abc', 'name=Ada&password=•••'],
-  ['TypeError: cannot load /x?token=abc today', 'TypeError: cannot load /x?token=••• today'],
+  ['TypeError: cannot load /x?token=abc today', 'TypeError: cannot load /x?token=•••'],
+  ['/in?password=two words&page=2', '/in?password=•••&page=2'],
+  ['q=a b password=two words\npage=2', 'q=a b password=•••\npage=2'],
+  ['{"mfa_code":"1","smsCode":"2","country_code":"NL"}', '{"mfa_code":"•••","smsCode":"•••","country_code":"NL"}'],
+  ['{"access":"a","refresh":"b","refresh_interval":3}', '{"access":"•••","refresh":"•••","refresh_interval":3}'],
+  ['{"card":{"number":"4242"},"card_id":7}', '{"card":{"number":"•••"},"card_id":7}'],
+  ['https://a.test/invite/eyJhbGciOiJub25lIn0.e30.c2ln/accept', 'https://a.test/invite/•••/accept'],
   ['{"password": "a\\"b", "id": 12345678901234567890}', '{"password": "•••", "id": 12345678901234567890}'],
   ['{"credentials":{"name":"a","list":[1,"}"]},"n":1}', '{"credentials":{"name":"•••","list":["•••","•••"]},"n":1}'],
   ['{"pin":1234,"link":"/in?token=abc"}', '{"pin":"•••","link":"/in?token=•••"}'],
@@ -50,6 +56,7 @@ test.for([
   'https://a.test/@ada/posts?author=ada&q=100%',
   'https://auth.a.test:8443/v1/sessions:list?page=2',
   'TokenError: it has expired',
+  '{"sort_key":"title"}',
   '{"author":"Ada","text":"a token of thanks","shipping":"say \\"hi\\""}',
   '{"scopes":["session"],"n":1}',
 ])('leaves %s as it is', (text) => expect(mask.text(text)).toBe(text));

@@ -4,6 +4,7 @@ import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { fitAxis } from '../../../src/devtools/axis.js';
 import { linesOf } from '../../../src/devtools/lines.js';
 import { createMask } from '../../../src/devtools/mask.js';
+import { operationOf } from '../../../src/devtools/operation.js';
 import { createRecorder } from '../../../src/devtools/recorder.js';
 
 const API = 'https://api.test';
@@ -14,7 +15,7 @@ afterEach(() => void vi.useRealTimers());
 function setUp({ rule = {}, reply = () => new Response('body'), user, options = {} } = {}) {
   const fetch = () => new Promise((resolve) => setTimeout(() => resolve(reply()), 20));
   const throttler = createThrottler({ rules: { [API]: rule }, fetch, user });
-  const recorder = createRecorder(throttler, createMask(), options, () => {});
+  const recorder = createRecorder(throttler, createMask(), options, () => {}, new AbortController().signal);
   setInterval(recorder.sample, 10);
   const paths = () => linesOf(recorder.rows, { text: '' }, new Set()).map(({ url }) => url.slice(API.length));
   return { throttler, recorder, paths, get: (path, init) => throttler.fetch(API + path, init) };
@@ -95,11 +96,25 @@ test("one user's rows go when another signs in, even with a request still in fli
 
 test('a stopped recorder hears nothing', async () => {
   const throttler = createThrottler({ fetch: async () => new Response() });
-  const recorder = createRecorder(throttler, createMask(), {}, () => {});
-  recorder.stop();
+  const closing = new AbortController();
+  const recorder = createRecorder(throttler, createMask(), {}, () => {}, closing.signal);
+  closing.abort();
   throttler.fetch(API);
   await vi.advanceTimersByTimeAsync(100);
   expect(recorder.rows.size).toBe(0);
+});
+
+test.for([
+  ['/graphql', { operationName: 'Second', query: 'query First { a } query Second { b }' }, 'Second'],
+  ['/graphql', { operationName: null, query: '# a note\r\nmutation AddNote($text: String) { a }' }, 'AddNote'],
+  ['/graphql', { query: 'fragment F on Note { id }\nquery Notes{ ...F }' }, 'Notes'],
+  ['/graphql?operationName=Persisted&extensions=%7B%7D', undefined, 'Persisted'],
+  ['/graphql?query=query+Notes+%7B+a+%7D', undefined, 'Notes'],
+  ['/graphql', { query: '{ notes { id } }' }, undefined],
+  ['/search', { query: 'query about cats' }, undefined],
+  ['/search', { nested: { query: 1 } }, undefined],
+])('the GraphQL operation of %s with %j is %s', ([path, body, name]) => {
+  expect(operationOf(API + path, JSON.stringify(body))).toBe(name);
 });
 
 test.for([
