@@ -4,7 +4,13 @@ import { createRoot } from 'react-dom/client';
 import { throttler } from './sync.js';
 import { App } from './views/app.js';
 
-const queryClient = new QueryClient({ defaultOptions: { queries: { retry: false } } });
+// The throttler does the retrying, and a read that fails offline must say so.
+const queryClient = new QueryClient({
+  defaultOptions: {
+    queries: { retry: false, networkMode: 'always', refetchOnReconnect: true },
+    mutations: { networkMode: 'always' },
+  },
+});
 
 await throttler.restored();
 createRoot(document.querySelector('#app')!).render(

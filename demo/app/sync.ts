@@ -2,39 +2,41 @@ import { useQuery } from '@tanstack/react-query';
 import { useEffect } from 'react';
 import { createThrottler, indexedDbStorage, pendingWrites, restBatch, tempIds, uploadProgress } from 'sluice-fetch';
 import { usePending } from 'sluice-fetch/react';
-import { apply, type Change, type Inspection } from './inspections.js';
+import { apply, type Change, type List, type Synced } from './inspections.js';
 
 export const throttler = createThrottler({
   use: [pendingWrites, tempIds, uploadProgress],
   storage: indexedDbStorage({ name: 'inspections' }),
   user: () => localStorage.getItem('user'),
   rules: {
-    '/api': { persist: true, idempotencyKey: true, batch: restBatch({ endpoint: '/api/batch', countAs: 'one' }) },
-    'PUT /api': { batch: false, stallTimeout: 20_000 },
+    '/api': { limit: { requests: 20, per: 2000 }, batch: restBatch({ endpoint: '/api/batch', countAs: 'one' }) },
+    '/api/inspections': { persist: true, idempotencyKey: true },
+    'PUT /api/inspections': { batch: false, stallTimeout: 20_000 },
   },
 });
 
-export function save(method: string, path: string, meta: Change, file?: File): void {
-  const [body, type] = file ? [file, file.type] : [JSON.stringify(meta.fields), 'application/json'];
-  const throttle = { meta, creates: meta.type === 'add' && meta.key };
+export function save(method: string, path: string, change: Change, file?: File): void {
+  const [body, type] = file ? [file, file.type] : [JSON.stringify(change.fields), 'application/json'];
+  const throttle = { meta: { ...change, at: Date.now() }, creates: change.type === 'add' && change.key };
   throttler.enqueue(`/api/inspections${path}`, { method, body, headers: { 'content-type': type }, throttle });
 }
 
-export function useInspections(user: string): { rows: Inspection[]; error: Error | null } {
-  const { data, error, refetch } = useQuery({
+export function useInspections(user: string): Synced {
+  const list = useQuery({
     queryKey: ['inspections', user],
-    async queryFn({ signal }): Promise<{ since: number; rows: Inspection[] }> {
+    async queryFn({ signal }): Promise<List> {
       const since = Date.now();
       const response = await throttler.fetch('/api/inspections', { signal });
       if (!response.ok) throw new Error('The list did not load.', { cause: response.status });
-      const list = { since, rows: await response.json() };
-      localStorage.setItem(`inspections:${user}`, JSON.stringify(list));
-      return list;
+      const loaded = { since, rows: await response.json() };
+      localStorage.setItem(`inspections:${user}`, JSON.stringify(loaded));
+      return loaded;
     },
-    initialData: JSON.parse(localStorage.getItem(`inspections:${user}`) ?? '{ "since": 0, "rows": [] }'),
+    initialData: (): List => JSON.parse(localStorage.getItem(`inspections:${user}`) ?? '{ "since": 0, "rows": [] }'),
   });
-  const writes = usePending(throttler, '/api/inspections', data.since);
+  const { data, refetch } = list;
+  const writes = usePending(throttler, '/api/inspections', data.since).toSorted((a, b) => a.meta!.at - b.meta!.at);
   const lastDone = writes.findLast(({ state }) => state === 'done')?.id;
   useEffect(() => void (lastDone && refetch()), [lastDone, refetch]);
-  return { rows: writes.reduce(apply, data.rows), error };
+  return { list, writes, rows: writes.reduce(apply, data.rows) };
 }

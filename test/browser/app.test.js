@@ -1,7 +1,8 @@
 // The React app in demo/app, on its own server. Every list that a tab renders is recorded, through reloads.
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { build, createServer as createViteServer } from 'vite';
+import { text } from 'node:stream/consumers';
+import { build } from 'vite';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { createServer } from '../../demo/app/server/server.js';
 import { makeTempDirectory, projectRoot, removeDirectory, staticFiles } from '../support/files.js';
@@ -27,30 +28,24 @@ afterAll(() => removeDirectory(outDir));
 async function startServer() {
   const files = staticFiles(outDir);
   const app = createServer();
-  const self = { writes: [], intercept: undefined };
+  const self = { writes: [], intercept: undefined, isOffline: false };
   const { origin } = await serve((request, response) => {
     const pass = () => app(request, response, () => files(request, response));
     if (!request.url.startsWith('/api/')) return pass();
-    if (!/GET|HEAD/.test(request.method)) response.on('finish', () => self.writes.push(request.url));
+    if (self.isOffline) return request.socket.destroy();
+    if (request.method !== 'GET') response.on('finish', () => self.writes.push(request.url));
     return self.intercept ? self.intercept(request, response, pass) : pass();
   });
-  const trouble = (name, method) => fetch(`${origin}/trouble/${name}`, { method });
+  const signIn = () => fetch(`${origin}/api/session`, { method: 'POST', body: new URLSearchParams({ user: 'ann' }) });
+  /** With a session of its own, past the page. */
+  async function call(path, init) {
+    const cookie = (await signIn()).headers.get('set-cookie').split(';')[0];
+    return fetch(`${origin}/api/inspections${path}`, { ...init, headers: { cookie } });
+  }
   return Object.assign(self, {
-    url: `${origin}/app/index.html`,
-    goOffline: () => trouble('offline', 'PUT'),
-    goOnline: () => trouble('offline', 'DELETE'),
-    endSessions: () => trouble('expired-sessions', 'PUT'),
-    /** Read with a session of its own, past the page. */
-    async titles() {
-      const { headers } = await fetch(`${origin}/api/session`, {
-        method: 'POST',
-        body: new URLSearchParams({ user: 'ann' }),
-      });
-      const rows = await fetch(`${origin}/api/inspections`, {
-        headers: { cookie: headers.get('set-cookie').split(';')[0] },
-      });
-      return (await rows.json()).map(({ title }) => title);
-    },
+    url: `${origin}/app`,
+    call,
+    titles: async () => (await (await call('')).json()).map(({ title }) => title),
   });
 }
 
@@ -68,20 +63,26 @@ function recordLists() {
   }).observe(document, { subtree: true, childList: true, characterData: true });
 }
 
+function clickOrSubmit(path, text) {
+  const element = document.evaluate(path, document).iterateNext();
+  if (!element) return false;
+  if (text) Object.assign(element, { value: text }).form.requestSubmit();
+  else element.click();
+  return true;
+}
+
 function appIn(tab) {
-  const texts = (selector) => tab.$$eval(selector, (all) => all.map(({ textContent }) => textContent));
-  const row = (title) => `::-p-xpath(//li[.//span[@class="title"]="${title}"]`;
-  async function press(label, title) {
-    const button = await tab.waitForSelector(`${title ? row(title) : '::-p-xpath('}//button[.="${label}"])`);
-    await button.evaluate((element) => element.click());
-  }
-  async function submit(label, text) {
-    const field = await tab.waitForSelector(`input[aria-label="${label}"]`);
-    await field.evaluate((input, text) => {
-      input.value = text;
-      input.form.requestSubmit();
-    }, text);
-  }
+  const texts = (selector) =>
+    tab.evaluate(
+      (selector) => [...document.querySelectorAll(selector)].map(({ textContent }) => textContent),
+      selector,
+    );
+  const row = (title) => `//li[.//span[@class="title"]="${title}"]`;
+  /** Clicks the element once it is there, or submits a text in it. */
+  const actOn = (path, text) =>
+    expect.poll(() => tab.evaluate(clickOrSubmit, path, text), { interval: 10, message: path }).toBe(true);
+  const press = (label, title) => actOn(`${title ? row(title) : ''}//button[.="${label}"]`);
+  const submit = (label, text) => actOn(`//input[@aria-label="${label}"]`, text);
   const self = {
     tab,
     press,
@@ -90,8 +91,20 @@ function appIn(tab) {
     badge: () => expect.poll(async () => (await texts('.badge'))[0]),
     add: (title) => submit('What needs inspecting?', title),
     rename: (title, next) => press('Edit', title).then(() => submit('Title', next)),
-    pick: async (selector, path) => (await tab.waitForSelector(selector)).uploadFile(path),
-    attach: (title, path) => self.pick(`${row(title)}//input[@type="file"])`, path),
+    remove: (title) => press('Delete', title).then(() => press('Delete for good?', title)),
+    async reconnect(server) {
+      server.isOffline = false;
+      await tab.evaluate(() => ['offline', 'online'].forEach((type) => dispatchEvent(new Event(type))));
+    },
+    signOut: () => Promise.all([tab.waitForNavigation(), press('Sign out')]),
+    attach: async (title, path) =>
+      (await tab.waitForSelector(`::-p-xpath(${row(title)}//input[@type="file"])`)).uploadFile(path),
+    photos: () =>
+      expect.poll(() =>
+        tab.$$eval('img.photo', (all) =>
+          all.filter(({ naturalWidth }) => naturalWidth).map(({ src }) => src.slice(0, 4)),
+        ),
+      ),
     signIn: (user) => Promise.all([tab.waitForNavigation(), submit('Your name', user)]),
     /** Every list since the first that had rows. */
     lists: () => tab.evaluate(() => JSON.parse(sessionStorage.lists).filter((list, index) => index || list.length)),
@@ -131,16 +144,16 @@ inEachBrowser((browser) => {
 
   test('the list only moves forward, through offline edits, a reload and reconnecting', async () => {
     const { server, app } = await start();
-    await server.goOffline();
+    server.isOffline = true;
     await app.add('Lift');
     await app.rename('Lift', 'Lift cables');
     await app.rename(DOORS, 'Doors');
-    await app.press('Delete', VALVE);
+    await app.remove(VALVE);
     await app.badge().toBe('Offline · 4 to send');
     await app.tab.reload();
     await app.rename('Lift cables', 'Lift brakes');
     await app.badge().toBe('Offline · 5 to send');
-    await server.goOnline();
+    await app.reconnect(server);
 
     await app.settles(['Doors', DRAINS, 'Lift brakes']);
     expect(await server.titles()).toEqual(['Doors', DRAINS, 'Lift brakes']);
@@ -157,10 +170,11 @@ inEachBrowser((browser) => {
   test('delivered writes stay on screen while the list cannot be read again, also after a reload', async () => {
     const { server, app } = await start();
     server.intercept = (request, response, pass) => (request.method === 'GET' ? response.writeHead(400).end() : pass());
-    await app.press('Delete', VALVE);
+    await app.remove(VALVE);
     await app.add('Lift');
     await app.shows('.rows li:last-child small').toEqual(['Saved']);
-    await app.badge().toBe('All saved');
+    await app.badge().toBe('Not up to date');
+    await app.shows('.stale p').toEqual([expect.stringContaining('may be out of date')]);
     await app.tab.reload();
     await app.shows('.title').toEqual([DOORS, DRAINS, 'Lift']);
     expect(await app.lists()).toEqual([
@@ -202,15 +216,15 @@ inEachBrowser((browser) => {
 
   test("a second tab shows the first one's writes, edits them, and hears that they have arrived", async () => {
     const { server, app } = await start();
-    await server.goOffline();
+    server.isOffline = true;
     await app.add('Lift');
     await app.badge().toBe('Offline · 1 to send');
     const other = await openTab(server.url);
     await other.rename('Lift', 'Lift cables');
     await app.shows('.title').toContain('Lift cables');
-    await other.press('Delete', VALVE);
+    await other.remove(VALVE);
     await app.shows('.title').not.toContain(VALVE);
-    await server.goOnline();
+    await app.reconnect(server);
 
     const lists = [
       [DOORS, VALVE, DRAINS, 'Lift'],
@@ -222,37 +236,153 @@ inEachBrowser((browser) => {
     expect(await other.lists()).toEqual(lists);
   });
 
-  test('60 offline creates arrive in order, in at most 3 calls', async () => {
+  test('60 offline creates arrive in order, in at most 3 calls, and the long list hides no notice and no focus', async () => {
     const { server, app } = await start();
-    await server.goOffline();
+    server.isOffline = true;
     await app.press('Add 60');
     await app.badge().toBe('Offline · 60 to send');
     const titles = (await app.lists()).at(-1);
-    await server.goOnline();
+    await app.reconnect(server);
 
     await app.settles(titles);
     expect(server.writes.length).toBeLessThanOrEqual(3);
     expect(titles).toHaveLength(63);
     expect(await server.titles()).toEqual(titles);
+
+    await app.press('End the session');
+    await app.shows('.notice p').toHaveLength(1);
+    const hidden = await app.tab.evaluate(() => {
+      const isHidden = (element) => {
+        const { x, y, width } = element.getBoundingClientRect();
+        return document.elementFromPoint(x + width / 2, y + 2) !== element;
+      };
+      const notice = document.querySelector('.notice button');
+      return [...document.querySelectorAll('.rows button')].toReversed().filter((button) => {
+        button.focus();
+        return isHidden(button) || isHidden(notice);
+      }).length;
+    });
+    expect(hidden).toBe(0);
   });
 
-  test('a refused create is corrected and retried, and its edits follow', async () => {
+  test('a refused row stays as it looks now, and a later change settles its failure', async () => {
     const { server, app } = await start();
-    await server.goOffline();
+    const last = (selector) => app.tab.$eval(`.rows li:last-child ${selector}`, (element) => element.click());
+    async function renameLast(title) {
+      await last('.actions button');
+      await app.submit('Title', title);
+    }
+    server.isOffline = true;
     await app.add(DRAINS);
-    await app.tab.$eval('.rows li:last-child [type=checkbox]', (box) => box.click());
-    await app.badge().toBe('Offline · 2 to send');
-    await server.goOnline();
-    await app
-      .shows('.failures span')
-      .toEqual(['Another inspection has that title. Later changes that wait for it: 1.']);
+    await renameLast('Renamed while it waited');
+    await app.add(DRAINS);
+    await renameLast('Deleted while it waited');
+    await app.remove('Deleted while it waited');
+    await app.add(DRAINS);
+    await renameLast(VALVE);
+    await last('[type=checkbox]');
+    await app.badge().toBe('Offline · 8 to send');
+    await app.reconnect(server);
+    await app.shows('.rows li:has(.failure):has(:checked) .title').toEqual([VALVE]);
+    await app.shows('.failure p').toEqual(['Not added. Another inspection has that title.']);
+    await app.badge().toMatch(/^\d not saved$/);
+    await renameLast('Corrected');
+    await app.shows('.failure').toEqual([]);
+    await app.badge().toBe('All saved');
+    await app.shows('.rows li:has(:checked) .title').toEqual(['Corrected']);
 
-    await app.submit('Corrected title', 'Yard drains');
-    await app.settles([DOORS, VALVE, DRAINS, 'Yard drains']);
-    await app.shows('.rows li:has(:checked) .title').toEqual(['Yard drains']);
+    await app.rename(DOORS, DRAINS);
+    await app.rename(VALVE, 'x'.repeat(81));
+    await app.badge().toBe('2 not saved');
+    await app.rename(DRAINS, 'Doors');
+    await app.remove('x'.repeat(81));
+    await app.badge().toBe('All saved');
+    const titles = ['Corrected', 'Doors', 'Renamed while it waited', DRAINS];
+    await app.settles(await server.titles());
+    expect((await server.titles()).sort()).toEqual(titles);
   });
 
-  test('a photo of a new row shows its progress, and a refused one can be swapped', async () => {
+  test('a create that may have run is looked for on the server, and is sent again only when asked', async () => {
+    const { server, app } = await start();
+    const statuses = [500, 403, 500, 403];
+    const bodies = [];
+    server.intercept = async (request, response, pass) => {
+      if (request.method !== 'POST' || !statuses.length) return pass();
+      bodies.push(await text(request));
+      response.writeHead(statuses.shift()).end();
+    };
+    for (const title of ['Arrived', 'Lost']) {
+      await app.add(title);
+      await app.shows('.rows li:last-child .failure p').toEqual([expect.stringContaining('may have been added')]);
+    }
+    await app.rename('Arrived', 'Arrived and renamed');
+    await app.badge().toBe('3 not saved');
+    await server.call('', { method: 'POST', body: bodies[0] });
+    await app.press('Check the server');
+    await app.badge().toBe('1 not saved');
+    expect(await server.titles()).toEqual([DOORS, VALVE, DRAINS, 'Arrived and renamed']);
+    await app.press('Send again');
+    await app.settles([DOORS, VALVE, DRAINS, 'Arrived and renamed', 'Lost']);
+  });
+
+  test('a double click deletes nothing, and many failures are discarded at once', async () => {
+    const { server, app } = await start();
+    const doubleClick = () => app.tab.click('.rows .actions button:last-child', { count: 2 });
+    await doubleClick();
+    await app.shows('.danger').toEqual(['Delete for good?']);
+    await app.shows('.title').toEqual([DOORS, VALVE, DRAINS]);
+    // Elsewhere, or the browser would count on to a third and a fourth click.
+    await app.tab.click('.danger', { count: 2, offset: { x: 10, y: 10 } });
+    await app.settles([VALVE, DRAINS]);
+
+    for (let count = 0; count < 6; count++) await app.add(VALVE);
+    await app.badge().toBe('6 not saved');
+    await app.press('Discard all');
+    await app.press('Discard all for good?');
+    await app.settles([VALVE, DRAINS]);
+    expect(await server.titles()).toEqual([VALVE, DRAINS]);
+  });
+
+  test('Go offline shows with nothing to send, is for this browser alone, and can be undone after signing out', async () => {
+    const { server, app } = await start();
+    // Cookies ignore ports, so this one would reach the next test.
+    onTestFinished(() => app.tab.evaluate(() => void (document.cookie = 'inspections-offline=; path=/')));
+    await app.press('Go offline');
+    await app.badge().toBe('Offline');
+    expect(await server.titles()).toHaveLength(3);
+    await app.signOut();
+    await app.press('Go online');
+
+    server.intercept = (request, response, pass) => (request.method === 'GET' ? response.writeHead(400).end() : pass());
+    await app.signIn('ann');
+    await app.shows('.stale p, .empty').toEqual(['The list could not be loaded.']);
+    await app.badge().toBe('Not up to date');
+    server.intercept = undefined;
+    await app.press('Try again');
+    await app.settles([DOORS, VALVE, DRAINS]);
+  });
+
+  test('30 thumbnails all load, within the rate limit', async () => {
+    const { server, app } = await start();
+    const rows = Array.from({ length: 30 }, (_, id) => ({
+      id,
+      key: `${id}`,
+      title: `${id}`,
+      photo: { url: `/api/inspections/${id}/photo` },
+    }));
+    const arrivals = [];
+    server.intercept = (request, response) => {
+      if (request.url === '/api/inspections') return response.end(JSON.stringify(rows));
+      arrivals.push(performance.now());
+      return response.writeHead(200, { 'content-type': 'image/gif' }).end(PIXEL);
+    };
+    await app.tab.reload();
+    await app.photos().toEqual(Array(30).fill('blob'));
+    expect(arrivals).toHaveLength(30);
+    expect(arrivals.slice(20).filter((time, index) => time - arrivals[index] < 2000)).toEqual([]);
+  });
+
+  test('a photo of a new row shows its progress, a refused one can be swapped, and one that waits has a preview', async () => {
     const { server, app } = await start();
     await app.add('Lift');
     const held = new Promise((resolve) => {
@@ -266,48 +396,34 @@ inEachBrowser((browser) => {
     server.intercept = undefined;
     pass();
 
-    await app.shows('.failures span').toEqual([expect.stringContaining('A photo must be')]);
-    await app.pick('.failures [type=file]', await fileOf('lift.gif', PIXEL));
-    await expect.poll(() => app.tab.$eval('img.photo', ({ naturalWidth }) => naturalWidth)).toBe(1);
+    await app.shows('.failure p').toEqual([expect.stringContaining('A photo must be')]);
+    server.isOffline = true;
+    await app.attach('Lift', await fileOf('lift.gif', PIXEL));
+    await app.photos().toEqual(['data']);
+    await app.reconnect(server);
+    await app.photos().toEqual(['blob']);
+    await app.badge().toBe('All saved');
   });
 
   test("writes wait out an expired session, and are not another user's to see", async () => {
-    const { server, app } = await start();
-    await server.endSessions();
-    await app.add('Lift');
+    const { app } = await start();
+    await app.press('End the session');
     await app.shows('.notice p').toEqual([expect.stringContaining('Your session has ended')]);
+    await app.add('Lift');
+    await app.badge().toBe('1 to send');
 
-    const signOut = () => Promise.all([app.tab.waitForNavigation(), app.press('Sign out')]);
-    await signOut();
+    await app.signOut();
     await app.signIn('bob');
     await app.settles([DOORS, VALVE, DRAINS]);
-    await signOut();
+    await app.signOut();
     await app.signIn('ann');
     await app.settles([DOORS, VALVE, DRAINS, 'Lift']);
 
-    await server.endSessions();
-    await app.press('Delete', 'Lift');
+    await app.press('End the session');
+    await app.shows('.notice').toHaveLength(1);
+    await app.remove('Lift');
     await app.press('Sign in again');
     await app.settles([DOORS, VALVE, DRAINS]);
     await app.shows('.notice').toEqual([]);
   });
 });
-
-inEachBrowser(
-  (browser) => {
-    test("the demo's dev server has the app and its API", async () => {
-      const vite = await createViteServer({
-        ...demo,
-        cacheDir: join(outDir, '.cache'),
-        server: { port: 0, watch: null },
-      });
-      onTestFinished(() => vite.close());
-      await vite.listen();
-      const app = appIn(await browser.visit(`${vite.resolvedUrls.local[0]}app/`));
-      await app.signIn('ann');
-      await app.add('Lift');
-      await app.settles([DOORS, VALVE, DRAINS, 'Lift']);
-    });
-  },
-  { only: 'chromium' },
-);

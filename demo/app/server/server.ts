@@ -10,10 +10,9 @@ import { createSessions, type SignedIn } from './sessions.js';
 
 export type Middleware = (request: IncomingMessage, response: ServerResponse, next: () => void) => void;
 
-/** Serves `/api`, and the switches under `/trouble` that the page offers. */
+/** Serves `/api`. It hangs up on a browser whose Go offline button has been pressed. */
 export function createServer(): Middleware {
   const sessions = createSessions();
-  let isOffline = false;
 
   const api = new Hono<SignedIn>()
     .basePath('/api/inspections')
@@ -25,19 +24,14 @@ export function createServer(): Middleware {
     .use('/api/*', rateLimiter({ limit: 20, windowMs: 2000, keyGenerator: (c) => `${getConnInfo(c).remote.address}` }))
     .route('/api/session', sessions.routes)
     .mount('/api/batch', batchHandler(api.fetch), { replaceRequest: false })
-    .route('/', api)
-    .get('/trouble/offline', (c) => c.json(isOffline))
-    .on(['PUT', 'DELETE'], '/trouble/offline', (c) => c.json((isOffline = c.req.method === 'PUT')))
-    .put('/trouble/expired-sessions', (c) => {
-      sessions.endAll();
-      return c.body(null, 204);
-    });
+    .route('/', api);
 
   const listener = getRequestListener(app.fetch, { overrideGlobalObjects: false });
   return (request, response, next) => {
-    const area = /^\/(api|trouble)\b/.exec(request.url ?? '')?.[1];
-    if (!area) next();
-    else if (area === 'api' && isOffline) request.socket.destroy();
+    const path = request.url?.split('?')[0];
+    if (path === '/app') response.writeHead(302, { location: '/app/' }).end();
+    else if (!path?.startsWith('/api/')) next();
+    else if (request.headers.cookie?.includes('inspections-offline=true')) request.socket.destroy();
     else void listener(request, response);
   };
 }

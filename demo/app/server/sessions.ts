@@ -9,7 +9,6 @@ export interface Sessions {
   routes: Hono;
   /** Answers 401 unless the request has a session that is still good. */
   required: MiddlewareHandler<SignedIn>;
-  endAll(): void;
 }
 
 const COOKIE = 'inspections-session';
@@ -41,6 +40,5 @@ export function createSessions(): Sessions {
       c.set('user', session.user);
       return next();
     },
-    endAll: () => sessions.clear(),
   };
 }

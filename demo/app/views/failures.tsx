@@ -1,89 +1,56 @@
-import { useQuery } from '@tanstack/react-query';
+import { useQuery, useQueryClient } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import type { PendingWrite } from 'sluice-fetch';
-import type { Change, Inspection } from '../inspections.js';
-import { PhotoButton } from './photo-button.js';
-import { TitleForm } from './title-form.js';
+import { discardAll } from '../failures.js';
+import type { Inspection } from '../inspections.js';
+import { ConfirmButton } from './confirm-button.js';
 
-function describe({ type, key, fields }: Change, rows: Inspection[]): string {
-  const title = rows.find((row) => row.key === key)?.title;
-  const subject = title ? `“${title}”` : 'an inspection that is not saved';
-  if (type === 'add') return 'Could not add an inspection';
-  if (type === 'remove') return `Could not delete ${subject}`;
-  return fields?.photo ? `Could not attach a photo to ${subject}` : `Could not change ${subject}`;
-}
+const VERBS = { add: 'added', edit: 'changed', remove: 'deleted' };
 
-function Remedy({ write, change }: { write: PendingWrite; change: Change }): ReactNode {
-  function correct(title: string): void {
-    const fields = { ...change.fields, title };
-    void write.retry({ body: JSON.stringify(fields), meta: { ...change, fields } });
-  }
-
-  if (change.fields?.title) {
-    return <TitleForm label="Corrected title" action="Retry" initial={change.fields.title} onSubmit={correct} />;
-  }
-  if (change.fields?.photo && write.reason === 'rejected') {
-    return (
-      <PhotoButton className="primary" onPick={(photo) => void write.retry({ body: photo })}>
-        Choose another
-      </PhotoButton>
-    );
-  }
-  return (
-    <button className="primary" onClick={() => void write.retry()}>
-      Retry
-    </button>
-  );
-}
-
-function Failure({
-  write,
-  others,
-  rows,
-}: {
-  write: PendingWrite;
-  others: PendingWrite[];
-  rows: Inspection[];
-}): ReactNode {
-  const { data: message } = useQuery({
-    queryKey: ['failure', write.id],
+/** `failed` are one row's failed writes. The first is explained, and a create takes the others along. */
+export function Failure({ failed }: { failed: PendingWrite[] }): ReactNode {
+  const write = failed[0]!;
+  const queryClient = useQueryClient();
+  const { data: reply } = useQuery({
+    queryKey: ['failure', write.id, write.meta],
     queryFn: async () => (await write.response())?.text() ?? 'It could not be sent.',
-    networkMode: 'always',
     gcTime: 0,
   });
+  const { type } = write.meta!;
   return (
-    <li>
-      <div className="about">
-        <strong>{describe(write.meta!, rows)}</strong>
-        <span>
-          {message}
-          {others.length > 0 && ` Later changes that wait for it: ${others.length}.`}
-        </span>
-      </div>
-      <div className="remedy">
-        <Remedy write={write} change={write.meta!} />
-        <button onClick={() => [...others, write].forEach((each) => void each.discard())}>Discard</button>
-      </div>
-    </li>
+    <div className="failure">
+      <p>
+        {write.mayHaveRun
+          ? `It may have been ${VERBS[type]}: the server did not say.`
+          : `Not ${VERBS[type]}. ${reply ?? ''}`}
+      </p>
+      {/* An edit only sets values, so it is harmless to send again. A create is looked for first. */}
+      {write.mayHaveRun && type === 'add' && (
+        <button onClick={() => queryClient.invalidateQueries()}>Check the server</button>
+      )}
+      <button onClick={() => write.retry()}>Send again</button>
+      <ConfirmButton
+        label="Discard"
+        question={write.mayHaveRun ? 'Discard? That undoes nothing' : 'Discard for good?'}
+        onConfirm={() => discardAll(type === 'add' ? failed : [write])}
+      />
+    </div>
   );
 }
 
-/** The changes to a row whose create has failed are listed with that create, since its retry brings them back. */
-export function Failures({ failed, rows }: { failed: PendingWrite[]; rows: Inspection[] }): ReactNode {
-  const creates = new Map(failed.filter(({ meta }) => meta?.type === 'add').map((write) => [write.meta?.key, write]));
-  const causeOf = (write: PendingWrite): PendingWrite => creates.get(write.meta?.key) ?? write;
-  const causes = failed.filter((write) => causeOf(write) === write);
-  if (!causes.length) return null;
+export function FailureSummary({ failed, rows }: { failed: PendingWrite[]; rows: Inspection[] }): ReactNode {
+  if (!failed.length) return null;
+  const unlisted = failed.filter(({ meta }) => !rows.some(({ key }) => key === meta!.key)).length;
   return (
-    <ul className="card failures" aria-label="Changes that were not saved">
-      {causes.map((cause) => (
-        <Failure
-          key={cause.id}
-          write={cause}
-          others={failed.filter((write) => write !== cause && causeOf(write) === cause)}
-          rows={rows}
-        />
-      ))}
-    </ul>
+    <section className="card notice bad" role="alert">
+      <p>
+        {failed.length === 1 ? '1 change needs' : `${failed.length} changes need`} your attention.
+        {unlisted > 0 && ` For inspections that are gone: ${unlisted}.`}
+      </p>
+      {unlisted < failed.length && (
+        <button onClick={() => document.querySelector<HTMLElement>('.failure button')?.focus()}>Show</button>
+      )}
+      <ConfirmButton label="Discard all" question="Discard all for good?" onConfirm={() => discardAll(failed)} />
+    </section>
   );
 }

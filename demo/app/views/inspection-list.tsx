@@ -1,9 +1,7 @@
 import type { ReactNode } from 'react';
-import { usePending } from 'sluice-fetch/react';
-import { save, throttler, useInspections } from '../sync.js';
-import { Failures } from './failures.js';
+import type { Synced } from '../inspections.js';
+import { save, throttler } from '../sync.js';
 import { Row } from './row.js';
-import { SessionEnded } from './session.js';
 import { TitleForm } from './title-form.js';
 
 export function add(title: string): void {
@@ -11,24 +9,26 @@ export function add(title: string): void {
   save('POST', '', { type: 'add', key, fields: { key, title } });
 }
 
-export function InspectionList({ user }: { user: string }): ReactNode {
-  const { rows, error } = useInspections(user);
-  const writes = usePending(throttler);
-  const unsent = writes.filter(({ state }) => state !== 'failed');
-  const isSignedOut = error?.cause === 401 || unsent.some(({ blockedBy }) => blockedBy === 'auth');
+export function InspectionList({ list, writes, rows }: Synced): ReactNode {
+  const hasLoaded = list.data.since > 0;
+  const unsaved = writes.filter(({ state }) => state !== 'done');
   return (
-    <>
-      {isSignedOut && <SessionEnded user={user} />}
-      <Failures rows={rows} failed={writes.filter(({ state }) => state === 'failed')} />
-      <section className="card">
-        <TitleForm label="What needs inspecting?" action="Add" onSubmit={add} />
-        <ul className="rows">
-          {rows.map((row) => (
-            <Row key={row.key} row={row} unsent={unsent.filter(({ meta }) => meta?.key === row.key)} />
-          ))}
-        </ul>
-        {!rows.length && <p className="empty">Nothing to inspect yet.</p>}
-      </section>
-    </>
+    <section className="card">
+      <TitleForm label="What needs inspecting?" action="Add" onSubmit={add} />
+      {list.error && (
+        <div className="stale" role="status">
+          <p>
+            {hasLoaded ? 'The list could not be refreshed, and may be out of date.' : 'The list could not be loaded.'}
+          </p>
+          <button onClick={() => list.refetch()}>Try again</button>
+        </div>
+      )}
+      <ul className="rows">
+        {rows.map((row) => (
+          <Row key={row.key} row={row} unsaved={unsaved.filter(({ meta }) => meta!.key === row.key)} />
+        ))}
+      </ul>
+      {!rows.length && list.isSuccess && <p className="empty">{hasLoaded ? 'Nothing to inspect yet.' : 'Loading…'}</p>}
+    </section>
   );
 }

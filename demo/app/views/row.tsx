@@ -1,17 +1,32 @@
 import { useState, type ReactNode } from 'react';
 import type { PendingWrite } from 'sluice-fetch';
+import { isFailed } from '../failures.js';
 import type { Inspection } from '../inspections.js';
 import { save } from '../sync.js';
-import { PhotoButton } from './photo-button.js';
+import { ConfirmButton } from './confirm-button.js';
+import { Failure } from './failures.js';
+import { PhotoButton, previewOf, Thumbnail } from './photo.js';
 import { TitleForm } from './title-form.js';
 
-export function Row({ row, unsent }: { row: Inspection; unsent: PendingWrite[] }): ReactNode {
+function statusOf(unsaved: PendingWrite[]): [tone: string, text: string] {
+  const failed = unsaved.find(isFailed);
+  if (failed) return ['bad', failed.mayHaveRun ? 'May not be saved' : 'Not saved'];
+  return unsaved.length ? ['unsent', 'Not sent yet'] : ['', 'Saved'];
+}
+
+export function Row({ row, unsaved }: { row: Inspection; unsaved: PendingWrite[] }): ReactNode {
   const { id, key, title, isDone = false, photo } = row;
   const [mode, setMode] = useState<'shown' | 'editing' | 'edited'>('shown');
-  const upload = unsent.find(({ state, progress }) => state === 'running' && progress)?.progress;
+  const failed = unsaved.filter(isFailed);
+  const [tone, status] = statusOf(unsaved);
+  const upload = unsaved.find(({ state, progress }) => state === 'running' && progress)?.progress;
 
   const edit = (fields: Partial<Inspection>): void => save('PATCH', `/${id}`, { type: 'edit', key, fields });
-  const attach = (file: File): void => save('PUT', `/${id}/photo`, { type: 'edit', key, fields: { photo: {} } }, file);
+  const remove = (): void => save('DELETE', `/${id}`, { type: 'remove', key });
+
+  async function attach(file: File): Promise<void> {
+    save('PUT', `/${id}/photo`, { type: 'edit', key, fields: { photo: { preview: await previewOf(file) } } }, file);
+  }
 
   if (mode === 'editing') {
     const rename = (text: string): void => {
@@ -35,25 +50,21 @@ export function Row({ row, unsent }: { row: Inspection; unsent: PendingWrite[] }
       />
       <div className="about">
         <span className="title">{title}</span>
-        <small className={unsent.length ? 'unsent' : undefined}>
-          {unsent.length ? 'Not sent yet' : 'Saved'}
+        <small className={tone}>
+          {status}
           {typeof id === 'number' && ` · No. ${id}`}
         </small>
         {upload && <progress aria-label="Upload" value={upload.loaded} max={upload.total} />}
       </div>
-      {photo &&
-        (photo.url ? <img className="photo" src={photo.url} alt={title} /> : <span className="photo">Photo</span>)}
+      {photo && <Thumbnail {...photo} />}
       <div className="actions">
         <button className="quiet" autoFocus={mode === 'edited'} onClick={() => setMode('editing')}>
           Edit
         </button>
-        <PhotoButton className="quiet" onPick={attach}>
-          Photo
-        </PhotoButton>
-        <button className="quiet" onClick={() => save('DELETE', `/${id}`, { type: 'remove', key })}>
-          Delete
-        </button>
+        <PhotoButton onPick={attach} />
+        <ConfirmButton label="Delete" question="Delete for good?" onConfirm={remove} />
       </div>
+      {failed.length > 0 && <Failure failed={failed} />}
     </li>
   );
 }

@@ -3,7 +3,6 @@ import type { ReactNode } from 'react';
 import { throttler } from '../sync.js';
 import { TitleForm } from './title-form.js';
 
-// These use the platform's fetch: a sign-in must never be stored.
 async function startSession(user: string): Promise<void> {
   const response = await fetch('/api/session', { method: 'POST', body: new URLSearchParams({ user }) });
   if (!response.ok) throw new Error(await response.text());

@@ -1,25 +1,30 @@
-import { useQuery, useQueryClient } from '@tanstack/react-query';
-import type { ReactNode } from 'react';
+import { useQueryClient } from '@tanstack/react-query';
+import { useState, type ReactNode } from 'react';
 import { throttler } from '../sync.js';
 import { add } from './inspection-list.js';
 
-/** Switches that make trouble on the demo's server. A real app has no use for them. */
+const hasOfflineCookie = (): boolean => document.cookie.includes('inspections-offline=true');
+
+function addMany(): void {
+  const round = new Date().toLocaleTimeString();
+  for (let room = 1; room <= 60; room++) add(`Room ${room}, round of ${round}`);
+}
+
+/** Switches that make trouble for this browser on the demo's server. A real app has no use for them. */
 export function TryIt(): ReactNode {
   const queryClient = useQueryClient();
-  const { data: isOffline = false } = useQuery({
-    queryKey: ['trouble'],
-    queryFn: async (): Promise<boolean> => (await fetch('/trouble/offline')).json(),
-  });
+  const [isOffline, setIsOffline] = useState(hasOfflineCookie);
 
-  async function cause(trouble: string, method = 'PUT'): Promise<void> {
-    await fetch(`/trouble/${trouble}`, { method });
+  function toggleOffline(): void {
+    document.cookie = `inspections-offline=${!isOffline}; path=/`;
+    setIsOffline(!isOffline);
     throttler.retryNow();
-    await queryClient.invalidateQueries();
+    void queryClient.invalidateQueries();
   }
 
-  function addMany(): void {
-    const round = new Date().toLocaleTimeString();
-    for (let room = 1; room <= 60; room++) add(`Room ${room}, round of ${round}`);
+  async function endSession(): Promise<void> {
+    await fetch('/api/session', { method: 'DELETE' });
+    await queryClient.invalidateQueries();
   }
 
   return (
@@ -30,11 +35,9 @@ export function TryIt(): ReactNode {
         session lasts five minutes.
       </p>
       <div>
-        <button onClick={() => cause('offline', isOffline ? 'DELETE' : 'PUT')}>
-          {isOffline ? 'Go online' : 'Go offline'}
-        </button>
-        <button onClick={() => cause('expired-sessions')}>End the session</button>
-        <button onClick={addMany}>Add 60</button>
+        <button onClick={toggleOffline}>{isOffline ? 'Go online' : 'Go offline'}</button>
+        {throttler.user() && <button onClick={addMany}>Add 60</button>}
+        {throttler.user() && !isOffline && <button onClick={endSession}>End the session</button>}
       </div>
       <a href="../">About sluice-fetch</a>
     </footer>
