@@ -26,6 +26,7 @@ export function startTheatre(): void {
   const plot = createPlot(find('.plot', section), ['--accent']);
   const links = scenes.map(({ id, name }) => create('a', { href: `#${id}` }, name));
   let current: AbortController | undefined;
+  let playing: Scene | undefined;
 
   function showAccount({ calls, refused, peak, ages }: Figures, limit: number): void {
     showFigures(section, { calls, refused, peak });
@@ -44,9 +45,12 @@ export function startTheatre(): void {
   }
 
   async function play(): Promise<void> {
+    const scene = sceneInUrl() ?? priority;
+    // The first scene plays with no hash too, so a click on its link changes the hash and nothing else.
+    if (scene === playing) return;
+    playing = scene;
     current?.abort();
     const { signal } = (current = new AbortController());
-    const scene = sceneInUrl() ?? priority;
     introduce(scene);
     const remote = await openRemote(scene.serviceName(), settings);
     if (signal.aborted) return;

@@ -36,7 +36,13 @@ export const offline: Scene = {
     const label = (): string => (settings().isOffline ? 'Go online' : 'Go offline');
     const toggle = action(label(), () => changeSettings({ isOffline: !settings().isOffline }));
     onSettings(() => (toggle.textContent = label()), signal);
-    action('Reload the page', () => location.reload());
+    // The page's history entry outlasts the reload, and remembers to give the button its focus back.
+    const reload = action('Reload the page', () => {
+      history.replaceState('reloaded', '');
+      location.reload();
+    });
+    if (history.state === 'reloaded') reload.focus();
+    history.replaceState(null, '');
 
     return throttler;
   },

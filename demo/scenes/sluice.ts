@@ -9,8 +9,9 @@ export const sluice: Runner = {
     // #endregion
     signal.addEventListener('abort', throttler.close);
     return async (id) => {
+      const url = `${api}/items/${id}`;
       // #region
-      const response = await throttler.fetch(`${api}/items/${id}`);
+      const response = await throttler.fetch(url, { signal });
       // #endregion
       return response;
     };

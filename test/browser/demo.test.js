@@ -3,10 +3,13 @@ import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { readFile } from 'node:fs/promises';
 import { build } from 'vite';
-import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { createApi } from '../../demo/backend/routes.js';
 import { makeTempDirectory, projectRoot, removeDirectory, sendText, staticFiles } from '../support/files.js';
-import { inEachBrowser, serve } from '../support/index.js';
+import { inEachBrowser } from '../support/index.js';
+import { serve } from '../support/serve.js';
+import { closePages, openPage } from '../support/site.js';
+import { inspectorIn } from './inspector-driver.js';
 
 const demoPath = (path) => fileURLToPath(new URL(`../../demo/${path}`, import.meta.url));
 
@@ -23,26 +26,40 @@ const QUICK = { limit: 20, latency: 0 };
 
 const containing = (text) => [expect.stringContaining(text)];
 
-function demoIn(tab) {
-  const texts = (selector) => tab.$$eval(selector, (all) => all.map(({ textContent }) => textContent));
+/** Tests that overlap must give the `expect` of their own context. */
+function demoIn(tab, { poll } = expect) {
+  const texts = (selector) =>
+    tab.evaluate(
+      (selector) => [...document.querySelectorAll(selector)].map(({ textContent }) => textContent),
+      selector,
+    );
   return {
     tab,
     texts,
-    shows: (selector) => expect.poll(() => texts(selector), { timeout: 40_000 }),
-    raceEnds: () => tab.waitForSelector('#race[data-state=finished]'),
-    ready: (scene) => tab.waitForSelector(`[data-scene=${scene}]`),
+    shows: (selector) => poll(() => texts(selector), { timeout: 40_000 }),
+    marks: () => inspectorIn(tab).shows('.mark'),
+    raceEnds: () => poll(() => texts('#race[data-state=finished] h1')).toHaveLength(1),
+    ready: (scene) => poll(() => texts(`[data-scene=${scene}] h2`), { interval: 10 }).toHaveLength(1),
     figures: (root) =>
       tab.$$eval(`${root} [data-figure]`, (all) =>
         Object.fromEntries(all.map(({ dataset, textContent }) => [dataset.figure, Number(textContent)])),
       ),
     async press(label) {
-      const button = await tab.evaluateHandle(
-        (label) => [...document.querySelectorAll('button, nav a')].find(({ textContent }) => textContent === label),
+      await tab.evaluate(
+        (label) =>
+          [...document.querySelectorAll('button, nav a')].find(({ textContent }) => textContent === label).focus(),
         label,
       );
-      await button.focus();
       await tab.keyboard.press('Enter');
     },
+    /** Needs no keyboard, which only the tab in front has. */
+    set: (name, value) =>
+      tab.$eval(
+        `#${name}`,
+        (slider, value) => Object.assign(slider, { value }).dispatchEvent(new Event('change')),
+        value,
+      ),
+    start: () => tab.$eval('#actions button:last-child', (button) => button.click()),
     async slide(name, key) {
       await tab.focus(`#${name}`);
       await tab.keyboard.press(key);
@@ -52,90 +69,160 @@ function demoIn(tab) {
 
 inEachBrowser((browser) => {
   /** Each test gets an origin of its own, and so its own storage. `settings` are those of an earlier visit. */
-  async function openDemo(scene, settings = {}) {
+  async function openDemo(scene, settings = {}, context = { expect, onTestFinished }) {
     let api = createApi();
     const files = staticFiles(outDir);
     const remember = `<script>localStorage['sluice-demo'] ??= '${JSON.stringify(settings)}'</script>`;
-    const html = (await readFile(`${outDir}/index.html`, 'utf8')).replace('</title>', `</title>${remember}`);
+    // It runs as the body is parsed, and so before any module.
+    const noteTheme = '<script>window.firstTheme = document.documentElement.dataset.theme</script>';
+    const html = (await readFile(`${outDir}/index.html`, 'utf8'))
+      .replace('</title>', `</title>${remember}`)
+      .replace('<body>', `<body>${noteTheme}`);
     const page = (request, response) =>
       request.url === '/' ? sendText(response, '.html', html) : files(request, response);
-    const server = await serve((request, response) => api(request, response, () => page(request, response)));
+    const calls = [];
+    const server = await serve((request, response) => {
+      if (request.url.startsWith('/v1/')) calls.push(request.url);
+      api(request, response, () => page(request, response));
+    });
     const { origin } = server;
-    const demo = demoIn(await browser.visit(scene ? `${origin}/#${scene}` : origin));
+    const tab = await openPage(browser.puppeteer, scene ? `${origin}/#${scene}` : origin);
+    context.onTestFinished(() => closePages([tab]).then(server.close));
+    const demo = demoIn(tab, context.expect);
     await demo.ready(scene ?? 'priority');
 
     function startNewServer() {
       api = createApi();
       return server.up();
     }
-    return { ...demo, origin, stopServer: server.down, startNewServer };
+    return { ...demo, origin, calls, stopServer: server.down, startNewServer };
   }
 
-  test('npm run demo serves a working page and its API at the given host and port', async () => {
-    const { port, origin, close } = await serve(() => {});
-    await close();
-    const args = ['run', 'demo', '--', '--port', port, '--host', '127.0.0.1'];
-    // In a process group of its own, so that vite ends with npm.
-    const demo = spawn('npm', args, { cwd: projectRoot, detached: true, stdio: 'ignore' });
-    onTestFinished(() => (process.kill(-demo.pid), once(demo, 'exit')));
+  // These mostly wait for a rate limit, so they overlap.
+  describe.concurrent('under way', () => {
+    test.for([
+      { limit: 16, latency: 400 },
+      { limit: 2, latency: 400 },
+      { limit: 2, latency: 0 },
+      { limit: 20, latency: 0 },
+    ])('the throttler is never refused at $limit a second with replies of $latency ms', async (conditions, context) => {
+      const { expect } = context;
+      const { figures, shows } = await openDemo(undefined, conditions, context);
+      // At the lowest limit the whole burst takes half a minute, most of it long after the flood is over.
+      const enough = conditions.limit === 2 ? 12 : 50;
+      await shows('#plain [data-figure=calls]').toEqual(['50']);
+      await expect.poll(async () => (await figures('#sluice')).calls).toBeGreaterThanOrEqual(enough);
+      expect((await figures('#sluice')).refused).toBe(0);
+    });
 
-    const item = await vi.waitFor(() => fetch(`${origin}/v1/a/items/7`), { timeout: 40_000, interval: 200 });
-    expect(await item.json()).toEqual({ id: 7 });
-    await demoIn(await browser.visit(origin))
-      .shows('#plain [data-figure=calls]')
-      .toEqual(['50']);
+    test('a slow race is counted as it runs, says why plain fetch is spared, keeps its conditions, and has no refusal', async (context) => {
+      const { expect } = context;
+      const { figures, shows, set, texts, raceEnds } = await openDemo(undefined, { limit: 20, latency: 400 }, context);
+      await shows('#plain [data-figure=calls]').not.toEqual(['0']);
+      expect((await figures('#plain')).calls).toBeLessThan(50);
+      await shows('#race-note').toEqual(containing('Plain fetch was never refused'));
+      await set('limit', 2);
+      expect(await texts('#race-note')).toEqual([expect.stringMatching(/limit of 20 a second.*Send the burst again/)]);
+      expect(await figures('#plain')).toMatchObject({ refused: 0, calls: 50 });
+      await raceEnds();
+      expect(await figures('#sluice')).toMatchObject({ refused: 0, calls: 50 });
+    });
+
+    test('with no limit given, every item is answered after a few refusals', async (context) => {
+      const { expect } = context;
+      const { start, shows, figures } = await openDemo('learning', { limit: 20 }, context);
+      await start();
+      await shows('#outcome').toEqual([expect.stringContaining('80 of 80 answered')]);
+      const { refused } = await figures('#scenes');
+      expect(refused).toBeGreaterThan(0);
+      expect(refused).toBeLessThan(30);
+    });
+
+    test('on opening, the burst is refused through plain fetch and answered through the throttler', async (context) => {
+      const { expect } = context;
+      const { tab, figures, origin, raceEnds } = await openDemo(undefined, {}, context);
+      await raceEnds();
+      const [plain, sluice] = [await figures('#plain'), await figures('#sluice')];
+      expect(plain).toMatchObject({ calls: 50, answered: 50 - plain.refused });
+      expect(plain.refused).toBeGreaterThanOrEqual(20);
+      expect(sluice).toMatchObject({ answered: 50, calls: 50, refused: 0 });
+
+      const origins = await tab.evaluate(() =>
+        performance.getEntriesByType('resource').map(({ name }) => new URL(name).origin),
+      );
+      expect(new Set(origins)).toEqual(new Set([origin]));
+      expect(tab.errors).toEqual([]);
+    });
+
+    test('a running load follows Limit down and up with no refusal, and no race starts', async (context) => {
+      const { expect } = context;
+      const { tab, start, shows, set, figures, texts } = await openDemo('tabs', { limit: 4, latency: 0 }, context);
+      await start();
+      await shows('#scenes [data-figure=calls]').not.toEqual(['0']);
+      await set('limit', 2);
+      await shows('#counted-since').toEqual(containing('set to 2 a second'));
+      await shows('#scenes [data-figure=peak]').toEqual(['2']);
+      expect((await figures('#scenes')).refused).toBe(0);
+
+      await set('limit', 20);
+      await shows('#outcome').toEqual(containing('30 of 30 answered'));
+      await expect.poll(async () => (await figures('#scenes')).peak).toBeGreaterThan(2);
+      expect((await figures('#scenes')).refused).toBe(0);
+      expect(await texts('#race-note')).toEqual(['The burst has not been sent yet.']);
+      expect(tab.errors).toEqual([]);
+    });
+
+    test('a second race at once does not wait behind the requests of the first', async (context) => {
+      const { expect } = context;
+      const { tab, shows, calls } = await openDemo(undefined, { limit: 20, latency: 400 }, context);
+      await shows('#plain [data-figure=calls]').not.toEqual(['0']);
+      await tab.$eval('#run', (button) => button.click());
+      const servicesOf = (lane) => calls.flatMap((url) => url.match(`${lane}-\\w+`) ?? []);
+      await expect.poll(() => new Set(servicesOf('plain')).size).toBe(2);
+      const [first] = servicesOf('plain');
+      expect(servicesOf('plain').filter((name) => name === first).length).toBeLessThan(50);
+    });
   });
 
-  test('on opening, the burst is refused through plain fetch and answered through the throttler', async () => {
-    const { tab, figures, origin, raceEnds } = await openDemo();
-    await raceEnds();
-    const [plain, sluice] = [await figures('#plain'), await figures('#sluice')];
-    expect(plain).toMatchObject({ calls: 50, answered: 50 - plain.refused });
-    expect(plain.refused).toBeGreaterThanOrEqual(20);
-    expect(sluice).toMatchObject({ answered: 50, calls: 50, refused: 0 });
-
-    const origins = await tab.evaluate(() =>
-      performance.getEntriesByType('resource').map(({ name }) => new URL(name).origin),
-    );
-    expect(new Set(origins)).toEqual(new Set([origin]));
-    expect(tab.errors).toEqual([]);
-  });
-
-  test.each([
-    { limit: 16, latency: 400 },
-    { limit: 20, latency: 400 },
-    { limit: 20, latency: 0 },
-    { limit: 2, latency: 400 },
-    { limit: 2, latency: 0 },
-  ])('the throttler is never refused at $limit a second with replies of $latency ms', async (conditions) => {
-    const { figures, shows } = await openDemo(undefined, conditions);
-    // At the lowest limit the whole burst takes half a minute, most of it long after the flood is over.
-    const enough = conditions.limit === 2 ? 12 : 50;
+  test('a race with failures counts every request, and draws a failure unlike a refusal', async () => {
+    const { tab, figures, texts, shows } = await openDemo(undefined, { ...QUICK, failureRate: 50 });
+    await shows('#plain [role=status]').toEqual(containing('of 50 answered'));
     await shows('#plain [data-figure=calls]').toEqual(['50']);
-    await expect.poll(async () => (await figures('#sluice')).calls).toBeGreaterThanOrEqual(enough);
-    expect((await figures('#sluice')).refused).toBe(0);
+    // Of the 20 or more that pass the limit, each fails half of the time.
+    const { answered, refused, failed } = await figures('#plain');
+    expect(failed).toBeGreaterThan(0);
+    expect(refused).toBeLessThanOrEqual(30);
+    expect(answered + refused + failed).toBe(50);
+    expect(await texts('#plain .failed')).toHaveLength(failed);
+    expect(await texts('#plain .refused')).toHaveLength(refused);
+    expect(await texts('#plain [role=status]')).toEqual(containing(`${failed} got a server error.`));
+
+    expect(await texts('.legend .keys span')).toEqual(['waiting', 'answered', 'refused', 'failed']);
+    const looks = await tab.$$eval('.legend .cell', (cells) => cells.map((cell) => getComputedStyle(cell).background));
+    expect(new Set(looks).size).toBe(4);
   });
 
   test('the checkout overtakes the thumbnails', async () => {
-    const { tab, press, shows } = await openDemo('priority');
+    const { tab, press, shows, marks } = await openDemo('priority');
     await press('Load 80 thumbnails');
     await press('Check out');
     await shows('#outcome p').toContainEqual(expect.stringMatching(/^The checkout was answered .*ahead of [4-7]\d of/));
     await tab.type('sluice-inspector >>> input', 'checkout');
-    await shows('sluice-inspector >>> .mark').toEqual(['↑10']);
+    await marks().toEqual(['↑10']);
     expect(tab.errors).toEqual([]);
   });
 
   test('notes saved offline are still there after a reload, and arrive in order once online', async () => {
-    const { tab, press, shows, ready } = await openDemo('offline');
+    const { tab, press, shows, ready, marks } = await openDemo('offline');
     const notes = ['<b>first</b>', 'second', 'third'];
     await press('Go offline');
     for (const note of notes) await tab.type('form input', `${note}\n`);
     await shows('#stored-notes li').toEqual(notes);
     await Promise.all([tab.waitForNavigation(), press('Reload the page')]);
     await ready('offline');
+    expect(await tab.evaluate(() => document.activeElement.textContent)).toBe('Reload the page');
     await shows('#stored-notes li').toEqual(notes);
-    await shows('sluice-inspector >>> .mark').toEqual(['restored', 'restored', 'restored']);
+    await marks().toEqual(['restored', 'restored', 'restored']);
     await shows('#server-notes li').toEqual([]);
 
     await tab.focus('#is-offline');
@@ -175,15 +262,6 @@ inEachBrowser((browser) => {
     }
   });
 
-  test('with no limit given, every item is answered after a few refusals', async () => {
-    const { press, shows, figures } = await openDemo('learning', { limit: 20 });
-    await press('Load 80 items');
-    await shows('#outcome').toEqual([expect.stringContaining('80 of 80 answered')]);
-    const { refused } = await figures('#scenes');
-    expect(refused).toBeGreaterThan(0);
-    expect(refused).toBeLessThan(30);
-  });
-
   test('the sliders reach the server and the scene', async () => {
     const { press, shows, slide } = await openDemo('batching');
     await slide('latency', 'End');
@@ -192,23 +270,6 @@ inEachBrowser((browser) => {
     await shows('#outcome').toEqual(containing('200 items need at least 9 s'));
     await press('Load one');
     await shows('#outcome').toEqual([expect.stringMatching(/^1 of 1 answered in (?!0\.[0-3])/)]);
-  });
-
-  test('a running load follows Limit down and up with no refusal, and no race starts', async () => {
-    const { tab, press, shows, slide, figures, texts } = await openDemo('tabs', { limit: 4, latency: 0 });
-    await press('Send 30 from every tab');
-    await shows('#scenes [data-figure=calls]').not.toEqual(['0']);
-    await slide('limit', 'Home');
-    await shows('#counted-since').toEqual(containing('set to 2 a second'));
-    await shows('#scenes [data-figure=peak]').toEqual(['2']);
-    expect((await figures('#scenes')).refused).toBe(0);
-
-    await slide('limit', 'End');
-    await shows('#outcome').toEqual(containing('30 of 30 answered'));
-    await expect.poll(async () => (await figures('#scenes')).peak).toBeGreaterThan(2);
-    expect((await figures('#scenes')).refused).toBe(0);
-    expect(await texts('#race-note')).toEqual(['The burst has not been sent yet.']);
-    expect(tab.errors).toEqual([]);
   });
 
   test('an unsaved note outlasts a new limit, another scene and a reload', async () => {
@@ -228,24 +289,6 @@ inEachBrowser((browser) => {
     expect(await draft()).toBe('half a th');
   });
 
-  test('a race with failures counts every request, and draws a failure unlike a refusal', async () => {
-    const { tab, figures, texts, shows } = await openDemo(undefined, { ...QUICK, failureRate: 50 });
-    await shows('#plain [role=status]').toEqual(containing('of 50 answered'));
-    await shows('#plain [data-figure=calls]').toEqual(['50']);
-    // Of the 20 or more that pass the limit, each fails half of the time.
-    const { answered, refused, failed } = await figures('#plain');
-    expect(failed).toBeGreaterThan(0);
-    expect(refused).toBeLessThanOrEqual(30);
-    expect(answered + refused + failed).toBe(50);
-    expect(await texts('#plain .failed')).toHaveLength(failed);
-    expect(await texts('#plain .refused')).toHaveLength(refused);
-    expect(await texts('#plain [role=status]')).toEqual(containing(`${failed} got a server error.`));
-
-    expect(await texts('.legend .keys span')).toEqual(['waiting', 'answered', 'refused', 'failed']);
-    const looks = await tab.$$eval('.legend .cell', (cells) => cells.map((cell) => getComputedStyle(cell).background));
-    expect(new Set(looks).size).toBe(4);
-  });
-
   test('a remembered Offline is named as the reason why the race fails, until it is turned off', async () => {
     const { tab, figures, shows, texts } = await openDemo(undefined, { ...QUICK, isOffline: true });
     await shows('#plain [role=status]').toEqual(containing('50 failed because Offline was on.'));
@@ -255,14 +298,27 @@ inEachBrowser((browser) => {
     expect(await texts('#race-note')).not.toEqual(containing('Offline is on'));
   });
 
-  test('a slow race is counted as it runs, says why plain fetch is spared, and keeps its conditions', async () => {
-    const { figures, shows, slide, texts } = await openDemo(undefined, { limit: 20, latency: 400 });
-    await shows('#plain [data-figure=calls]').not.toEqual(['0']);
-    expect((await figures('#plain')).calls).toBeLessThan(50);
-    await shows('#race-note').toEqual(containing('Plain fetch was never refused'));
-    await slide('limit', 'Home');
-    expect(await texts('#race-note')).toEqual([expect.stringMatching(/limit of 20 a second.*Send the burst again/)]);
-    expect(await figures('#plain')).toMatchObject({ refused: 0, calls: 50 });
+  test('the front page is dark before its module runs, shows its curves on a laptop, and keeps an open scene', async () => {
+    const { tab, press, shows, texts } = await openDemo(undefined, { ...QUICK, theme: 'dark' });
+    expect(await tab.evaluate(() => firstTheme)).toBe('dark');
+    for (const [width, height] of [
+      [1280, 720],
+      [1536, 730],
+    ]) {
+      await tab.setViewport({ width, height });
+      const boxOf = (selector) => tab.$eval(selector, (element) => element.getBoundingClientRect().toJSON());
+      const [plot, bar] = [await boxOf('#race .plot'), await boxOf('#conditions')];
+      expect(plot.bottom).toBeLessThanOrEqual(Math.min(bar.top, height));
+    }
+
+    await press('Check out');
+    await shows('#outcome').toEqual(containing('The checkout was answered'));
+    await tab.evaluate(
+      () => void (window.changed = new Promise((done) => addEventListener('hashchange', () => done()))),
+    );
+    await press('Priority');
+    await tab.evaluate(() => changed);
+    expect(await texts('#outcome')).toEqual(containing('The checkout was answered'));
   });
 
   test('every note is counted and in sight, on the device and then on the server', async () => {
@@ -388,3 +444,29 @@ inEachBrowser((browser) => {
     expect(tab.errors).toEqual([]);
   });
 });
+
+inEachBrowser(
+  (browser) => {
+    test('npm run demo serves the page, the app and their APIs at the given host and port', async () => {
+      const { port, origin, close } = await serve(() => {});
+      await close();
+      const args = ['run', 'demo', '--', '--port', port, '--host', '127.0.0.1'];
+      // In a process group of its own, so that vite ends with npm.
+      const demo = spawn('npm', args, { cwd: projectRoot, detached: true, stdio: 'ignore' });
+      onTestFinished(() => (process.kill(-demo.pid), once(demo, 'exit')));
+
+      const item = await vi.waitFor(() => fetch(`${origin}/v1/a/items/7`), { timeout: 40_000, interval: 200 });
+      expect(await item.json()).toEqual({ id: 7 });
+      const { tab, shows } = demoIn(await browser.visit(origin));
+      await shows('#plain [data-figure=calls]').toEqual(['50']);
+
+      await tab.goto(`${origin}/app`);
+      await shows('.sign-in').toHaveLength(1);
+      await Promise.all([tab.waitForNavigation(), tab.type('input', 'ann\n')]);
+      await shows('.rows li').toHaveLength(3);
+      await tab.type('form input', 'Lift\n');
+      await shows('.rows li:last-child .about').toEqual([expect.stringMatching(/^LiftSaved · No\. \d+$/)]);
+    });
+  },
+  { only: 'chromium' },
+);
