@@ -5,7 +5,7 @@ import type { Meta } from '../../core/options.js';
 import { checkCost } from '../../core/request-options.js';
 import { cancelled, errorOf, unwrap } from '../../core/results.js';
 import { SluiceError, StorageError } from '../../errors.js';
-import { headOf, type RequestHead } from '../../http/capture.js';
+import { headOf, type RequestSummary } from '../../http/capture.js';
 import { aNumber, check } from '../../utils/check.js';
 import { obtain } from '../../utils/maps.js';
 import { randomId } from '../../utils/random-id.js';
@@ -23,7 +23,7 @@ export type TicketState = 'waiting' | 'running' | 'done' | 'failed';
 export interface Ticket<Result = Response> {
   /** A stored request keeps its id through reloads. */
   readonly id: string;
-  readonly request: RequestHead;
+  readonly request: RequestSummary;
   readonly meta: Meta | undefined;
   /** Its own, or the higher one that it was lifted to. */
   readonly priority: number;
@@ -101,7 +101,7 @@ class JobTicket implements Ticket<unknown> {
     return (this.#id ??= storedOf(this.#core)?.idOf(this.#job) ?? randomId());
   }
 
-  get request(): RequestHead {
+  get request(): RequestSummary {
     return headOf(this.#job.request);
   }
 
