@@ -65,6 +65,7 @@ export { timeouts } from './features/timeouts.js';
 export { uploadProgress } from './features/upload-progress/upload-progress.js';
 export { usage } from './features/usage.js';
 export { users } from './features/users.js';
+export { graphql } from './graphql/graphql.js';
 export { collectionOf } from './http/address.js';
 export { withHeaders } from './http/capture.js';
 export { indexedDbStorage } from './storage/indexed-db-storage.js';

@@ -33,6 +33,7 @@ export type {
   StoredRequest,
   ThrottlerStorage,
 } from './features/without-storage.js';
+export { graphql } from './graphql/graphql.js';
 export type { RequestHead, RequestSummary } from './http/capture.js';
 export type { RequestChanges } from './http/changes.js';
 export { indexedDbStorage, type IndexedDbStorageOptions } from './storage/indexed-db-storage.js';

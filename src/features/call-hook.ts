@@ -3,6 +3,7 @@ import { errorFor } from '../core/job.js';
 import type { Job } from '../core/model.js';
 import { discard } from '../core/results.js';
 import { AttemptTimeoutError } from '../errors.js';
+import { headOf, type RequestSummary } from '../http/capture.js';
 import { cloneOf } from '../http/clone.js';
 
 export interface HookContext {
@@ -10,8 +11,14 @@ export interface HookContext {
   fetch: typeof fetch;
 }
 
-/** A rule's way to read a reply. It gets a copy, so it may read the body. `undefined` leaves the default answer. */
-export type ReplyTest<Answer = boolean> = (response: Response) => Answer | undefined | Promise<Answer | undefined>;
+/**
+ * A rule's way to read a reply. It gets a copy, so it may read the body. `undefined` leaves the default answer.
+ * The request has no `body` while that is only on the disk.
+ */
+export type ReplyTest<Answer = boolean> = (
+  response: Response,
+  request: RequestSummary,
+) => Answer | undefined | Promise<Answer | undefined>;
 
 export const HOOK_TIMEOUT = 30_000;
 
@@ -49,7 +56,7 @@ export async function askAbout<Answer>(
 ): Promise<Answer | undefined> {
   let copy: Response | undefined;
   try {
-    return await callHook(core, job, name, () => test((copy = cloneOf(response))));
+    return await callHook(core, job, name, () => test((copy = cloneOf(response)), headOf(job.request)));
   } catch (error) {
     core.report(error, job);
     return undefined;

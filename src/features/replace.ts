@@ -85,8 +85,9 @@ export const replace: Feature<{ requestOptions: ReplaceOptions }> = {
     core.provide(REPLACING, { add, wouldReplace: (job: KeyedJob) => !!job.options.replace && newest.has(keyOf(job)) });
 
     return {
-      accept({ options, request }: KeyedJob) {
-        if (options.replace && request.method === 'PATCH') {
+      accept(job: KeyedJob) {
+        const { options, request } = job;
+        if (options.replace && request.method === 'PATCH' && isWrite(job)) {
           refuse('throttle', 'replace', 'unset for PATCH, which would lose the older change', options.replace);
         }
       },

@@ -8,6 +8,7 @@ export const budgets = [
   { entry: 'core', imports: ['createCore', 'retries', 'sharedLimits'], ceiling: 18_820 },
   { entry: 'index', imports: ['createThrottler'], ceiling: 35_270 },
   { entry: 'index', imports: ['createThrottler', 'indexedDbStorage', 'odataBatch'], ceiling: 62_840 },
+  { entry: 'index', imports: ['graphql'], ceiling: 1000 },
 ];
 
 export const gzippedSize = (code) => gzipSync(code, { level: 9 }).length;

@@ -16,10 +16,12 @@ test.for(budgets)('a bundle stays under $ceiling bytes, minified and gzipped', a
   expect(gzippedSize((await bundle(imports, entry)).code)).toBeLessThanOrEqual(ceiling);
 });
 
-test('createThrottler alone brings in no storage, batching or inspector', async () => {
+test('createThrottler alone brings in no storage, batching, GraphQL or inspector', async () => {
   const { moduleIds } = await bundle(['createThrottler']);
   expect(moduleIds.filter((path) => path.includes('dist/features/'))).not.toEqual([]);
-  expect(moduleIds.filter((path) => /dist\/(storage|batch|devtools)\/|node_modules\/idb\//.test(path))).toEqual([]);
+  expect(moduleIds.filter((path) => /dist\/(storage|batch|graphql|devtools)\/|node_modules\/idb\//.test(path))).toEqual(
+    [],
+  );
 });
 
 test('the offline features come only with their imports', async () => {
@@ -34,5 +36,5 @@ test('the offline features come only with their imports', async () => {
 test('createCore alone brings in no feature', async () => {
   const { moduleIds } = await bundle(['createCore'], 'core');
   expect(moduleIds.filter((path) => path.includes('dist/core/'))).not.toEqual([]);
-  expect(moduleIds.filter((path) => /dist\/(features|storage|batch)\/|node_modules\//.test(path))).toEqual([]);
+  expect(moduleIds.filter((path) => /dist\/(features|storage|batch|graphql)\/|node_modules\//.test(path))).toEqual([]);
 });
