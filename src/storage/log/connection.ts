@@ -1,5 +1,5 @@
 import { openDB, unwrap, type IDBPDatabase, type IDBPTransaction } from 'idb';
-import type { Clock } from '../../core/clock.js';
+import type { Clock, Timer } from '../../core/clock.js';
 import { StorageError } from '../../errors.js';
 import { randomId } from '../../utils/random-id.js';
 import { unwatched } from '../../utils/unwatched.js';
@@ -18,7 +18,7 @@ export interface Connection {
   close(): void;
 }
 
-const LONGEST_WAIT = 5000;
+const LONGEST_WAIT_IN_SECONDS = 5;
 const NO_ANSWER = 'the database does not answer';
 
 /** Returns whether it is sure not to commit. If it is committing or over, its `done` will tell which. */
@@ -55,6 +55,15 @@ export function connect(name: string, clock: Clock): Connection {
   /** Until the disk answers again, transactions with a limit fail at once, so that each does not sit one out. */
   let isStalled = false;
 
+  /** Counts a second at a time, so that a page which has stalled does not blame the database. Returns what stops it. */
+  function afterLongestWait(giveUp: () => void): () => void {
+    let left = LONGEST_WAIT_IN_SECONDS;
+    let timer: Timer | undefined;
+    const count = (): void => void (left-- ? (timer = clock.after(1000, count)) : giveUp());
+    count();
+    return () => clock.cancel(timer);
+  }
+
   function close(): void {
     if (opening) unwatched(opening.then((db) => db.close()));
     opening = opened = undefined;
@@ -70,19 +79,17 @@ export function connect(name: string, clock: Clock): Connection {
     });
     opening = request;
     return new Promise((resolve, reject) => {
-      const timer = clock.after(LONGEST_WAIT, () => reject(new Error(NO_ANSWER)));
-      request
-        .finally(() => clock.cancel(timer))
-        .then(
-          (db) => {
-            opened = opening;
-            resolve(db);
-          },
-          (error: unknown) => {
-            close();
-            reject(error);
-          },
-        );
+      const stop = afterLongestWait(() => reject(new Error(NO_ANSWER)));
+      request.finally(stop).then(
+        (db) => {
+          opened = opening;
+          resolve(db);
+        },
+        (error: unknown) => {
+          close();
+          reject(error);
+        },
+      );
     });
   }
 
@@ -119,14 +126,13 @@ export function connect(name: string, clock: Clock): Connection {
   function limitWait(tx: Transaction): Promise<never> {
     if (isStalled) throw new Error(NO_ANSWER);
     return new Promise((_resolve, reject) => {
-      const timer = clock.after(LONGEST_WAIT, () => {
+      const stop = afterLongestWait(() => {
         if (!abort(tx)) return;
         isStalled = true;
         reject(new Error(NO_ANSWER));
         const answer = write(false, (next) => next.objectStore('packs').get(DATABASE_ID));
         void unwatched(answer).then(() => (isStalled = false));
       });
-      const stop = (): void => clock.cancel(timer);
       unwrap(tx).addEventListener('success', stop, { capture: true, once: true });
       tx.done.then(stop, stop);
     });

@@ -1,5 +1,6 @@
 import type { Clock, Timer } from '../../core/clock.js';
 import { StorageError } from '../../errors.js';
+import { orUndefined } from '../../utils/or-undefined.js';
 import { watchPage } from '../../utils/page.js';
 import { unwatched } from '../../utils/unwatched.js';
 import { connect, type Connection } from './connection.js';
@@ -35,12 +36,15 @@ export interface DatabaseOptions {
 
 const IDLE_CATCH_UP = 100;
 
+/** There is none on a server, where it would keep the process alive, nor in Firefox with cookies blocked. */
+export const openChannel = (name: string): BroadcastChannel | undefined =>
+  orUndefined(() => indexedDB && new BroadcastChannel(name));
+
 export function openDatabase(name: string, { clock, report, isBusy }: DatabaseOptions): Database {
   const connection = connect(name, clock);
   const steps = createSteps(connection, clock, report, broadcast);
   const closing = new AbortController();
-  // On a server there are no tabs to tell, and an open channel would keep the process alive.
-  const channel = globalThis.indexedDB ? new BroadcastChannel(name) : undefined;
+  const channel = openChannel(name);
   const parts: Transact<unknown>[] = [];
   let catchUpTimer: Timer | undefined;
 

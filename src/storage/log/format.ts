@@ -28,6 +28,9 @@ export interface Retention {
   /** The length of `body`. */
   size?: number;
   reply?: { body?: BodyRef };
+  /** Until it has ended and has no owner, it waits, and the bodies that others have left are not worth erasing yet. */
+  endedAt?: number;
+  owner?: string;
   /** A snapshot after this time leaves the key out. */
   expiresAt?: number;
 }

@@ -2,10 +2,11 @@ import { unwatched } from '../../utils/unwatched.js';
 import type { Transaction } from './connection.js';
 import type { Database, Transact } from './database.js';
 import { createDraft, type Draft } from './draft.js';
+import { eraseBodies, isWaiting, noteLeftBehind } from './erase.js';
 import { openPacks, type PackCache } from './packs.js';
 import { createReplica, type Replica } from './replica.js';
 import { addRows } from './rows.js';
-import { isSnapshotDue, writeSnapshot } from './snapshot.js';
+import { tableAfter, writeSnapshot } from './snapshot.js';
 import type { Part } from './steps.js';
 
 /**
@@ -22,9 +23,12 @@ export interface Log extends Pick<Replica, 'table' | 'watch' | 'onDeleted'> {
   append(step: (draft: Draft) => void): Promise<void>;
 }
 
+/** The log may hold this many more dead changes than live keys. A table with fewer keys is cheap to write afresh. */
+const SPARE_CHANGES = 200;
+
 export function openLog(database: Database, report: (error: unknown) => void): Log {
   const replica = createReplica(report);
-  const { table } = replica;
+  const { table, untidy } = replica;
   const cache: PackCache = new Map();
 
   async function open(tx: Transaction): Promise<Part<Draft> | undefined> {
@@ -32,17 +36,28 @@ export function openLog(database: Database, report: (error: unknown) => void): L
     const packs = openPacks(tx, cache);
     const draft = createDraft(table, packs);
 
+    function isIdle(): boolean {
+      for (const key of replica.waiting) if (isWaiting(draft.get(key))) return false;
+      return !draft.changes.some(([key]) => isWaiting(draft.get(key)));
+    }
+
     async function save(isAlone: boolean): Promise<(() => Promise<void>) | undefined> {
+      const { changes, needsSnapshot } = draft;
       packs.flush();
+      if (!changes.length && !needsSnapshot) return undefined;
+      for (const [key] of changes) noteLeftBehind(untidy, table.get(key), draft.get(key));
+      const isWasteful = replica.waste > table.size + SPARE_CHANGES;
       // A step runs alone after a failure, whose cause may be a snapshot that does not fit. That can wait.
-      if (draft.needsSnapshot || (!isAlone && isSnapshotDue(table, draft, replica.waste))) {
-        replica.waste = 0;
-        const serial = await writeSnapshot(tx, table, draft);
-        return async () => replica.advance(draft.changes, serial);
-      }
-      if (!draft.changes.length) return undefined;
-      const serials = addRows(tx, draft.changes);
-      return async () => replica.advance(draft.changes, (await serials).at(-1)!);
+      const next =
+        (needsSnapshot || (!isAlone && (isWasteful || (untidy.size > 0 && isIdle())))) && tableAfter(table, draft);
+      if (next) await eraseBodies(tx, next.values(), untidy);
+      const isSnapshot = next && (needsSnapshot || isWasteful || next.size < SPARE_CHANGES);
+      if (isSnapshot) replica.waste = 0;
+      const serials = isSnapshot ? [await writeSnapshot(tx, next)] : addRows(tx, changes);
+      return async () => {
+        replica.advance(changes, (await serials).at(-1)!);
+        if (next) untidy.clear();
+      };
     }
 
     return { draft, save };

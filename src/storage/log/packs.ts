@@ -15,13 +15,17 @@ export interface Packs {
   flush(): void;
 }
 
-/** A pack never changes, and a backlog reads each one many times in a row. */
+/** A body that is still needed never changes, and a backlog reads each one many times in a row. */
 export type PackCache = Map<string, Promise<Body[] | undefined>>;
 
 const PACK_SIZE = 48_000;
 const CACHED_PACKS = 4;
 
 export const sizeOf = (body: Body): number => (typeof body === 'string' ? body.length : body.byteLength);
+
+/** Gives nothing if it fails. If it is the transaction that has failed, nothing that follows from this is committed. */
+export const readPack = (tx: Transaction, key: string): Promise<Body[] | undefined> =>
+  unwatched(tolerant(tx.objectStore('packs').get(key) as Promise<Body[]>));
 
 export function openPacks(tx: Transaction, cache: PackCache): Packs {
   const store = tx.objectStore('packs');
@@ -44,8 +48,7 @@ export function openPacks(tx: Transaction, cache: PackCache): Packs {
       if (!ref) return undefined;
       const [key, index] = ref;
       if (key === filling?.key) return filling.bodies[index];
-      // If it is the transaction that has failed, nothing that follows from this is committed.
-      const bodies = await obtain(cache, key, () => unwatched(tolerant(store.get(key) as Promise<Body[]>)));
+      const bodies = await obtain(cache, key, () => readPack(tx, key));
       // One that failed to be read gets another try, and one with a single body may be huge.
       if (bodies?.[1] === undefined) cache.delete(key);
       if (cache.size > CACHED_PACKS) cache.delete(cache.keys().next().value!);

@@ -1,3 +1,4 @@
+import type { Clock } from '../../core/clock.js';
 import { watchPage } from '../../utils/page.js';
 import { randomId } from '../../utils/random-id.js';
 import { unwatched } from '../../utils/unwatched.js';
@@ -11,6 +12,8 @@ interface TabEntry {
   /** 0 while the tab is frozen. */
   seenAt: number;
   expiresAt: number;
+  /** How often the tab has taken its lock. The release of an earlier one says nothing about the tab now. */
+  lock?: number;
 }
 
 /** A draft, or the table itself. */
@@ -41,27 +44,46 @@ export interface Presence {
 export const RENEW_EVERY = 25_000;
 const SILENT_AFTER = 90_000;
 const FORGOTTEN_AFTER = 7 * 86_400_000;
+const REST_AFTER = 1000;
 
-export function createPresence({ name, closed }: Pick<Database, 'name' | 'closed'>, log: Log): Presence {
+/** A tab holds its lock only while it `hasWork`, since Firefox keeps no page with a lock in its back/forward cache. */
+export function createPresence({ name, closed }: Database, log: Log, clock: Clock, hasWork: () => boolean): Presence {
   const tab = randomId();
   // Absent on plain http, where a crashed tab is known only by its silence. A server has no tabs to watch.
   const locks: LockManager | undefined = globalThis.indexedDB && globalThis.navigator?.locks;
-  const watched = new Set([tab]);
+  /** The other tabs whose locks this one waits for, each with the `lock` of its entry. */
+  const watched = new Map<string, number | undefined>();
   const listeners: (() => void)[] = [];
   let state: 'awake' | 'asleep' | 'waking' | 'gone' = 'awake';
-  let hasSpoken = false;
+  let lock = 0;
+  let release: (() => void) | undefined;
 
   const changed = (): void => listeners.forEach((listener) => listener());
-  const bury = (other: string): Promise<unknown> =>
-    log.transact((draft) => draft.get(TAB + other) && draft.delete(TAB + other));
+  const entryOf = (draft: Table, other: string | undefined): TabEntry | undefined =>
+    draft.get(TAB + other) as TabEntry | undefined;
+  const forget = (other: string, released: number | undefined): Promise<unknown> =>
+    log.transact(
+      (draft) => entryOf(draft, other) && entryOf(draft, other)!.lock === released && draft.delete(TAB + other),
+    );
 
   /** A time in the future is from a clock that was wrong, and says no more than one as far in the past. */
   const silenceOf = (draft: Table, other: string | undefined): number =>
-    Math.abs(Date.now() - ((draft.get(TAB + other) as TabEntry | undefined)?.seenAt ?? 0));
+    Math.abs(Date.now() - (entryOf(draft, other)?.seenAt ?? 0));
+
+  function rest(): void {
+    if (hasWork()) return void clock.after(REST_AFTER, rest);
+    release?.();
+    release = undefined;
+  }
 
   function speak(draft: Draft, seenAt = Date.now()): void {
-    hasSpoken = true;
-    draft.set(TAB + tab, { seenAt, expiresAt: Date.now() + FORGOTTEN_AFTER } satisfies TabEntry);
+    if (!release) {
+      const held = new Promise<void>((resolve) => (release = resolve));
+      if (locks) unwatched(locks.request(tab, () => held));
+      lock++;
+      clock.after(REST_AFTER, rest);
+    }
+    draft.set(TAB + tab, { seenAt, expiresAt: Date.now() + FORGOTTEN_AFTER, lock } satisfies TabEntry);
   }
 
   function announce(draft: Draft): void {
@@ -70,7 +92,7 @@ export function createPresence({ name, closed }: Pick<Database, 'name' | 'closed
 
   /** A tab that may come back keeps its entry, so that its callers' replies are kept for it. */
   async function sayGoodbye(mayReturn: boolean): Promise<void> {
-    if (hasSpoken) await unwatched(log.append((draft) => (mayReturn ? speak(draft, 0) : draft.delete(TAB + tab))));
+    if (release) await unwatched(log.append((draft) => (mayReturn ? speak(draft, 0) : draft.delete(TAB + tab))));
   }
 
   // Firefox can drop a closing tab's last write and broadcast, so with no lock to release it leaves its id here.
@@ -78,12 +100,12 @@ export function createPresence({ name, closed }: Pick<Database, 'name' | 'closed
 
   async function readNote(): Promise<unknown> {
     const gone = !locks && localStorage.getItem(name);
-    return gone && log.table.has(TAB + gone) && bury(gone);
+    return gone && log.table.has(TAB + gone) && forget(gone, entryOf(log.table, gone)!.lock);
   }
 
   function sleep(mayReturn: boolean): void {
     // First, since a closing tab's script can be cut short.
-    if (hasSpoken && !mayReturn && !locks) unwatched(leaveNote());
+    if (release && !mayReturn && !locks) unwatched(leaveNote());
     if (state === 'asleep' || state === 'gone') return;
     state = 'asleep';
     void sayGoodbye(mayReturn);
@@ -92,21 +114,21 @@ export function createPresence({ name, closed }: Pick<Database, 'name' | 'closed
   function wake(): void {
     if (state !== 'asleep') return;
     state = 'waking';
-    void unwatched(log.transact((draft) => hasSpoken && announce(draft))).then(() => {
+    void unwatched(log.transact((draft) => release && announce(draft))).then(() => {
       if (state !== 'waking') return;
       state = 'awake';
       changed();
     });
   }
 
-  if (locks) unwatched(locks.request(tab, () => new Promise((release) => closed.addEventListener('abort', release))));
+  closed.addEventListener('abort', () => release?.());
   watchPage({ sleep, wake }, closed);
   log.watch<TabEntry>(TAB, (other, entry) => {
     if (!entry?.seenAt) return changed();
-    if (!locks || watched.has(other)) return;
-    watched.add(other);
-    const death = locks.request(other, { mode: 'shared', signal: closed }, () => bury(other));
-    unwatched(death.finally(() => watched.delete(other)));
+    if (!locks || other === tab || (watched.has(other) && watched.get(other) === entry.lock)) return;
+    watched.set(other, entry.lock);
+    const released = locks.request(other, { mode: 'shared', signal: closed }, () => forget(other, entry.lock));
+    unwatched(released.finally(() => watched.get(other) === entry.lock && watched.delete(other)));
   });
 
   return {
@@ -115,14 +137,16 @@ export function createPresence({ name, closed }: Pick<Database, 'name' | 'closed
     readNote,
     isAway: () => state !== 'awake',
     renew(draft) {
-      if (silenceOf(draft, tab) >= RENEW_EVERY) announce(draft);
+      if (!release || silenceOf(draft, tab) >= RENEW_EVERY) announce(draft);
     },
     isActive: (draft, other) => other === tab || silenceOf(draft, other) < SILENT_AFTER,
-    exists: (draft, other) => !!draft.get(TAB + other),
+    exists: (draft, other) => !!entryOf(draft, other),
     survey() {
       if (!locks) return readNote();
       const options = { mode: 'shared', ifAvailable: true } as const;
-      return Promise.all([...watched].map((other) => locks.request(other, options, (lock) => lock && bury(other))));
+      return Promise.all(
+        [...watched].map(([other, held]) => locks.request(other, options, (isFree) => isFree && forget(other, held))),
+      );
     },
     onChange: (listener) => void listeners.push(listener),
     leave() {

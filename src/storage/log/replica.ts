@@ -1,12 +1,17 @@
 import { StorageError } from '../../errors.js';
 import { unwatched } from '../../utils/unwatched.js';
 import type { Transaction } from './connection.js';
+import { isWaiting, noteLeftBehind } from './erase.js';
 import { DATABASE_ID, type Change, type LogRow, type Retention } from './format.js';
 import { ROWS_PER_READ, rowsAfter } from './rows.js';
 
 /** This tab's copy of the shared table. */
 export interface Replica {
   readonly table: ReadonlyMap<string, unknown>;
+  /** The keys of the values that wait. */
+  readonly waiting: ReadonlySet<string>;
+  /** The packs that may hold a body which is no longer needed. */
+  readonly untidy: Set<string>;
   /** Hears of each key with this prefix that has changed, in any tab, in the table's order. */
   watch<Value>(prefix: string, watcher: (id: string, value: Value | undefined) => void): void;
   /** Hears that the database was deleted, before the watchers hear of each key that went with it. */
@@ -32,6 +37,8 @@ export function createReplica(report: (error: unknown) => void): Replica {
   const watchers: [prefix: string, watcher: (id: string, value: never) => void][] = [];
   const deletionListeners: (() => void)[] = [];
   const untold = new Set<string>();
+  const waiting = new Set<string>();
+  const untidy = new Set<string>();
   let cursor = 0;
   let connection: unknown;
   let databaseId: unknown;
@@ -40,6 +47,9 @@ export function createReplica(report: (error: unknown) => void): Replica {
     for (const [key, value] of changes) {
       const old = table.get(key) as Retention | undefined;
       if (old) replica.waste += 1 + (value === undefined ? (old.size ?? 0) / 1000 : 0);
+      if (old) noteLeftBehind(untidy, old, value);
+      if (isWaiting(value)) waiting.add(key);
+      else waiting.delete(key);
       // A new key is told last, as it is last in the table.
       if (!table.has(key)) untold.delete(key);
       untold.add(key);
@@ -63,6 +73,7 @@ export function createReplica(report: (error: unknown) => void): Replica {
   function startAfresh(): void {
     apply([...table.keys()].map((key) => [key]));
     replica.waste = 0;
+    untidy.clear();
   }
 
   function replay(tx: Transaction, row: Partial<LogRow> & { serial: number }): void {
@@ -91,6 +102,8 @@ export function createReplica(report: (error: unknown) => void): Replica {
 
   const replica: Replica = {
     table,
+    waiting,
+    untidy,
     waste: 0,
     watch: (prefix, watcher) => void watchers.push([prefix, watcher]),
     onDeleted: (listener) => void deletionListeners.push(listener),

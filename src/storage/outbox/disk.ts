@@ -21,11 +21,14 @@ export function openDisk(database: Database, { clock, jobs, report }: Core): Dis
   const log = openLog(database, report);
   const entries = createEntries(log, report);
   const extensions: Extension[] = [];
+  const hasWork = (): boolean =>
+    jobs.all.size > 0 || [...entries.all.values()].some(({ owner }) => owner === presence.tab);
+  const presence: Presence = createPresence(database, log, clock, hasWork);
   return {
     extensions,
     log,
     entries,
-    presence: createPresence(database, log),
+    presence,
     commands: createCommands(entries, extensions),
     insist: createInsist(log, clock, () => jobs.isClosed),
   };
