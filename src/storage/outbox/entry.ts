@@ -34,6 +34,8 @@ export interface Entry {
   key?: string;
   isSafeToRepeat: boolean;
   needsPrepare: boolean;
+  /** Its call itself said `persist: true`, so its body may hold a password. */
+  allowsPassword?: boolean;
   /** The name of a feature without which a tab cannot send it. */
   needsFeature?: string;
   /** The one tab that may send it, or run `onResult` for it. */

@@ -2,20 +2,22 @@ import type { Core } from '../../core/feature.js';
 import { errorFor } from '../../core/job.js';
 import type { Job } from '../../core/model.js';
 import { cancelled } from '../../core/results.js';
+import type { Given } from '../../core/seams.js';
 import { StorageError } from '../../errors.js';
+import type { OutboxOptions } from '../../features/without-storage.js';
 import { watchPage } from '../../utils/page.js';
 import { unwatched } from '../../utils/unwatched.js';
 import type { Draft } from '../log/draft.js';
 import { sizeOf } from '../log/packs.js';
 import type { Disk } from './disk.js';
 import { entryIn, hasPendingBody, isPending, PENDING_BODY, REQUEST, type Entry } from './entry.js';
-import { bodyOf, checkBody, entryFor, withBody, withBodyAtHand, withBodyRead } from './requests.js';
+import { bodyOf, checkBody, entryFor, refusePassword, withBody, withBodyAtHand, withBodyRead } from './requests.js';
 import type { Write, Writes } from './writes.js';
 
 /** Writes new jobs to disk: in call order, and in one go with the others of their tick. */
 export interface Intake {
-  /** Throws if it cannot be stored. `given` is the body as the caller passed it. */
-  store(job: Job, given: unknown): void;
+  /** Throws if it cannot be stored. */
+  store(job: Job, given: Given): void;
   /** Its job has left, and takes up no more memory. */
   forget(write: Write): void;
   /** Resolves once every request called so far has been written, or has failed to be. */
@@ -111,12 +113,14 @@ export function createIntake(
     const { id, job } = write;
     // It must not replace a request that is safely on disk.
     const placed = append(write, { ...entry, options: { ...entry.options, replace: false }, body: PENDING_BODY });
-    const read = withBodyRead(job.request, given).catch((error: unknown) => {
-      // One that is too large is refused. One that the browser cannot read back may still be sent.
-      if (error instanceof StorageError) jobs.end(job, cancelled(error));
-      else report(error, job);
-      throw error;
-    });
+    const read = withBodyRead(job.request, given)
+      .then((request) => refusePassword(request, entry))
+      .catch((error: unknown) => {
+        // One that is too large or holds a password is refused. One that the browser cannot read back may still be sent.
+        if (error instanceof StorageError) jobs.end(job, cancelled(error));
+        else report(error, job);
+        throw error;
+      });
     try {
       [job.request] = await Promise.all([read, placed]);
       if (await log.transact((draft) => fill(draft, write), true)) return noteOnDisk(write);
@@ -131,10 +135,12 @@ export function createIntake(
   }
 
   return {
-    store(job, given) {
+    store(job, { body: given, options }) {
       checkBody(job.request, given);
       const entry = entryFor(job, presence.tab);
       if (job.request.carrier) jobs.amend(job, { request: withBodyAtHand(job.request, given) });
+      if ((options as OutboxOptions | undefined)?.persist) entry.allowsPassword = true;
+      refusePassword(job.request, entry);
       const write = writes.add(`${presence.tab}-${job.serial}`, job, false);
       write.persisted = job.request.carrier ? track(storeInTwoSteps(write, entry, given)) : append(write, entry);
       writes.unplaced.add(job);

@@ -4,12 +4,13 @@ import type { FailedRequest, RetryChanges, StoredRequest } from '../../features/
 import { toRequest, withChanges } from '../../http/changes.js';
 import { checkOptions, type Check } from '../../utils/check.js';
 import { orUndefined } from '../../utils/or-undefined.js';
+import { plainCopy } from '../../utils/plain-copy.js';
 import type { Draft } from '../log/draft.js';
 import type { Body } from '../log/format.js';
 import type { Disk } from './disk.js';
 import { entriesIn, isPending, type Entry } from './entry.js';
 import { responseFrom } from './replies.js';
-import { bodyOf, checkBody, requestFrom, withBodyRead } from './requests.js';
+import { bodyOf, checkBody, refusePassword, requestFrom, withBodyRead } from './requests.js';
 import { keyedForNewBody, revive, type Correction } from './revival.js';
 
 /** What the app can see of the stored requests, and do with them. */
@@ -45,11 +46,12 @@ export function createListing(
 
   /** Returns what makes the changes to a failed entry. */
   async function correctionFor(failed: Entry, { body, meta }: RetryChanges): Promise<Correction> {
-    const options = meta === undefined ? failed.options : { ...failed.options, meta: structuredClone(meta) };
+    const options = meta === undefined ? failed.options : { ...failed.options, meta: plainCopy(meta) };
     if (body === undefined) return (_draft, entry) => ({ ...entry, options });
     checkBody(requestFrom(failed), body);
     const headers = body instanceof Blob && body.type ? { 'content-type': body.type } : undefined;
     const request = await withBodyRead(await withChanges(requestFrom(failed), { body, headers }), body);
+    refusePassword(request, failed);
     const init = { ...failed.init, headers: [...request.init!.headers!] };
     return (draft, entry) => commands.giveBody(draft, keyedForNewBody({ ...entry, init, options }), bodyOf(request));
   }

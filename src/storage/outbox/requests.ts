@@ -7,19 +7,18 @@ import { userOf } from '../../features/users.js';
 import { addressOf } from '../../http/address.js';
 import { headOf, isStream, REQUEST_MEMBERS, type Captured } from '../../http/capture.js';
 import { toRequest } from '../../http/changes.js';
-import { splitCredentials } from '../../http/credentials.js';
+import { credentialIn, hasPassword, splitCredentials } from '../../http/credentials.js';
 import { withReadableForm } from '../../http/form.js';
 import { readRequest } from '../../http/read-body.js';
+import { isTracing } from '../../http/tracing.js';
+import { plainCopy } from '../../utils/plain-copy.js';
 import type { Body } from '../log/format.js';
 import { methodOf, type Entry } from './entry.js';
 
 const MAX_BODY_BYTES = 32 * 2 ** 20;
 const KEPT_MEMBERS = new Set<string>([...REQUEST_MEMBERS, 'priority']);
-// Narrower than for headers: a query's `key` or `pageToken` is seldom a secret.
-const QUERY_CREDENTIAL =
-  /[?&#]((access|auth|id|refresh|api|client|private|session)[-_]?(token|key|secret)|token|jwt|password|secret|sig|[\w-]*signature)=/i;
 
-function refuseToStore(request: Captured, why: string, cause?: unknown): never {
+export function refuseToStore(request: Captured, why: string, cause?: unknown): never {
   throw new StorageError(`it cannot be stored: ${why}`, headOf(request), cause);
 }
 
@@ -40,16 +39,28 @@ export function checkBody(request: Captured, given: unknown): void {
   if (size > MAX_BODY_BYTES) refuseSize(request, size);
 }
 
+/** Throws if the body, as far as it has been read, holds a password that the entry's call did not insist on storing. */
+export function refusePassword(request: Captured, { allowsPassword }: Entry): Captured {
+  const body = bodyOf(request);
+  if (allowsPassword || !body || !hasPassword(body, request.init!.headers?.get('content-type') ?? '')) return request;
+  refuseToStore(
+    request,
+    'its body holds a password; give the call persist: false, or persist: true to store it anyway',
+  );
+}
+
 /** A URL that goes on the disk only for the record, without a query that holds a credential. */
-export const withoutSecrets = (url: string): string => (QUERY_CREDENTIAL.test(url) ? url.split(/[?#]/)[0]! : url);
+export const withoutSecrets = (url: string): string => (credentialIn(url) ? url.split(/[?#]/)[0]! : url);
 
 /** All of a new job but its body. Throws if it cannot be stored. */
 export function entryFor(job: Job<PrepareSettings & KeySettings>, tab: string): Entry {
   const { options, request } = job;
   const { url, init = {} } = request;
-  const [credentials, headers] = splitCredentials(init.headers, keyHeaderOf(job));
+  // A trace is over by the time that a later page sends the write, and some of its headers look like credentials.
+  const untraced = [...(init.headers ?? [])].filter(([name]) => !isTracing(name));
+  const [credentials, headers] = splitCredentials(untraced, keyHeaderOf(job));
   const [omitted] = credentials[0] ?? [];
-  const inQuery = QUERY_CREDENTIAL.exec(url)?.[1];
+  const inQuery = credentialIn(url);
   const needsPrepare = !!job.route.settings.prepare;
   if (inQuery) refuseToStore(request, `its URL holds the credential "${inQuery}"; let the rule's prepare add that`);
   if (omitted && !needsPrepare) {
@@ -57,7 +68,7 @@ export function entryFor(job: Job<PrepareSettings & KeySettings>, tab: string): 
     refuseToStore(request, why);
   }
   try {
-    if (options.meta !== undefined) options.meta = structuredClone(options.meta);
+    if (options.meta !== undefined) options.meta = plainCopy(options.meta);
   } catch (error) {
     refuseToStore(request, 'its meta cannot be cloned', error);
   }

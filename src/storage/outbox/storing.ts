@@ -110,7 +110,7 @@ export function startStoring(
     accept(job, given) {
       if (!isToBeStored(job, given)) return;
       checkUser(core, 'throttle');
-      intake.store(job, given.body);
+      intake.store(job, given);
     },
     isDurable: (job) => writes.byJob.has(job),
     onEnter(job) {

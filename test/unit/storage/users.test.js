@@ -134,6 +134,9 @@ describe('credentials', () => {
     'X-Auth-Token',
     'Ocp-Apim-Subscription-Key',
     'apikey',
+    'DPoP',
+    'X-OTP',
+    'X-WP-Nonce',
   ];
 
   test('reach the server and never the disk', async () => {
@@ -158,16 +161,44 @@ describe('credentials', () => {
     await expect(refusal).rejects.toThrow(new RegExp(`"${name}" header is never written.*no prepare`, 'i'));
   });
 
-  test.each(['?access_token=', '?a=1&API_KEY=', '#id_token=', '?X-Amz-Signature=', '?sig='])(
-    'a URL with %s is refused',
-    async (query) => {
-      const error = await openTab()
-        .send(`POST /notes${query}SECRET`, 'a')
-        .catch((caught) => caught);
-      expect(error.message).toMatch(/its URL holds the credential/);
-      expect(error.message).not.toContain('SECRET');
-    },
-  );
+  test.each([
+    '?access_token=',
+    '?a=1&API_KEY=',
+    '#id_token=',
+    '?X-Amz-Signature=',
+    '?sig=',
+    '?csrf_token=',
+    '?_token=',
+    '?authenticity_token=',
+    '?oauth_token=',
+    '?sessionid=',
+    '?new_password=',
+    '?X-Amz-Security-Token=',
+    '?user%5Bpassword%5D=',
+    '#/page?%74oken=',
+  ])('a URL with %s is refused', async (query) => {
+    const error = await openTab()
+      .send(`POST /notes${query}SECRET`, 'a')
+      .catch((caught) => caught);
+    expect(error.message).toMatch(/its URL holds the credential/);
+    expect(error.message).not.toContain('SECRET');
+  });
+
+  test('a query that only looks like one is stored', async () => {
+    const path = '/notes?pageToken=a&page_token=b&key=c&session_id=eq.5&q=password%3Dd';
+    await leaveBehind([[`POST ${path}`, 'a']]);
+    await finish(openTab().idle());
+    expect(server.calls).toMatchObject([{ path }]);
+  });
+
+  test('tracing headers go with the call, and stay off the disk with no need for a prepare', async () => {
+    const headers = { traceparent: 'TRACE', 'x-posthog-session-id': 'TRACE', 'x-note': 'kept' };
+    await finish(openTab().send('POST /notes', 'a', {}, { headers }));
+    await leaveBehind([['POST /notes', 'b', {}, { headers }]]);
+    expect(textOf(await finish(readDatabase()))).not.toContain('TRACE');
+    await finish(openTab().idle());
+    expect(server.calls).toMatchObject([{ headers }, { headers: { 'x-note': 'kept' } }]);
+  });
 
   test('prepare supplies them after a reload, anew for each attempt', async () => {
     const prepare = (_request, { user, meta, attempt }) => ({
