@@ -27,6 +27,7 @@ export { uploadProgress } from './features/upload-progress/upload-progress.js';
 export type { BudgetStatus } from './features/usage.js';
 export type {
   FailedRequest,
+  ReconcileContext,
   Result,
   ResultHandler,
   RetryChanges,

@@ -12,6 +12,8 @@ export interface Findings {
   isSignedOut?: boolean | undefined;
   /** Unlike a 401, a page in the API's place does not say that the write has not run. */
   isSignInPage?: boolean | undefined;
+  /** Its body ended early. Only a stored request's is read to the end. */
+  isCut?: boolean | undefined;
   isTransient?: boolean | undefined;
   isRejected?: boolean | undefined;
 }
@@ -32,6 +34,7 @@ export function classify(job: Job, result: Result, found: Findings): ResultKind 
   const { status } = result.response;
   if (found.isThrottled ?? status === 429) return 'throttled';
   if (found.isSignedOut ?? (found.isSignInPage || status === 401)) return 'signed-out';
+  if (found.isCut) return 'outage';
   if (found.isTransient ?? isTransient(job, status)) return isGatewayError(status) ? 'outage' : 'transient';
   return found.isRejected || (status >= 400 && !isGoneAlready(job, result.response)) ? 'rejected' : 'ok';
 }

@@ -37,6 +37,10 @@ function explainCause(cause: NonNullable<Ticket['cause']>): string {
       return `${describeScope(cause.scope)} ${EVIDENCE[cause.meter] ?? `held back by the meter "${cause.meter}"`}.`;
     case 'write':
       return `It must follow ${cause.request.method} ${shortenUrl(cause.request.url).split('?')[0]} and cannot overtake it, so Promote lifts both.`;
+    case 'breaker':
+      return `The breaker for ${shortenUrl(cause.collection)} is open, until one of its writes is answered.`;
+    case 'reconcile':
+      return 'It may have run, so its rule’s reconcile is asked before it goes again.';
     case 'temp-id':
       return `It needs the real id for ${cause.id}, whose create has not succeeded yet.`;
   }

@@ -1,7 +1,19 @@
 import type { AddsOf, Feature } from '../core/feature.js';
 import type { FailureReason } from '../core/model.js';
 import type { Meta } from '../core/options.js';
-import { anAmount, aString, checkOptions, either, oneOf, orUnset } from '../utils/check.js';
+import { NO_PAGE } from '../http/address.js';
+import {
+  aFunction,
+  anAmount,
+  aPositive,
+  aString,
+  checkOptions,
+  either,
+  oneOf,
+  orUnset,
+  type Checks,
+} from '../utils/check.js';
+import { orUndefined } from '../utils/or-undefined.js';
 import type { auth } from './auth.js';
 import type { HookContext } from './call-hook.js';
 import type { ordering } from './ordering/ordering.js';
@@ -13,6 +25,8 @@ export interface StoredRequest {
   /** Without its credential headers. */
   request: Request;
   meta: Meta | undefined;
+  /** An attempt may have had its effect, although no reply says so. */
+  mayHaveRun: boolean;
   /** Deletes it. An attempt that is already on its way may still arrive. */
   discard(): Promise<void>;
 }
@@ -23,12 +37,18 @@ export interface FailedRequest extends StoredRequest {
   response?: Response;
   /** Queues it again at the back, with the requests that failed because of it. */
   retry(changes?: RetryChanges): Promise<void>;
+  /** Says that it did arrive, with this reply. The requests that failed because of it go on, with the id in that. */
+  resolve(response: Response): Promise<void>;
 }
 
 export interface RetryChanges {
-  /** A corrected body, which goes under a new idempotency key. */
+  /** A corrected body, which goes under a new idempotency key. It is refused while the write `mayHaveRun`. */
   body?: BodyInit | null;
+  /** Merged into its own. */
+  headers?: HeadersInit;
   meta?: Meta;
+  /** Takes the app's word that it has not run, or that a second record does no harm. */
+  force?: boolean;
 }
 
 export interface Result extends HookContext {
@@ -47,6 +67,33 @@ export interface OutboxOptions {
   acceptAfter?: number | false;
 }
 
+export interface ReconcileContext {
+  meta: Meta | undefined;
+  /** Makes reads that queue and are prepared like any other, past the cache. */
+  fetch: typeof fetch;
+}
+
+export interface OutboxSettings {
+  /** A URL that answers GET with a 2xx only when the API works. A path is taken to be on the write's origin. */
+  probe?: string | URL | false;
+  /**
+   * Looks up whether a stored write that may have run did arrive. A response is the write's reply, `null` means that it
+   * did not arrive and is not still running, and a throw is an outage.
+   */
+  reconcile?: ((request: Request, context: ReconcileContext) => Response | null | Promise<Response | null>) | false;
+  /** How long the server keeps an idempotency key, in milliseconds. Default 24 hours. */
+  keyLifetime?: number;
+}
+
+const isUrl = (value: unknown): boolean =>
+  (value instanceof URL || aString[1](value)) && !!orUndefined(() => new URL(`${value}`, NO_PAGE));
+
+export const OUTBOX_SETTINGS: Checks = {
+  probe: orUnset(['a URL', isUrl]),
+  reconcile: orUnset(aFunction),
+  keyLifetime: aPositive,
+};
+
 export interface OutboxMembers {
   /** Hears every stored request's final reply, with or without a caller. Returns the function that stops it. */
   onResult(this: void, handler: ResultHandler): () => void;
@@ -60,7 +107,7 @@ export interface OutboxMembers {
 
 /** Made by `indexedDbStorage`. */
 export type ThrottlerStorage = Feature<
-  { requestOptions: OutboxOptions; members: OutboxMembers },
+  { settings: OutboxSettings; requestOptions: OutboxOptions; members: OutboxMembers },
   AddsOf<typeof users | typeof retries | typeof auth | typeof ordering>
 >;
 
@@ -68,6 +115,7 @@ export type ThrottlerStorage = Feature<
 export const withoutStorage: ThrottlerStorage = {
   name: 'withoutStorage',
   checks: {
+    settings: OUTBOX_SETTINGS,
     requestOptions: {
       persist: ['false unless createThrottler has both the storage and the user option', (value) => value === false],
       acceptAfter: orUnset(anAmount),

@@ -18,7 +18,9 @@ async function watch(throttler: Throttler, deadline: number): Promise<boolean> {
   let isTroubled = false;
   let hopefulAt = Date.now();
   void throttler.idle().then(() => (hasRead = true));
-  throttler.on('finished', () => {
+  throttler.on('finished', ({ ticket }) => {
+    // A probe that fails is no progress.
+    if (!ticket.isStored) return;
     hasSent = true;
     hopefulAt = Date.now();
   });

@@ -18,7 +18,7 @@ export const transience: Feature<{ settings: TransienceSettings }, AddsOf<typeof
   setUp: (core) => ({
     inspect(job: Job<TransienceSettings>, reply, found) {
       const test = job.route.settings.isTransient;
-      if (!test || ['throttled', 'signed-out'].includes(classify(job, reply, found))) return found;
+      if (!test || found.isCut || ['throttled', 'signed-out'].includes(classify(job, reply, found))) return found;
       return askAbout(core, job, 'isTransient', test, reply.response).then((isTransient) => ({
         ...found,
         isTransient,

@@ -9,6 +9,7 @@ import { headOf, type RequestHead } from '../../http/capture.js';
 import { blockedByOf } from '../blocked-by.js';
 import { leaderOf } from '../dedupe.js';
 import { orderingOf } from '../ordering/ordering.js';
+import { storedOf, type StoredWaitCause } from '../stored.js';
 import { unresolvedIdOf } from '../unresolved-ids.js';
 
 /** What is behind a ticket's `blockedBy`. A `rule` is a rule's key. */
@@ -23,7 +24,8 @@ export type WaitCause =
   | { kind: 'server'; meter: string; scope: string }
   /** The earlier write that it must follow. */
   | { kind: 'write'; request: RequestHead }
-  | { kind: 'temp-id'; id: string };
+  | { kind: 'temp-id'; id: string }
+  | StoredWaitCause;
 
 export const isStreaming = (core: Core, job: Job): boolean =>
   job.phase === 'settling' && job.answer?.kind === 'reply' && !core.jobs.isDurable(job);
@@ -65,7 +67,7 @@ export function causeOf(core: Core, asked: Job): WaitCause | null {
   const blockedBy = blockedByOf(core, job);
   if (blockedBy === 'limit' || blockedBy === 'server') return slowestMeterOf(core, job, blockedBy);
   if (blockedBy === 'concurrency') return fullRuleOf(core, job);
-  if (blockedBy !== 'sequence' && blockedBy !== 'paused') return null;
+  if (blockedBy !== 'sequence' && blockedBy !== 'paused') return storedOf(core)?.causeOf(job) ?? null;
   const id = unresolvedIdOf(core, job);
   if (id) return { kind: 'temp-id', id };
   const ahead = orderingOf(core)?.aheadOf(job);

@@ -1,11 +1,12 @@
 import type { Core } from '../../core/feature.js';
 import type { Route } from '../../core/model.js';
 import type { PrepareSettings } from '../../features/prepare.js';
+import type { OutboxSettings } from '../../features/without-storage.js';
 import { addressOf } from '../../http/address.js';
 import { orUndefined } from '../../utils/or-undefined.js';
 import type { Draft } from '../log/draft.js';
 import type { Disk } from './disk.js';
-import { entryIn, hasPendingBody, isPending, methodOf, type Entry } from './entry.js';
+import { entryIn, hasPendingBody, isPending, methodOf, needsOf, RECONCILE, type Entry } from './entry.js';
 import type { Results } from './results.js';
 import { signedInUser } from './signed-in-user.js';
 
@@ -17,14 +18,17 @@ export function createAdoption(core: Core, disk: Disk, results: Results): () => 
   const { log, presence, entries, commands, extensions } = disk;
   let next: Promise<unknown> | undefined;
 
-  const routeOf = (entry: Entry): Route<PrepareSettings> | undefined =>
+  const routeOf = (entry: Entry): Route<PrepareSettings & OutboxSettings> | undefined =>
     orUndefined(() => core.router.routeFor(addressOf(entry.url), methodOf(entry)));
+
+  const canReconcile = (entry: Entry): boolean => !!routeOf(entry)?.settings.reconcile;
 
   function canServe(entry: Entry): boolean {
     // With no handler here, taking a dead tab's reply only frees the writes behind it.
     if (!isPending(entry)) return results.isOpen(entry);
-    if (entry.needsFeature && !extensions.some(({ name }) => name === entry.needsFeature)) return false;
-    return !entry.needsPrepare || !!routeOf(entry)?.settings.prepare;
+    const has = (need: string): boolean =>
+      need === RECONCILE ? !!entry.reply || canReconcile(entry) : extensions.some(({ name }) => name === need);
+    return needsOf(entry).every(has) && (!entry.needsPrepare || !!routeOf(entry)?.settings.prepare);
   }
 
   function orphansAmong(draft: Draft, ids: Iterable<string>): string[] {
@@ -47,7 +51,7 @@ export function createAdoption(core: Core, disk: Disk, results: Results): () => 
       isUncertain: entry.isUncertain || wasInFlight,
     });
     if (isPending(entry) && hasPendingBody(entry)) commands.fail(draft, id, 'unreadable');
-    else if (wasInFlight && !entry.isSafeToRepeat) commands.fail(draft, id, 'unknown-outcome');
+    else if (wasInFlight && !entry.isSafeToRepeat && !canReconcile(entry)) commands.fail(draft, id, 'unknown-outcome');
     // Left to wait, it would stay ahead of the step that doomed it, should that be retried.
     else if (wasInFlight && entry.isDoomed) commands.fail(draft, id, 'dependency-failed');
   }

@@ -6,8 +6,9 @@ import type { Captured } from '../../http/capture.js';
 import { unwatched } from '../../utils/unwatched.js';
 import type { Draft } from '../log/draft.js';
 import type { Disk } from './disk.js';
-import { entryIn, hasPendingBody, isPending, type Entry } from './entry.js';
+import { entryIn, hasPendingBody, isPending, markedNeeds, type Entry } from './entry.js';
 import { failedAs } from './mirror.js';
+import { canReconcile, isInDoubt } from './reconcile.js';
 import { bodyOf } from './requests.js';
 import type { Write } from './writes.js';
 
@@ -41,13 +42,15 @@ export function createClaims({ clock, jobs, report }: Core, { log, presence, com
     const entry = ownEntry(draft, write);
     if (!entry || hasPendingBody(entry) || job.outcome) return 'not ours';
     presence.renew(draft);
-    const firstSentAt = entry.firstSentAt ?? Date.now();
-    commands.update(draft, id, {
+    const needsFeature = markedNeeds(entry, canReconcile(job));
+    const attempt = {
       isSending: true,
       attempts: job.attempts + 1,
       timesSent: job.timesSent + 1,
-      firstSentAt,
-    });
+      firstSentAt: entry.firstSentAt ?? Date.now(),
+    };
+    // One in doubt is claimed only to be asked about.
+    commands.update(draft, id, { needsFeature, ...(!isInDoubt(write) && attempt) });
     const body = isWhole ? bodyOf(request) : await draft.read(entry.body);
     if (entry.body && body === undefined) return 'unreadable';
     // The caller's signal stops the job, and so this attempt, only until the caller has been answered.
@@ -59,6 +62,7 @@ export function createClaims({ clock, jobs, report }: Core, { log, presence, com
   return {
     begin(write) {
       makeCancellable(write.job);
+      write.claimedAt = clock.now();
       // A read can fail for a passing reason, and browsers do not all say so, so it gets a second transaction.
       const claiming = claim(write).then((first) => (first === 'unreadable' ? claim(write) : first));
       void unwatched(claiming);

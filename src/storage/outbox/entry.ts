@@ -36,7 +36,7 @@ export interface Entry {
   needsPrepare: boolean;
   /** Its call itself said `persist: true`, so its body may hold a password. */
   allowsPassword?: boolean;
-  /** The name of a feature without which a tab cannot send it. */
+  /** What a tab needs to send it, with spaces between: a feature's name, and `RECONCILE`. */
   needsFeature?: string;
   /** The one tab that may send it, or run `onResult` for it. */
   owner?: string;
@@ -59,6 +59,7 @@ export interface Entry {
   reason?: FailureReason;
   /** The id of the request that it failed with, where no sequence says so. */
   cause?: string;
+  /** On an entry with no outcome, it is the one that `resolve()` was given. */
   reply?: Reply;
   /** No `onResult` handler has heard the reply yet. */
   isUnhandled?: boolean;
@@ -70,9 +71,32 @@ export interface Reply {
   headers: HeaderList;
   url?: string;
   redirected?: boolean;
+  /** Whether it is a success, which its status does not always tell. Earlier releases left it out. */
+  isOk?: boolean;
   /** Missing if it was too long, too slow or cut off, or the disk had no room for it. */
   body?: BodyRef;
 }
+
+/**
+ * Marks a write that must not simply be sent again, since `reconcile` or `resolve()` has the word. Earlier releases take
+ * it for a feature that they lack, and leave the write alone.
+ */
+export const RECONCILE = 'reconcile';
+
+export const needsOf = ({ needsFeature }: Entry): string[] => needsFeature?.split(' ') ?? [];
+
+/** The entry's `needsFeature`, with or without that mark. */
+export function markedNeeds(entry: Entry, isMarked: boolean): string | undefined {
+  const others = needsOf(entry).filter((name) => name !== RECONCILE);
+  return (isMarked ? [...others, RECONCILE] : others).join(' ') || undefined;
+}
+
+/** Whether the server has turned it down without running it. */
+export const isRefusal = (status = 0): boolean => status >= 400 && status < 500 && status !== 408;
+
+/** Whether an attempt may have had its effect, the one under way included. */
+export const mayHaveRun = ({ isUncertain, firstSentAt, reply }: Entry): boolean =>
+  !!isUncertain || (!!firstSentAt && !isRefusal(reply?.status));
 
 export const methodOf = ({ init }: Entry): string => init.method?.toUpperCase() ?? 'GET';
 

@@ -1,39 +1,45 @@
 import type { Timer } from '../../core/clock.js';
 import type { Core } from '../../core/feature.js';
-import type { Wait } from '../../core/model.js';
+import type { Job, Wait } from '../../core/model.js';
 import { unwatched } from '../../utils/unwatched.js';
 import type { Draft } from '../log/draft.js';
 import type { Disk } from './disk.js';
 import { entriesIn, isPending, REQUEST, type Entry } from './entry.js';
+import { canReconcile, DAY, keyLifetimeOf } from './reconcile.js';
+import type { Writes } from './writes.js';
 
 /** Fails the writes that have waited too long, and lets go of the replies that nobody has come for. */
 export interface Expiry {
   /** Holds the job of an entry that seems to have expired, until that is known. */
-  gate(entry: Entry): Wait | undefined;
+  gate(id: string, entry: Entry): Wait | undefined;
   /** Looks at every entry. */
   look(): void;
 }
 
-const DAY = 86_400_000;
 const KEPT_FOR = 7 * DAY;
 /** A device's clock can be wrong for a moment, so it has to say the same this much later. */
 const SECOND_LOOK = 30_000;
 
-function deadlineOf({ endedAt, isUnhandled, firstSentAt, createdAt }: Entry): number {
+function deadlineOf({ endedAt, isUnhandled, firstSentAt, createdAt }: Entry, job: Job | undefined): number {
   if (endedAt) return isUnhandled ? endedAt + KEPT_FOR : Infinity;
-  // Servers forget idempotency keys after a day, and a repeat after that would be a second write.
-  return firstSentAt ? firstSentAt + DAY : createdAt + KEPT_FOR;
+  if (!firstSentAt || !job || canReconcile(job)) return createdAt + KEPT_FOR;
+  // Once the server has forgotten the key, a repeat would be a second write.
+  return firstSentAt + (keyLifetimeOf(job) ?? DAY);
 }
 
-const isOverdue = (entry: Entry): boolean => Date.now() > deadlineOf(entry);
-
-export function createExpiry({ clock, jobs }: Core, { log, presence, entries, commands }: Disk): Expiry {
+export function createExpiry(
+  { clock, jobs }: Core,
+  { log, presence, entries, commands }: Disk,
+  writes: Writes,
+): Expiry {
   const hold = jobs.createHold('backoff');
   let timer: Timer | undefined;
 
+  const isOverdue = (id: string, entry: Entry): boolean => Date.now() > deadlineOf(entry, writes.byId.get(id)?.job);
+
   function expire(draft: Draft): void {
     for (const [id, entry] of entriesIn(draft, entries.all.keys())) {
-      if (!isOverdue(entry)) continue;
+      if (!isOverdue(id, entry)) continue;
       if (isPending(entry)) {
         if (!entry.isSending || !presence.isActive(draft, entry.owner)) commands.fail(draft, id, 'expired');
       } else if (entry.reason) commands.update(draft, id, { isUnhandled: false });
@@ -50,13 +56,13 @@ export function createExpiry({ clock, jobs }: Core, { log, presence, entries, co
   }
 
   return {
-    gate(entry) {
-      if (!isOverdue(entry)) return undefined;
+    gate(id, entry) {
+      if (!isOverdue(id, entry)) return undefined;
       lookAgain();
       return { kind: 'wait', hold };
     },
     look() {
-      for (const entry of entries.all.values()) if (isOverdue(entry)) return lookAgain();
+      for (const [id, entry] of entries.all) if (isOverdue(id, entry)) return lookAgain();
     },
   };
 }

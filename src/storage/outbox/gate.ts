@@ -36,11 +36,11 @@ export function createGate(
     for (const job of otherUser.jobs.keys()) if (userOf(job) === user) otherUser.release(job);
   });
 
-  return ({ job, entry }) => {
+  return ({ id, job, entry }) => {
     if (!entry || !isPending(entry) || entry.owner !== presence.tab) return { kind: 'wait', hold: writes.elsewhere };
     if (entry.user !== signedInUser(core)) return { kind: 'wait', hold: otherUser };
     if (presence.isAway()) return { kind: 'wait', hold: away };
     if (job.phase === 'running') return undefined;
-    return followsFailure(entry) ? failedAs(job, 'dependency-failed') : expiry.gate(entry);
+    return followsFailure(entry) ? failedAs(job, 'dependency-failed') : expiry.gate(id, entry);
   };
 }

@@ -2,16 +2,26 @@ import type { Core } from '../../core/feature.js';
 import { errorFor } from '../../core/job.js';
 import type { Job } from '../../core/model.js';
 import { cancelled } from '../../core/results.js';
+import { isSafeToRepeat } from '../../core/safety.js';
 import type { Given } from '../../core/seams.js';
 import { StorageError } from '../../errors.js';
-import type { OutboxOptions } from '../../features/without-storage.js';
+import type { OutboxOptions, OutboxSettings } from '../../features/without-storage.js';
 import { watchPage } from '../../utils/page.js';
 import { unwatched } from '../../utils/unwatched.js';
 import type { Draft } from '../log/draft.js';
 import { sizeOf } from '../log/packs.js';
 import type { Disk } from './disk.js';
 import { entryIn, hasPendingBody, isPending, PENDING_BODY, REQUEST, type Entry } from './entry.js';
-import { bodyOf, checkBody, entryFor, refusePassword, withBody, withBodyAtHand, withBodyRead } from './requests.js';
+import {
+  bodyOf,
+  checkBody,
+  entryFor,
+  refusePassword,
+  refuseToStore,
+  withBody,
+  withBodyAtHand,
+  withBodyRead,
+} from './requests.js';
 import type { Write, Writes } from './writes.js';
 
 /** Writes new jobs to disk: in call order, and in one go with the others of their tick. */
@@ -27,6 +37,17 @@ export interface Intake {
 /** So much of the bodies on disk stays in memory too, which spares the usual small write a read. */
 const BODIES_IN_MEMORY = 4 * 2 ** 20;
 const MOST_AT_ONCE = 2000;
+
+function checkSurvivesOutage(job: Job<OutboxSettings>): void {
+  const { probe, reconcile } = job.route.settings;
+  if (probe || reconcile || isSafeToRepeat(job)) return;
+  refuseToStore(
+    job.request,
+    'it is not safe to repeat, so an outage would leave its outcome unknown. Give its rule one of: ' +
+      'idempotencyKey: true, if the server honours keys; idempotent: true, if a repeat does no harm; ' +
+      'reconcile, to look up whether it arrived; or probe, a URL that shows whether the API works',
+  );
+}
 
 /** `onMissing` hears of a call that was deleted before this tab ever saw it in the log. */
 export function createIntake(
@@ -141,6 +162,7 @@ export function createIntake(
       if (job.request.carrier) jobs.amend(job, { request: withBodyAtHand(job.request, given) });
       if ((options as OutboxOptions | undefined)?.persist) entry.allowsPassword = true;
       refusePassword(job.request, entry);
+      checkSurvivesOutage(job);
       const write = writes.add(`${presence.tab}-${job.serial}`, job, false);
       write.persisted = job.request.carrier ? track(storeInTwoSteps(write, entry, given)) : append(write, entry);
       writes.unplaced.add(job);

@@ -35,7 +35,13 @@ const discarded = (job: Job): Outcome =>
   cancelled(errorFor(job, StorageError, 'it was discarded, or finished by another tab', AbortSignal.abort().reason));
 
 /** Keeps this tab's jobs in step with the stored requests, whichever tab has changed them. */
-export function mirrorEntries(core: Core, disk: Disk, writes: Writes, results: Results): Follow {
+export function mirrorEntries(
+  core: Core,
+  disk: Disk,
+  writes: Writes,
+  results: Results,
+  resolve: (write: Write) => void,
+): Follow {
   const { clock, jobs, intake, router } = core;
   const { log, presence, entries, commands, insist } = disk;
   const { tab } = presence;
@@ -74,6 +80,7 @@ export function mirrorEntries(core: Core, disk: Disk, writes: Writes, results: R
     jobs.amend(job, { attempts: entry.attempts ?? 0 });
     job.timesSent = entry.timesSent ?? job.attempts;
     jobs.enter(job);
+    if (entry.reply) return resolve(write);
     try {
       checkCost(job.route, costOf(job), job.priority);
     } catch (error) {
@@ -105,7 +112,7 @@ export function mirrorEntries(core: Core, disk: Disk, writes: Writes, results: R
   async function endWithReply({ job }: Write, { reply, reason }: Entry): Promise<void> {
     if (isWaiting(job)) writes.elsewhere.add(job);
     const body = await unwatched(log.transact((draft) => draft.read(reply!.body)));
-    const result: Result = { kind: 'reply', response: responseFrom(reply!, body) };
+    const result: Result = { kind: 'reply', response: responseFrom(reply!, body), isOk: reply!.isOk };
     end(job, reason ? gaveUp(result, reason) : { kind: 'final', result });
   }
 
@@ -130,6 +137,8 @@ export function mirrorEntries(core: Core, disk: Disk, writes: Writes, results: R
     const { id, job } = write;
     if (write.stage === 'unstored') return;
     write.stage = 'seen';
+    // Another tab's attempt may have ended only a moment ago.
+    if (entry?.owner !== write.entry?.owner) write.doubt = undefined;
     write.entry = entry;
     if (writes.unplaced.delete(job)) lastSerial = Math.max(lastSerial, job.serial);
     if (!entry && writes.byId.get(id) === write) writes.byId.delete(id);

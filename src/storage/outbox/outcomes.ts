@@ -1,12 +1,15 @@
+import type { Clock } from '../../core/clock.js';
 import type { Job, Outcome } from '../../core/model.js';
 import { discard, errorOf, hasFailed, responseOf } from '../../core/results.js';
+import { hasKey } from '../../core/safety.js';
 import { ClosedError, ReplacedError } from '../../errors.js';
 import { isAwaited } from '../../features/tickets/ticket.js';
+import { unwatched } from '../../utils/unwatched.js';
 import type { Draft } from '../log/draft.js';
 import type { Disk } from './disk.js';
 import { entryIn, isPending, REQUEST, type Entry } from './entry.js';
 import type { InsistentStep } from './insist.js';
-import { copyBody, replyFor } from './replies.js';
+import { readReply, replyFor } from './replies.js';
 import type { Results } from './results.js';
 import type { Write } from './writes.js';
 
@@ -20,6 +23,13 @@ export interface Outcomes {
 
 type Command = (draft: Draft, entry: Entry, isLean: boolean) => void;
 
+/** After this long, a promise that is still awaited may be a client's, or a `void fetch()` that nobody looks at. */
+const CALLER_PATIENCE = 10_000;
+
+/** Whether a reply that comes now reaches somebody who will act on it. */
+export const isCallerThere = (job: Job, clock: Clock): boolean =>
+  isAwaited(job) && clock.now() <= job.createdAt + CALLER_PATIENCE;
+
 export const isLeftAtClose = (outcome: Outcome | undefined): boolean => errorOf(outcome?.result) instanceof ClosedError;
 
 /** Whether a success of this job undoes whatever was written to its URL before. */
@@ -30,7 +40,7 @@ function isAbortedBySignal({ request }: Job, { result }: Outcome): boolean {
   return !!signal?.aborted && result.kind === 'error' && result.error === signal.reason;
 }
 
-export function createOutcomes({ presence, commands, extensions }: Disk, results: Results): Outcomes {
+export function createOutcomes(clock: Clock, { presence, commands, extensions }: Disk, results: Results): Outcomes {
   const { tab } = presence;
 
   function canRecord(entry: Entry | undefined, outcome: Outcome): boolean {
@@ -59,12 +69,15 @@ export function createOutcomes({ presence, commands, extensions }: Disk, results
     const response = responseOf(outcome.result);
     const isFinal = outcome.kind === 'final';
     const isFailure = hasFailed(outcome.result);
-    const reason = outcome.kind === 'gave-up' ? outcome.reason : isFailure && !isAwaited(job) ? 'rejected' : undefined;
+    const isUnheard = isFailure && !isCallerThere(job, clock);
+    const reason = outcome.kind === 'gave-up' ? outcome.reason : isUnheard ? 'rejected' : undefined;
+    // Had an earlier attempt run, the server would have replayed its reply to this key.
+    const isNeverRun = (response?.status === 400 || response?.status === 422) && hasKey(job);
     const hasCaller = !isRestored && !job.answer;
     const isUnhandled = isFinal && !!response && (results.hasHandlers() || !hasCaller);
     const isKept = !!response && (!!reason || isUnhandled || isRestored);
-    const reply = isKept ? replyFor(response) : undefined;
-    const body = isKept ? await copyBody(response) : undefined;
+    const reply = isKept ? { ...replyFor(response), isOk: !isFailure } : undefined;
+    const body = isKept ? await unwatched(readReply(response)) : undefined;
     // Chromium goes on reading a reply that has been cloned, for as long as either copy is open.
     if (isKept && !body && !hasCaller) discard(response);
 
@@ -75,7 +88,7 @@ export function createOutcomes({ presence, commands, extensions }: Disk, results
       commands.update(draft, id, {
         endedAt: Date.now(),
         reason,
-        isUncertain: entry.isUncertain || job.mayHaveRun,
+        isUncertain: !isNeverRun && (entry.isUncertain || job.mayHaveRun),
         reply: reply && { ...reply, body: body && !isLean ? draft.pack(body, entry.user) : undefined },
         isUnhandled,
         owner: isUnhandled && results.hasHandlers() ? tab : undefined,

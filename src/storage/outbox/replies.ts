@@ -3,7 +3,7 @@ import { cloneOf } from '../../http/clone.js';
 import { splitCredentials } from '../../http/credentials.js';
 import { readBody } from '../../http/read-body.js';
 import { canHaveBody, withOrigin } from '../../http/rebuild.js';
-import { unwatched } from '../../utils/unwatched.js';
+import { obtain } from '../../utils/maps.js';
 import type { Body } from '../log/format.js';
 import type { Reply } from './entry.js';
 import { withoutSecrets } from './requests.js';
@@ -16,11 +16,18 @@ export function replyFor({ status, statusText, headers, url, redirected }: Respo
   return { status, statusText, headers: splitCredentials(headers)[1], url: withoutSecrets(url), redirected };
 }
 
-/** Reads a copy. It gives nothing for a body that is too long, too slow or cut off. */
-export async function copyBody(response: Response): Promise<ArrayBuffer | undefined> {
-  if (!canHaveBody(response.status)) return undefined;
-  return unwatched(readBody(cloneOf(response).body, MAX_REPLY_BYTES, AbortSignal.timeout(REPLY_TIMEOUT)));
-}
+const bodies = new WeakMap<Response, Promise<ArrayBuffer | undefined>>();
+
+/** Reads a copy, once. It gives nothing for a body that is too long or too slow, and rejects for one that is cut off. */
+export const readReply = (response: Response): Promise<ArrayBuffer | undefined> =>
+  obtain(bodies, response, async () => {
+    if (!canHaveBody(response.status)) return undefined;
+    const signal = AbortSignal.timeout(REPLY_TIMEOUT);
+    return readBody(cloneOf(response).body, MAX_REPLY_BYTES, signal).catch((error: unknown) => {
+      if (signal.aborted || error instanceof RangeError) return undefined;
+      throw error;
+    });
+  });
 
 function missingBody(): ReadableStream {
   const why = 'the body of this reply was too long, too slow, cut off or without room, and was not stored';

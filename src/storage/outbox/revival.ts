@@ -2,34 +2,32 @@ import { randomId } from '../../utils/random-id.js';
 import type { Draft } from '../log/draft.js';
 import type { Disk } from './disk.js';
 import { stepsOf } from './entries.js';
-import { entriesIn, entryIn, REQUEST, type Entry } from './entry.js';
+import { entriesIn, entryIn, markedNeeds, mayHaveRun, REQUEST, type Entry } from './entry.js';
 
-export type Correction = (draft: Draft, entry: Entry) => Entry;
+/** The app's changes to the write that it brings back. `failed` is that write as it was. */
+export type Correction = (renewed: Entry, failed: Entry) => Entry;
 
-const isRefusal = (status = 0): boolean => status >= 400 && status < 500 && status !== 408;
-
-/** Whether the server is sure not to have run it. */
-const wasRefused = ({ reply, isUncertain }: Entry): boolean => isRefusal(reply?.status) && !isUncertain;
-
-function withNewKey(entry: Entry): Entry {
-  const key = entry.key?.replace(/[\da-f-]+/, randomId());
-  const headers = entry.init.headers.map(([name, value]): [string, string] => [
-    name,
-    value === entry.key ? key! : value,
-  ]);
+/** Puts a random key in place of `old`, and keeps the quotes if that has any. */
+export function withNewKey(entry: Entry, old: string | undefined): Entry {
+  if (!old) return entry;
+  const key = old.startsWith('"') ? `"${randomId()}"` : randomId();
+  const headers = entry.init.headers.map(([name, value]): [string, string] => [name, value === old ? key : value]);
   return { ...entry, key, init: { ...entry.init, headers } };
 }
 
-/** A server answers a key with its old refusal for good. Without one, the first body may have run, and the key stays. */
-export const keyedForNewBody = (entry: Entry): Entry => (isRefusal(entry.reply?.status) ? withNewKey(entry) : entry);
+/**
+ * Whether the server would answer the old key with the old refusal. A 409 may be its key store's answer to a browser
+ * that has resent the write by itself, and then the write has run.
+ */
+const isKeySpent = (entry: Entry): boolean => !!entry.reply && entry.reply.status !== 409 && !mayHaveRun(entry);
 
 /** A failed entry as if it had just been called. With no owner, any tab that can send it will adopt it. */
 const renewed = (entry: Entry): Entry => ({
-  // The server would answer the old key with the old refusal.
-  ...(wasRefused(entry) ? withNewKey(entry) : entry),
+  ...(isKeySpent(entry) ? withNewKey(entry, entry.key) : entry),
+  needsFeature: markedNeeds(entry, false),
   createdAt: Date.now(),
   revivals: (entry.revivals ?? 0) + 1,
-  isUncertain: entry.isUncertain || (!wasRefused(entry) && !!entry.firstSentAt),
+  isUncertain: mayHaveRun(entry),
   isSending: false,
   isDoomed: false,
   isUnhandled: false,
@@ -53,7 +51,7 @@ export function revive(
   const failed = entryIn(draft, id);
   // While its cause is in `failed()`, it would only fail again.
   if (!failed?.reason || (failed.cause && entryIn(draft, failed.cause)?.reason)) return;
-  const revived = new Map([[id, correct?.(draft, failed) ?? failed]]);
+  const revived = new Map([[id, failed]]);
   const searched = new Set<ReadonlySet<string>>();
   for (const [cause, entry] of revived) {
     for (const ids of [stepsOf(entries, entry), entries.idsIn(entry.user, 'cause', cause)]) {
@@ -67,7 +65,8 @@ export function revive(
   const staying = new Set<string>();
   for (const { reviseRetry } of extensions) reviseRetry?.(draft, revived, staying);
   for (const [each, entry] of [...revived].sort(([a], [b]) => entries.positionOf(a) - entries.positionOf(b))) {
+    const moved = staying.has(each) ? { ...entry, revivals: (entry.revivals ?? 0) + 1 } : renewed(entry);
     draft.delete(REQUEST + each);
-    draft.set(REQUEST + each, staying.has(each) ? { ...entry, revivals: (entry.revivals ?? 0) + 1 } : renewed(entry));
+    draft.set(REQUEST + each, correct && each === id ? correct(moved, failed) : moved);
   }
 }

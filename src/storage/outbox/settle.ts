@@ -31,7 +31,7 @@ export function createSettle(
   results: Results,
 ): (write: Write, outcome: Outcome) => Promise<void> {
   const { presence, commands, insist } = disk;
-  const { canRecord, stepFor } = createOutcomes(disk, results);
+  const { canRecord, stepFor } = createOutcomes(clock, disk, results);
 
   /** A reply that its caller has got from another tab is not kept for a handler that may never come. */
   function acknowledge({ id, entry }: Write, hadCaller: boolean): void {

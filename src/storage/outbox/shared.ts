@@ -1,22 +1,15 @@
-import type { Core } from '../../core/feature.js';
 import type { Job } from '../../core/model.js';
 import type { Port } from '../../core/port.js';
 import type { Stored } from '../../features/stored.js';
-import type { Database } from '../log/database.js';
 import type { Log } from '../log/log.js';
 import type { Entries } from './entries.js';
 import type { Entry } from './entry.js';
 import type { Extension } from './extension.js';
 import type { Listing } from './listing.js';
-import type { Upkeep } from './upkeep.js';
+import type { Remedies } from './remedies.js';
 
 /** What the outbox offers the features that are built on it. */
-export interface Outbox
-  extends
-    Stored,
-    Pick<Listing, 'retry' | 'discard' | 'responseOf'>,
-    Pick<Upkeep, 'onUser'>,
-    Pick<Database, 'name' | 'closed'> {
+export interface Outbox extends Stored, Remedies, Pick<Listing, 'discard' | 'responseOf'> {
   /** The stored requests of all tabs and users, and their changes. */
   readonly entries: Entries;
   /**
@@ -32,6 +25,3 @@ export interface Outbox
 }
 
 export const OUTBOX: Port<Outbox> = Symbol();
-
-/** For a feature that needs `'outbox'`. */
-export const outboxOf = (core: Core): Outbox => core.peer(OUTBOX)!;

@@ -9,8 +9,10 @@ import type { OutboxMembers, OutboxOptions } from '../../features/without-storag
 import { aFunction, aString, check, checkOptions, either, oneOf, refuse } from '../../utils/check.js';
 import { unwatched } from '../../utils/unwatched.js';
 import { useDatabase } from '../use-database.js';
+import { acceptIfSlow } from './accept-after.js';
 import { createAdoption } from './adoption.js';
 import { createClaims } from './claims.js';
+import { createDeadlines } from './deadlines.js';
 import { openDisk } from './disk.js';
 import { createExpiry } from './expiry.js';
 import { createGate } from './gate.js';
@@ -18,9 +20,15 @@ import { createIntake } from './intake.js';
 import { isAboutToLand } from './linger.js';
 import { createListing } from './listing.js';
 import { mirrorEntries } from './mirror.js';
+import { holdForOmittedHeader } from './omitted-headers.js';
 import { createOnce } from './once.js';
+import { watchOutages } from './outages.js';
 import { isLeftAtClose } from './outcomes.js';
+import { createReads } from './reads.js';
+import { createReconciler } from './reconcile.js';
+import { createRemedies } from './remedies.js';
 import { createResults } from './results.js';
+import { shareRetryNow } from './retry-now.js';
 import { createSettle } from './settle.js';
 import { OUTBOX, type Outbox } from './shared.js';
 import { signedInUser } from './signed-in-user.js';
@@ -56,19 +64,26 @@ export function startStoring(
   const { log, presence, entries } = disk;
   const writes = createWrites(core.jobs);
   const results = createResults(core, disk);
-  const follow = mirrorEntries(core, disk, writes, results);
+  const reads = createReads(core);
+  const reconciler = createReconciler(core, disk, reads);
+  const outages = watchOutages(core, reads, reconciler.isReconciling, database.closed);
+  const follow = mirrorEntries(core, disk, writes, results, reconciler.resolve);
   const intake = createIntake(core, disk, writes, (write) => follow(write, undefined));
   const claims = createClaims(core, disk);
   const settle = createSettle(core, disk, results);
   const adopt = createAdoption(core, disk, results);
-  const expiry = createExpiry(core, disk);
+  const expiry = createExpiry(core, disk, writes);
   const upkeep = keepUp(core, disk, results, () => {
     expiry.look();
     void adopt();
   });
   const gate = createGate(core, disk, writes, upkeep, expiry);
   const unstored = watchUnstored(core, disk, writes);
-  const listing = createListing(core, disk, intake.written, adopt);
+  const remedies = createRemedies(core, disk, adopt);
+  const listing = createListing(core, disk, intake.written, remedies);
+  const deadlines = createDeadlines(core);
+  const retryNow = shareRetryNow(database.name, database.closed, outages.tryAgain);
+  const withoutHeader = core.jobs.createHold('backoff');
   const onTheWire = new Set<Job>();
 
   const wakeSettling = (): void => writes.byId.forEach((write) => write.onChange?.());
@@ -80,12 +95,13 @@ export function startStoring(
   upkeep.onUser((_user, hasChanged) => {
     if (!hasChanged) return;
     core.changed();
+    outages.tryAgain();
     void adopt();
   });
+  entries.watch(() => entries.counts.pending || outages.closeAll());
 
   const shared: Outbox = {
-    name: database.name,
-    closed: database.closed,
+    ...remedies,
     log,
     entries,
     ready: unwatched(adopt().then(presence.survey).then(adopt)),
@@ -97,8 +113,8 @@ export function startStoring(
     count: (state, place) => entries.idsIn(signedInUser(core), state, place).size,
     once: createOnce(core.clock, disk),
     extend: (extension) => void disk.extensions.push(extension),
-    onUser: upkeep.onUser,
-    retry: listing.retry,
+    causeOf: (job) => (reconciler.isReconciling(job) ? { kind: 'reconcile' } : outages.causeOf(job)),
+    purposeOf: reads.purposeOf,
     responseOf: listing.responseOf,
     discard: listing.discard,
   };
@@ -108,25 +124,33 @@ export function startStoring(
 
   return {
     accept(job, given) {
+      reads.accept(job);
       if (!isToBeStored(job, given)) return;
       checkUser(core, 'throttle');
       intake.store(job, given);
     },
     isDurable: (job) => writes.byJob.has(job),
     onEnter(job) {
-      if (core.options.user && !writes.byJob.has(job)) unstored.enter(job);
+      const write = writes.byJob.get(job);
+      if (!write) return void (core.options.user && unstored.enter(job));
+      if (write.isRestored) return;
+      acceptIfSlow(core, write);
+      outages.onCall(job);
     },
     gate(job) {
       const write = writes.byJob.get(job);
-      return write && gate(write);
+      return write && (gate(write) ?? outages.breakerGate(job) ?? reconciler.gate(write) ?? outages.probeGate(job));
     },
     onMove(job, from) {
       const write = writes.byJob.get(job);
       if (from === 'running') onTheWire.delete(job);
       if (!write) return;
+      outages.onMove(job);
       if (job.phase === 'running') claims.begin(write);
+      if (from === 'running') deadlines.stop(job);
       if (from !== 'running' || !(isWaiting(job) || isLeftAtClose(job.outcome))) return;
       claims.release(write);
+      reconciler.onStopped(write);
       // Another tab may have given up on it during the attempt.
       if (write.entry?.endedAt) queueMicrotask(() => follow(write, write.entry));
     },
@@ -134,9 +158,24 @@ export function startStoring(
       const write = writes.byJob.get(job);
       return write ? claims.finish(write) : request;
     },
-    onSend([job]) {
-      if (writes.byJob.has(job!)) onTheWire.add(job!);
+    prepare(job, request) {
+      const write = writes.byJob.get(job);
+      if (!write || holdForOmittedHeader(core, withoutHeader, write, request)) return request;
+      return reconciler.intercept(write, request);
     },
+    onSend(jobs) {
+      const sent = jobs.flatMap((job) => writes.byJob.get(job) ?? []);
+      if (sent[0]) onTheWire.add(sent[0].job);
+      deadlines.start(sent);
+      for (const write of sent) {
+        write.doubt = undefined;
+        outages.onSend(write.job);
+      }
+    },
+    inspect: outages.inspect,
+    judge: outages.judge,
+    onVerdict: outages.onVerdict,
+    onAnswer: (job) => core.clock.cancel(writes.byJob.get(job)?.acceptTimer),
     settle(job, outcome) {
       const write = writes.byJob.get(job);
       return write && settle(write, outcome);
@@ -147,8 +186,16 @@ export function startStoring(
       intake.forget(write);
       if (writes.byId.get(write.id) === write) writes.byId.delete(write.id);
     },
-    onRules: () => void adopt(),
-    onRetryNow: () => void adopt(),
+    onRules() {
+      withoutHeader.releaseAll();
+      outages.tryAgain();
+      void adopt();
+    },
+    onRetryNow() {
+      withoutHeader.releaseAll();
+      retryNow();
+      void adopt();
+    },
     async onClose(drained) {
       wakeSettling();
       await Promise.all([drained, intake.written()]);

@@ -1,3 +1,4 @@
+import type { Timer } from '../../core/clock.js';
 import type { Lifecycle } from '../../core/lifecycle.js';
 import type { Hold, Job } from '../../core/model.js';
 import type { Entry } from './entry.js';
@@ -20,6 +21,11 @@ export interface Write {
   isOnDisk: boolean;
   /** Whether the job's request has its body. If not, that is read for each attempt. */
   isWhole: boolean;
+  /** When this tab last began to claim it. */
+  claimedAt: number;
+  /** Since when this tab has owned it with no attempt under way. A new object stands for a new doubt. */
+  doubt?: { since: number } | undefined;
+  acceptTimer?: Timer;
   /** Set while its job settles, to hear of any change to the above. */
   onChange: (() => void) | undefined;
 }
@@ -57,6 +63,7 @@ export function createWrites(jobs: Lifecycle): Writes {
         entry: undefined,
         isOnDisk: isRestored,
         isWhole: !isRestored,
+        claimedAt: 0,
         onChange: undefined,
       };
       writes.byId.set(id, write);

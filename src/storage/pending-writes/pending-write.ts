@@ -20,6 +20,8 @@ export interface PendingWrite {
   /** Only the tab that is to send it knows this. */
   readonly blockedBy: BlockedBy | null;
   readonly reason: FailureReason | null;
+  /** An attempt that is over may have had its effect, although no reply says so. */
+  readonly mayHaveRun: boolean;
   /** With `uploadProgress`, in the tab that sends it. */
   readonly progress: Progress | null;
   /** The reply that it failed with, if there was one. */
@@ -28,6 +30,8 @@ export interface PendingWrite {
   discard(this: void): Promise<void>;
   /** Queues a failed write again at the back, with those that failed because of it. */
   retry(this: void, changes?: RetryChanges): Promise<void>;
+  /** Says that a failed write did arrive, with this reply. */
+  resolve(this: void, response: Response): Promise<void>;
 }
 
 function stateOf(stage: Stage, job: Job | undefined): TicketState {
@@ -44,10 +48,11 @@ const requestOf = (record: WriteRecord): RequestHead => ({
   },
 });
 
-const actionsOn = (outbox: Outbox, id: string): Pick<PendingWrite, 'response' | 'discard' | 'retry'> => ({
+const actionsOn = (outbox: Outbox, id: string): Pick<PendingWrite, 'response' | 'discard' | 'retry' | 'resolve'> => ({
   response: () => outbox.responseOf(id),
   discard: () => outbox.discard(id),
   retry: (changes) => outbox.retry(id, changes),
+  resolve: (response) => outbox.resolve(id, response),
 });
 
 /**
@@ -63,14 +68,27 @@ export function createViewer(core: Core, outbox: Outbox): (record: WriteRecord) 
     const reason = stage.kind === 'failed' ? stage.reason : null;
     const blockedBy = job ? blockedByOf(core, job) : null;
     const progress = job ? progressOf(core, job) : null;
+    const mayHaveRun = stage.kind !== 'delivered' && stage.mayHaveRun;
     const last = shown.get(record);
-    if (last?.state === state && last.blockedBy === blockedBy && last.reason === reason && last.progress === progress) {
-      return last;
-    }
+    const isSame = last?.state === state && last.blockedBy === blockedBy && last.reason === reason;
+    if (isSame && last.progress === progress && last.mayHaveRun === mayHaveRun) return last;
     const { id, meta } = record;
     const request = last?.request ?? requestOf(record);
-    const { response, discard, retry } = last ?? actionsOn(outbox, id);
-    const write = { id, meta, request, state, blockedBy, reason, progress, response, discard, retry };
+    const { response, discard, retry, resolve } = last ?? actionsOn(outbox, id);
+    const write = {
+      id,
+      meta,
+      request,
+      state,
+      blockedBy,
+      reason,
+      mayHaveRun,
+      progress,
+      response,
+      discard,
+      retry,
+      resolve,
+    };
     shown.set(record, write);
     return write;
   };

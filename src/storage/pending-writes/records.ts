@@ -7,13 +7,13 @@ import { addressOf, placeOf } from '../../http/address.js';
 import { isWriteMethod } from '../../http/capture.js';
 import { splitCredentials } from '../../http/credentials.js';
 import { orUndefined } from '../../utils/or-undefined.js';
-import { isDone, type Entry } from '../outbox/entry.js';
+import { isDone, mayHaveRun, type Entry } from '../outbox/entry.js';
 import type { Outbox } from '../outbox/shared.js';
 import { DELIVERED, describe, noteDeliveries, type Delivery, type Description } from './deliveries.js';
 
 export type Stage =
-  | { kind: 'unsent'; job: Job | undefined; isSending: boolean }
-  | { kind: 'failed'; reason: FailureReason }
+  | { kind: 'unsent'; job: Job | undefined; isSending: boolean; mayHaveRun: boolean }
+  | { kind: 'failed'; reason: FailureReason; mayHaveRun: boolean }
   | { kind: 'delivered'; at: number };
 
 /** One write, as this tab knows it. */
@@ -55,8 +55,8 @@ export function followRecords(core: Core, outbox: Outbox): Records {
     unwritten.delete(id);
     if (!entry || isDone(entry) || delivered.has(id)) return void stored.delete(id);
     const stage: Stage = entry.reason
-      ? { kind: 'failed', reason: entry.reason }
-      : { kind: 'unsent', job: outbox.jobOf(id), isSending: !!entry.isSending };
+      ? { kind: 'failed', reason: entry.reason, mayHaveRun: mayHaveRun(entry) }
+      : { kind: 'unsent', job: outbox.jobOf(id), isSending: !!entry.isSending, mayHaveRun: !!entry.isUncertain };
     // A damaged entry says nothing that could be shown. It is in `failed()`.
     const record = known ?? orUndefined(() => recordOf(id, describe(entry), stage));
     if (!record || !isWriteMethod(record.method) || entry.options?.readOnly) return;
@@ -86,7 +86,7 @@ export function followRecords(core: Core, outbox: Outbox): Records {
       if (!id || !isWrite(job) || stored.has(id)) return;
       const [, headers] = splitCredentials(init?.headers);
       const description = { url, method, headers, meta: job.options.meta, user: userOf(job) };
-      const record = recordOf(id, description, { kind: 'unsent', job, isSending: false });
+      const record = recordOf(id, description, { kind: 'unsent', job, isSending: false, mayHaveRun: false });
       called.set(job, record);
       unwritten.set(id, record);
     },

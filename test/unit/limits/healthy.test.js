@@ -421,7 +421,10 @@ describe('an idempotency key that CORS does not allow', () => {
     expect(errors).toEqual([expect.stringMatching(/Access-Control-Allow-Headers may lack idempotency-key/)]);
   });
 
-  test('is not blamed for a server that is down', async () => expect(await errorsWith(lost)).toEqual([]));
+  test('is not blamed once the server has taken one', async () => {
+    let calls = 0;
+    expect(await errorsWith(() => (calls++ ? lost() : {}))).toEqual([]);
+  });
 });
 
 test('each of 120 refused routes waits for as long as it was asked to', async () => {

@@ -4,6 +4,9 @@ import { afterEach, beforeEach, vi } from 'vitest';
 import { readDatabase, startBrowser, writeDatabase } from './platform.js';
 
 export const API = 'https://api.example.com';
+export const PROBE = `${API}/health`;
+/** A rule for a server that honours no keys. */
+export const NO_KEYS = { idempotencyKey: false, probe: PROBE };
 export const NOW = Date.UTC(2027, 0, 1);
 export const MINUTE = 60_000;
 export const DAY = 86_400_000;
@@ -54,6 +57,7 @@ function createServer() {
     isDown: false,
     gateway: undefined,
     respond: () => {},
+    health: () => new Response('ok'),
     probes: [],
     calls: [],
     effects: [],
@@ -73,9 +77,9 @@ function createServer() {
       const body = await request.text();
       await sleep(LATENCY / 2);
       if (self.isDown) throw new TypeError('Failed to fetch');
-      if (method === 'HEAD') {
+      if (url === PROBE) {
         self.probes.push(request);
-        return new Response(null, { status: self.gateway ?? 200 });
+        return self.gateway ? new Response(null, { status: self.gateway }) : self.health();
       }
       const headers = Object.fromEntries(request.headers);
       const call = { method, path: url.slice(API.length), body, headers, key: headers['idempotency-key'] };

@@ -1,0 +1,87 @@
+import type { ResultKind } from '../../core/classify.js';
+import type { Core } from '../../core/feature.js';
+import { errorFor } from '../../core/job.js';
+import type { Job, Wait } from '../../core/model.js';
+import { discard } from '../../core/results.js';
+import { isSafeToRepeat } from '../../core/safety.js';
+import { SluiceError } from '../../errors.js';
+import type { OutboxSettings } from '../../features/without-storage.js';
+import { obtain } from '../../utils/maps.js';
+import { unwatched } from '../../utils/unwatched.js';
+import type { Trouble } from './breaker.js';
+import type { Reads } from './reads.js';
+
+/** Asks a rule's `probe` whether its API works, so that a write which has one chance is not spent on an outage. */
+export interface Probes {
+  /** What the probe runs into. If nothing, the write needs no other for its next attempt. */
+  probe(this: void, job: Job): Promise<Trouble | undefined>;
+  /** Holds a write that is not safe to repeat for a probe, unless its origin has just answered. */
+  gate(job: Job): Wait | undefined;
+  /** What a probe's reply is, as the rule's tests and its body tell. */
+  noteKind(response: Response, kind: ResultKind): void;
+  noteAnswer(job: Job): void;
+  /** Earlier answers vouch for nothing any more: for this write, or for all. */
+  forget(job?: Job): void;
+}
+
+/** How long an answer vouches for the connection. */
+const FRESH_FOR = 1000;
+
+export const probeUrlOf = ({ route, request }: Job<OutboxSettings>): string | undefined =>
+  route.settings.probe ? new URL(route.settings.probe, request.url).href : undefined;
+
+/** `onTrouble` hears that the probe before a write has failed. */
+export function createProbes(core: Core, reads: Reads, onTrouble: (job: Job, trouble: Trouble) => void): Probes {
+  const { clock } = core;
+  const hold = core.jobs.createHold(null);
+  const inFlight = new Map<string, Promise<Trouble | undefined>>();
+  const kinds = new WeakMap<Response, ResultKind>();
+  const answeredAt = new Map<string | undefined, number>();
+  const reported = new Set<string>();
+  /** Writes that have had their 2xx, and wait only for a slot. Another probe could use up that very slot. */
+  let cleared = new WeakSet<Job>();
+
+  async function ask(job: Job, url: string): Promise<Trouble | undefined> {
+    const response = await unwatched(reads.ask(job, 'probe', (send) => send(url)));
+    inFlight.delete(url);
+    if (!response) return 'offline';
+    discard(response);
+    const kind = kinds.get(response);
+    if (kind === 'signed-out') return 'auth';
+    // A mistyped URL would otherwise look like an outage that never ends.
+    if (kind === 'rejected' && !reported.has(url)) {
+      reported.add(url);
+      core.report(errorFor(job, SluiceError, `it waits, since its rule’s probe gives ${response.status}`), job);
+    }
+    return response.ok ? undefined : 'offline';
+  }
+
+  async function probe(job: Job): Promise<Trouble | undefined> {
+    const url = probeUrlOf(job);
+    const trouble = url ? await obtain(inFlight, url, () => ask(job, url)) : undefined;
+    if (!trouble) cleared.add(job);
+    return trouble;
+  }
+
+  return {
+    probe,
+    gate(job: Job<OutboxSettings>) {
+      if (!job.route.settings.probe || cleared.has(job) || isSafeToRepeat(job)) return undefined;
+      if (clock.now() < (answeredAt.get(job.request.origin) ?? -Infinity) + FRESH_FOR) return undefined;
+      // A gate runs inside a round of the dispatcher, which is no place to make a call.
+      queueMicrotask(async () => {
+        const trouble = await probe(job);
+        if (trouble) onTrouble(job, trouble);
+        hold.release(job);
+      });
+      return { kind: 'wait', hold };
+    },
+    noteKind: (response, kind) => void kinds.set(response, kind),
+    noteAnswer: (job) => void answeredAt.set(job.request.origin, clock.now()),
+    forget(job) {
+      if (job) return void cleared.delete(job);
+      answeredAt.clear();
+      cleared = new WeakSet();
+    },
+  };
+}
