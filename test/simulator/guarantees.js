@@ -23,13 +23,14 @@ const wasOpenAt = (time, { endedAt = Infinity }) => endedAt > time;
 
 export const nameOf = ({ id, method, url }) => `call ${id}, ${method} ${url},`;
 
-function* sendsOnlyWhatWasCalled({ page, attempts, outcomes, batches, asks, addedHeaders = [] }) {
+function* sendsOnlyWhatWasCalled({ page, attempts, outcomes, batches, survival, addedHeaders = [] }) {
   for (const { call, request, isBulk, sentAt } of attempts) {
     const outcome = outcomes.find((made) => made.call === call);
     if (!outcome) {
       const { origin } = new URL(request.url);
-      const isOwn = request.url === probeUrl(origin, page) || request.url.startsWith(receiptUrl(origin, page));
-      if (!asks || !isOwn || request.method !== 'GET') yield `${request.method} ${request.url} was never called`;
+      const declared = { probe: probeUrl(origin, page), reconcile: receiptUrl(origin, page) }[survival];
+      if (!request.url.startsWith(declared) || request.method !== 'GET')
+        yield `${request.method} ${request.url} was never called`;
       continue;
     }
     if (isBulk && !batches) yield `${nameOf(call)} went in a bulk call`;
@@ -47,7 +48,8 @@ function* sendsOnlyWhatWasCalled({ page, attempts, outcomes, batches, asks, adde
   }
 }
 
-function* tellsOnlyWhatHappened({ outcomes, reconciles }) {
+function* tellsOnlyWhatHappened({ outcomes, survival }) {
+  const reconciles = survival === 'reconcile';
   for (const { call, attempts, status, replyTo, error, isStored } of outcomes) {
     // The reply to a bulk call that failed as a whole is the reply to each request in it.
     const isOwn = (attempt) => attempt === replyTo || (attempt.isBulk && replyTo?.isBulk && status >= 400);

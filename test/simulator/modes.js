@@ -1,5 +1,5 @@
 // The ways in which an app sets the product up. Each gives the `tabs` that make the page's calls, and what it declared.
-import { bulkUrl } from './network.js';
+import { bulkUrl, probeUrl, receiptUrl } from './network.js';
 import { API, createDice, OTHER_API, PAGE_LIFE, SECRET } from './pages.js';
 
 const forEachOrigin = (ruleFor) => Object.fromEntries([API, OTHER_API].map((origin) => [origin, ruleFor(origin)]));
@@ -15,10 +15,25 @@ function withLimit(rules, { prefix, limit }) {
   return { ...rules, [prefix]: { ...rules[prefix], limit } };
 }
 
-function storing({ sluice, fetch }) {
-  const rules = forEachOrigin(() => ({
+/** The ways in which a stored POST can survive an outage. */
+const survivals = {
+  key: () => ({ idempotencyKey: true }),
+  probe: (origin, page) => ({ probe: probeUrl(origin, page) }),
+  reconcile: (origin, page) => ({
+    async reconcile({ headers }, { fetch }) {
+      const receipt = await fetch(`${receiptUrl(origin, page)}/${headers.get('call-id')}`);
+      if (receipt.status === 404) return null;
+      if (!receipt.ok) throw new Error(`The receipt could not be read: ${receipt.status}`);
+      return receipt;
+    },
+  }),
+};
+
+function storing({ sluice, fetch, page }) {
+  const survival = createDice(page.seed + 2).oneOf('key', 'key', 'probe', 'reconcile');
+  const rules = forEachOrigin((origin) => ({
     persist: true,
-    idempotencyKey: true,
+    ...survivals[survival](origin, page),
     prepare: () => ({ headers: { authorization: `Bearer ${SECRET}` } }),
   }));
   const open = (ownRules) =>
@@ -28,7 +43,8 @@ function storing({ sluice, fetch }) {
       storage: sluice.indexedDbStorage({ name: 'app' }),
       user: () => 'ann',
     });
-  return { rules, open, declared: { stores: true, addedHeaders: ['authorization', 'idempotency-key'] } };
+  const addedHeaders = ['authorization', ...(survival === 'key' ? ['idempotency-key'] : [])];
+  return { rules, open, declared: { stores: true, survival, addedHeaders } };
 }
 
 export const plainFetch = ({ fetch }) => ({ tabs: [{ fetch }] });

@@ -71,7 +71,7 @@ const broken = new Map();
 
 for (let seed = first; seed < first + seeds; seed++) {
   for (const { mode, record, plain, violations } of await simulate(sluice, seed, chosen)) {
-    const title = `seed ${seed} (${record.trouble.name})`;
+    const title = `seed ${seed} (${[record.trouble.name, record.survival].filter(Boolean).join('; ')})`;
     figures[mode].add(record, plain);
     if (values.trace) printTrace(`${mode}, ${title}`, record);
     for (const guarantee of new Set(violations.map((violation) => violation.guarantee))) {
