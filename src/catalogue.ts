@@ -38,7 +38,7 @@ export const CATALOGUE: Readonly<Record<string, string>> = {
   maxQueued: 'maxQueued',
   keepalive: '',
   streams: 'concurrency.max',
-  uploadProgress: 'stallTimeout',
+  uploadProgress: 'progress stallTimeout',
   transience: 'isTransient',
   rejections: 'isRejected',
 };

@@ -1,4 +1,3 @@
-import { makeSpreadable } from '../http/spreading.js';
 import type { Hooks, Network } from './seams.js';
 
 /** For each throttler's own `fetch`, which an app may make the global by hand, the global that it found. */
@@ -13,12 +12,9 @@ export function rememberGlobal(throttled: typeof fetch): void {
 
 /** `wrapped` is the function that the app asked the throttler to wrap. */
 export function createNetwork(hooks: Hooks, wrapped: typeof fetch | undefined): Network {
-  const fetchTo = (way: keyof Network): typeof fetch => hooks.network[0]?.[way] ?? wrapped ?? globalFetch();
+  const fetchTo = (name: keyof Network): typeof fetch => hooks.network[0]?.[name] ?? wrapped ?? globalFetch();
   return {
-    send(input, init) {
-      if (init?.headers instanceof Headers) makeSpreadable(init.headers);
-      return fetchTo('send')(input, init);
-    },
+    send: (input, init) => fetchTo('send')(input, init),
     pass(input, init) {
       const reply = fetchTo('pass')(input, init);
       for (const hook of hooks.onPass) hook(input, init, reply);

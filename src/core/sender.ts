@@ -1,4 +1,5 @@
-import { inputOf, type Captured } from '../http/capture.js';
+import { argumentsFor } from '../http/arguments.js';
+import type { Captured } from '../http/capture.js';
 import { fold, isPromise } from '../utils/fold.js';
 import type { Clock } from './clock.js';
 import { isResendable, isWaiting, makeCancellable } from './job.js';
@@ -50,10 +51,9 @@ export function createSender(
   let wrapped: Send | undefined;
 
   const transmit: Send = (job, request) => {
-    const { init } = request;
     const signal = signalFor(job, request);
     if (job.task) return job.task(signal ?? makeCancellable(job)) as Promise<Response>;
-    return network.send(inputOf(request), signal === init?.signal ? init : { ...init, signal });
+    return network.send(...argumentsFor(request, signal));
   };
 
   const wrap =

@@ -1,6 +1,7 @@
 import type { Feature } from '../core/feature.js';
 import { globalFetch } from '../core/network.js';
 import { readInit } from '../http/capture.js';
+import { createLoopGuard } from './install-loop.js';
 
 export interface InstallMembers {
   /** Replaces the global `fetch`, and returns the function that undoes that. */
@@ -58,12 +59,15 @@ export const install: Feature<{ options: { fetch?: typeof fetch }; members: Inst
       [FORWARDED_BY]: core,
     });
 
+    const pass: typeof fetch = (input, init) => forward(input, init, 0);
+    const guard = wrapped && createLoopGuard((input, init) => wrapped(input, marked(init)), pass);
+
     function forward(input: RequestInfo | URL, init: RequestInit | undefined, sends: 0 | 1): Promise<Response> {
       forwarding++;
       sending += sends;
       try {
         if (!wrapped) return (pinned ?? globalFetch())(input, init);
-        return wrapped(input, installs ? marked(init) : init);
+        return (installs ? guard!.forward : wrapped)(input, init);
       } finally {
         forwarding--;
         sending -= sends;
@@ -74,15 +78,18 @@ export const install: Feature<{ options: { fetch?: typeof fetch }; members: Inst
       sending > 0 || forwarding > 0 || forwarderOf(input, init) === core;
 
     return {
-      network: { send: (input, init) => forward(input, init, 1), pass: (input, init) => forward(input, init, 0) },
+      network: { send: (input, init) => forward(input, init, 1), pass },
       members: {
         install() {
           const previous = globalThis.fetch;
           const beneath = globalFetch();
           const restoreRequest = wrapped && keepMarks();
           let isInstalled = true;
-          const installed: typeof fetch = (input, init) =>
-            (isInstalled && !isComingBack(input, init) ? core.intake.fetch : beneath)(input, init);
+          const installed: typeof fetch = (input, init) => {
+            if (!isInstalled || isComingBack(input, init)) return beneath(input, init);
+            guard?.noteArrival(input);
+            return core.intake.fetch(input, init);
+          };
           if (!installs++) pinned = beneath;
           globalThis.fetch = installed;
           return () => {

@@ -2,7 +2,7 @@ import type { Core, Feature } from '../core/feature.js';
 import type { Job } from '../core/model.js';
 import type { Meta } from '../core/options.js';
 import { isRequest, type Captured } from '../http/capture.js';
-import { toRequest, withChanges, type RequestChanges } from '../http/changes.js';
+import { contentOf, toRequest, withChanges, type RequestChanges } from '../http/changes.js';
 import { aFunction, anObject, orUnset, refuse } from '../utils/check.js';
 import { callHook, type HookContext } from './call-hook.js';
 import { backoffAfter, type BackoffSettings } from './retries/backoff.js';
@@ -26,12 +26,25 @@ export interface PrepareSettings {
 // A broken hook seldom mends at once, so its pause starts as long as after this many failures.
 const HOOK_FAILURES = 4;
 
+/** Returns what tells whether a request's body has been read, or cloned to be read. */
+function watchReading(request: Request): () => boolean {
+  const clone = request.clone.bind(request);
+  let isCloned = false;
+  request.clone = () => {
+    isCloned = true;
+    return clone();
+  };
+  return () => isCloned || request.bodyUsed;
+}
+
 /** The request as the job's rule prepares it. */
 export async function prepared(core: Core, job: Job<PrepareSettings>, request: Captured): Promise<Captured> {
   const hook = job.route.settings.prepare;
   if (!hook) return request;
   const context = { user: userOf(job), meta: job.options.meta, attempt: job.attempts + 1, fetch: core.network.send };
-  const changes = await callHook(core, job, 'prepare', () => hook(toRequest(request), context));
+  const copy = toRequest(request);
+  const wasFormRead = request.carrier && request.form?.given?.body instanceof FormData ? watchReading(copy) : undefined;
+  const changes = await callHook(core, job, 'prepare', () => hook(copy, context));
   if (changes === undefined || changes === null || (changes as unknown) === false) return request;
   if (!anObject[1](changes) && !isRequest(changes)) {
     // A string is most likely a token, which must stay out of the message.
@@ -41,7 +54,9 @@ export async function prepared(core: Core, job: Job<PrepareSettings>, request: C
   // Retries and order go by the method of the call, and `new Request(url)` would turn a write into a GET.
   const { method = request.method } = changes as RequestInit;
   if (method.toUpperCase() !== request.method) refuse('prepare', 'the method', `left as ${request.method}`, method);
-  return withChanges(request, changes);
+  // Fetch gives a form a new boundary each time, which would break a signature of the bytes that the hook has read.
+  const isSigned = wasFormRead?.() && changes.body === undefined && !isRequest(changes);
+  return withChanges(request, isSigned ? { ...changes, body: await contentOf(toRequest(request)) } : changes);
 }
 
 /** Lets a rule change each attempt just before it is sent. */

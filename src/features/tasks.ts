@@ -4,7 +4,8 @@ import type { Job } from '../core/model.js';
 import type { CoreRequestOptions } from '../core/options.js';
 import { UserChangedError } from '../errors.js';
 import { addressOf } from '../http/address.js';
-import { capture, inputOf, isRequest, readInit } from '../http/capture.js';
+import { argumentsFor } from '../http/arguments.js';
+import { capture, isRequest, readInit } from '../http/capture.js';
 import { aFunction, check } from '../utils/check.js';
 import { orUndefined } from '../utils/or-undefined.js';
 import { NOTE_PASS } from './dedupe.js';
@@ -46,7 +47,7 @@ const fetchFor =
       request = await prepared(core, job, request);
       if (!belongsTo(core, job, currentUser(core))) throw errorFor(job, UserChangedError, 'its user has signed out');
     }
-    const reply = core.network.send(inputOf(request), request.init);
+    const reply = core.network.send(...argumentsFor(request, request.init?.signal));
     core.peer(NOTE_PASS)?.(request.url, { method: request.method }, reply);
     return reply;
   };

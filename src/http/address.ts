@@ -21,7 +21,7 @@ let lastOrigin: string | undefined;
 export const baseUrl = (): string | undefined => globalThis.document?.baseURI ?? globalThis.location?.href;
 
 /** Whether the page needs CORS to read a reply from there. */
-export const isCrossOrigin = ({ origin }: Address): boolean => baseUrl()?.startsWith(`${origin}/`) === false;
+export const isCrossOrigin = ({ origin }: Address): boolean => !!baseUrl() && !homeUrl().startsWith(`${origin}/`);
 
 const isHttp = (url: string | undefined): url is string => /^https?:/.test(url!);
 
@@ -30,7 +30,8 @@ export const NO_PAGE = 'http://page.invalid';
 
 /** What the bare paths of rules, tasks and adapters are relative to. */
 export function homeUrl(): string {
-  const base = baseUrl();
+  // A worker that is made from a Blob has its page's origin after `blob:`.
+  const base = baseUrl()?.replace(/^blob:/, '');
   return isHttp(base) ? base : NO_PAGE;
 }
 

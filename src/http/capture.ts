@@ -1,7 +1,6 @@
 import type { Address } from './address.js';
 import { isObject, tagOf } from '../utils/check.js';
 import { cloneOf } from './clone.js';
-import { noteSpellings } from './spreading.js';
 
 /** A request without its body. */
 export type RequestHead = Pick<Request, 'url' | 'method' | 'headers'>;
@@ -18,6 +17,19 @@ export interface Captured extends Address {
   init: (Omit<RequestInit, 'headers'> & { headers?: Headers }) | undefined;
   /** Holds what `init` cannot: a body that is not text, and a `Request`'s own priority. */
   carrier: Request | undefined;
+  /** A call with only a URL, or one that was restored from the disk, has none. */
+  form?: Form | undefined;
+}
+
+/** How the app wrote its call, so that the fetch beneath can be called in the same way. */
+export interface Form {
+  isRequest: boolean;
+  /** Its `init`, with a copy of the body. */
+  given: RequestInit | undefined;
+  /** Its headers' names as it spelled them, unless it gave a `Headers` or a list. */
+  names: string[] | undefined;
+  /** The content type that only its body implied. */
+  impliedType?: string | null;
 }
 
 export const REQUEST_MEMBERS = [
@@ -75,48 +87,52 @@ function isPlain(init: RequestInit): boolean {
   );
 }
 
-/** Everything but the body. It runs for each `Request`, so it avoids a loop over names and the slow `Headers` copy. */
-function membersOf(request: Request, signal: AbortSignal | null | undefined): NonNullable<Captured['init']> {
-  const { method, mode, credentials, cache, redirect, referrer, referrerPolicy, integrity, keepalive } = request;
-  const headers = new Headers();
-  for (const [name, value] of request.headers) headers.append(name, value);
-  return {
-    method,
-    // Only the browser itself may make a navigation.
-    mode: mode === 'navigate' ? 'same-origin' : mode,
-    credentials,
-    cache,
-    redirect,
-    referrer,
-    referrerPolicy,
-    integrity,
-    keepalive,
-    headers,
-    signal,
-  };
+/** A body of the same kind, which no later change to this one can reach. A `Blob` cannot change. */
+export function copyOf(body: BodyInit): BodyInit {
+  const kind = tagOf(body);
+  if (ArrayBuffer.isView(body)) return new Uint8Array(body.buffer, body.byteOffset, body.byteLength).slice();
+  if (/ArrayBuffer/.test(kind)) return (body as ArrayBuffer).slice(0);
+  if (!/FormData|URLSearchParams/.test(kind)) return isObject(body) ? body : `${body}`;
+  const copy = new (body.constructor as typeof FormData)();
+  (body as FormData).forEach((value, name) => copy.append(name, value));
+  return copy;
 }
 
 /** Takes `given`, which comes from `readInit`, as its own. Throws what fetch would for bad arguments. */
 export function capture({ url, origin, path }: Address, source: Request | undefined, given?: RequestInit): Captured {
+  const { headers, body } = given ?? {};
+  const isUnusual = source || (given && !isPlain(given)) || url.includes('@');
   let init = given as Captured['init'];
   let carrier: Request | undefined;
-  if (given?.headers) noteSpellings(given.headers);
-  if (source && !given && hasNoBody(source.method)) {
-    init = membersOf((carrier = source), source.signal);
-  } else if (source || (given && !isPlain(given)) || url.includes('@')) {
+  let form: Form | undefined;
+  if (isUnusual || headers !== undefined) {
     // The platform checks the arguments, a password in the URL too, and takes its copy of the body.
-    const request = new Request(source ?? url, given);
-    const { body, signal = source?.signal, ...rest } = init ?? {};
-    init = { ...rest, ...membersOf(request, signal) };
-    // Firefox's copy of a `Request` loses its `keepalive`.
-    if (source?.keepalive && rest.keepalive === undefined) init.keepalive = true;
-    if (typeof body === 'string' || isStream(body)) init.body = body;
-    else if (source || body != null) carrier = request;
-  } else if (init?.headers !== undefined) init.headers = new Headers(init.headers);
-  return { url, origin, path, method: init?.method?.toUpperCase() ?? 'GET', init, carrier };
+    const request = isUnusual && new Request(source ?? url, given);
+    init = { ...given, headers: request ? request.headers : new Headers(headers) };
+    const names = Symbol.iterator in Object(headers) ? undefined : Object.keys(headers ?? {});
+    form = { isRequest: !!source, given, names };
+    if (request) {
+      for (const name of REQUEST_MEMBERS) if (source || name in init) init[name] = request[name] as never;
+      if (source) {
+        // Only the browser itself may make a navigation, and Firefox's copy of a `Request` loses its `keepalive`.
+        if (init.mode === 'navigate') init.mode = 'same-origin';
+        init.keepalive ||= given?.keepalive ?? source.keepalive;
+        if (init.signal === undefined) init.signal = source.signal;
+      }
+      if (body != null && !new Headers(headers ?? source?.headers).has('content-type')) {
+        form.impliedType = request.headers.get('content-type');
+      }
+      if (body == null ? source : typeof body !== 'string' && !isStream(body)) {
+        if (body != null) given!.body = copyOf(body);
+        delete init.body;
+        carrier = request;
+      }
+    }
+  }
+  return { url, origin, path, method: init?.method?.toUpperCase() ?? 'GET', init, carrier, form };
 }
 
-/** The first argument for fetch. The carrier is copied, so that its body is still there for a retry. */
+/** What a `Request` is made from. The carrier is copied, so that its body is still there for a retry. */
 export const inputOf = ({ url, method, carrier }: Captured): string | Request =>
   carrier ? (hasNoBody(method) ? carrier : cloneOf(carrier)) : url;
 

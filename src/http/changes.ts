@@ -1,6 +1,6 @@
 import { addressOf } from './address.js';
 import { capture, inputOf, isRequest, isStream, withHeaders, type Captured } from './capture.js';
-import { cloneOf } from './clone.js';
+import { asTextOrFile } from './text-or-file.js';
 
 export interface RequestChanges {
   url?: string | URL;
@@ -16,20 +16,23 @@ export function toRequest(request: Captured): Request {
 }
 
 /** Firefox has no `request.body`, so a missing body can be told only by its size. */
-async function contentOf(request: Request): Promise<Blob | null> {
-  const blob = await request.blob();
-  return blob.size ? blob : null;
+export async function contentOf(request: Request): Promise<string | File | null> {
+  const bytes = await request.arrayBuffer();
+  return bytes.byteLength ? asTextOrFile(bytes, request.headers) : null;
 }
 
 /** A hook may also hand back a whole `Request` as its changes. */
 export async function withChanges(request: Captured, changes: RequestChanges): Promise<Captured> {
   const changed = withHeaders(request, changes.headers);
-  const { url, carrier, init } = changed;
+  const { url, carrier, init, form } = changed;
   let { body } = changes;
   if (isRequest(changes)) body = isStream(init!.body) ? undefined : await contentOf(changes);
   if (changes.url === undefined && body === undefined) return changed;
+  if (body === undefined) body = carrier ? (form?.given?.body ?? (await contentOf(toRequest(changed)))) : init!.body;
   // The old type names the old form's boundary.
   if (body instanceof FormData) init!.headers!.delete('content-type');
-  if (body === undefined) body = carrier ? await contentOf(cloneOf(carrier)) : init!.body;
-  return capture(addressOf(String(changes.url ?? url), url), undefined, { ...init, body });
+  const next = capture(addressOf(String(changes.url ?? url), url), undefined, { ...init, body });
+  // It is still sent as the app wrote it, with the new body where the old one was.
+  const given = form?.isRequest && !form.given?.body ? form.given : { ...form?.given, body: next.form!.given!.body };
+  return { ...next, form: { ...next.form, isRequest: !!form?.isRequest, names: form ? form.names : [], given } };
 }

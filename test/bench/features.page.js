@@ -140,7 +140,10 @@ const loads = {
   'uploadProgress: files of 200 KB': [
     10,
     async (count) => {
-      const throttler = createThrottler({ use: [uploadProgress], rules: { '/files': { concurrency: 3 } } });
+      const throttler = createThrottler({
+        use: [uploadProgress],
+        rules: { '/files': { concurrency: 3, progress: true } },
+      });
       const body = new Blob([new Uint8Array(200_000)]);
       const tickets = range(count, (id) => throttler.enqueue(`/files/${id}`, { method: 'PUT', body }));
       const heard = new Set();

@@ -395,7 +395,12 @@ function testWaits(setUp) {
     const { origin } = await serveAcross((request, response) => request.resume().on('end', () => (reply = response)));
     const { tab, ui } = await setUp({ origin, use: ['uploadProgress'] });
     await tab.evaluate(
-      () => void send('/photo', { method: 'POST', body: new Blob([new Uint8Array(2_000_000)], { type: 'image/png' }) }),
+      () =>
+        void send('/photo', {
+          method: 'POST',
+          body: new Blob([new Uint8Array(2_000_000)], { type: 'image/png' }),
+          throttle: { progress: true },
+        }),
     );
     await ui.click('.line', '/photo');
     await ui.shows('.mark').toEqual(['100% sent']);

@@ -16,7 +16,7 @@ async function startServer({ isHolding = false } = {}) {
     response.setHeader('access-control-allow-origin', '*');
     for (const name of ['allow-headers', 'allow-methods', 'expose-headers'])
       response.setHeader(`access-control-${name}`, '*');
-    if (method === 'OPTIONS' && url === '/no-preflight') return response.writeHead(405).end();
+    if (method === 'OPTIONS' && url.startsWith('/no-preflight')) return response.writeHead(405).end();
     if (method === 'OPTIONS' || method === 'HEAD') return response.end();
     const hash = createHash('sha256');
     request.on('data', (chunk) => hash.update(chunk));
@@ -49,7 +49,7 @@ const start = (tab, origin, isStored = false) =>
       window.throttler = sluice.createThrottler({
         use: [sluice.uploadProgress],
         ...(isStored && { storage: sluice.indexedDbStorage({ name: 'app' }), user: () => null }),
-        rules: { [origin]: { retry: false, persist: isStored } },
+        rules: { [origin]: { retry: false, persist: isStored, progress: true } },
       });
       window.photo = (size) => new Blob([new Uint8Array(size).fill(7, 10)], { type: 'image/png' });
       window.upload = (size, init) =>
@@ -127,31 +127,28 @@ function declareTests(openTab) {
   });
 
   test.each([
-    ['a small body', { size: 1000 }],
-    ['JSON, whose reply may be a stream,', { headers: { 'content-type': 'application/json' } }],
-    ['a request that asks for a stream', { headers: { accept: 'text/event-stream' } }],
+    ['an upload that does not ask for progress', { throttle: { progress: false } }],
     ['a request that must not follow redirects', { redirect: 'error' }],
-  ])('%s goes by fetch', async (_, { size = 100_000, ...init }) => {
+  ])('%s goes by fetch', async (_, init) => {
     const { tab } = await open();
-    const outcome = await tab.evaluate(
-      async (size, init) => {
-        const ticket = upload(size, init);
-        return { status: (await ticket.result).status, progress: ticket.progress };
-      },
-      size,
-      init,
-    );
+    const outcome = await tab.evaluate(async (init) => {
+      const ticket = upload(100_000, init);
+      return { status: (await ticket.result).status, progress: ticket.progress };
+    }, init);
     expect(outcome).toEqual({ status: 201, progress: null });
   });
 
-  test('a form reaches a server that answers no preflight, as it does by fetch', async () => {
+  test('by default a large form goes through the wrappers of the global fetch, and needs no preflight', async () => {
     const { server, tab } = await open();
     const status = await tab.evaluate(async (url) => {
+      const platform = fetch;
+      window.fetch = (input, init) => platform(`${input}?csrf=1`, init);
       const body = new FormData();
       body.append('photo', photo(100_000));
-      return (await throttler.fetch(url, { method: 'POST', body })).status;
+      return (await sluice.createThrottler({ use: [sluice.uploadProgress] }).fetch(url, { method: 'POST', body }))
+        .status;
     }, `${server.origin}/no-preflight`);
-    expect(status).toBe(201);
+    expect([status, server.uploads[0].url]).toEqual([201, '/no-preflight?csrf=1']);
   });
 
   test("the browser's own timeout is a TypeError", async () => {

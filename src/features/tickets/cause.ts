@@ -5,7 +5,7 @@ import type { Limit } from '../../core/limit.js';
 import type { Job } from '../../core/model.js';
 import { prefixesOf } from '../../core/scope.js';
 import { countKey } from '../../core/window.js';
-import { headOf, type RequestHead } from '../../http/capture.js';
+import { headOf, type RequestHead, type RequestSummary } from '../../http/capture.js';
 import { blockedByOf } from '../blocked-by.js';
 import { leaderOf } from '../dedupe.js';
 import { orderingOf } from '../ordering/ordering.js';
@@ -26,6 +26,9 @@ export type WaitCause =
   | { kind: 'write'; request: RequestHead }
   | { kind: 'temp-id'; id: string }
   | StoredWaitCause;
+
+/** Vue puts no proxy around what is frozen. Through one, its private fields would throw. */
+export const frozenHeadOf = (job: Job): RequestSummary => Object.freeze(headOf(job.request));
 
 export const isStreaming = (core: Core, job: Job): boolean =>
   job.phase === 'settling' && job.answer?.kind === 'reply' && !core.jobs.isDurable(job);
@@ -71,5 +74,5 @@ export function causeOf(core: Core, asked: Job): WaitCause | null {
   const id = unresolvedIdOf(core, job);
   if (id) return { kind: 'temp-id', id };
   const ahead = orderingOf(core)?.aheadOf(job);
-  return ahead ? { kind: 'write', request: headOf(ahead.request) } : null;
+  return ahead ? { kind: 'write', request: frozenHeadOf(ahead) } : null;
 }

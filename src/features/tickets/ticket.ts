@@ -5,7 +5,7 @@ import type { Meta } from '../../core/options.js';
 import { checkCost } from '../../core/request-options.js';
 import { cancelled, errorOf, unwrap } from '../../core/results.js';
 import { SluiceError, StorageError } from '../../errors.js';
-import { headOf, type RequestSummary } from '../../http/capture.js';
+import type { RequestSummary } from '../../http/capture.js';
 import { aNumber, check } from '../../utils/check.js';
 import { obtain } from '../../utils/maps.js';
 import { randomId } from '../../utils/random-id.js';
@@ -15,7 +15,7 @@ import { isAbandoned, leaderOf } from '../dedupe.js';
 import { etaOf, positionOf } from '../forecast.js';
 import { storedOf, type ReadPurpose } from '../stored.js';
 import { progressOf, type Progress } from '../upload-progress/progress.js';
-import { causeOf, isStreaming, type WaitCause } from './cause.js';
+import { causeOf, frozenHeadOf, isStreaming, type WaitCause } from './cause.js';
 
 export type TicketState = 'waiting' | 'running' | 'done' | 'failed';
 
@@ -45,7 +45,7 @@ export interface Ticket<Result = Response> {
   readonly purpose: ReadPurpose | null;
   /** It rides on the call of an identical read. */
   readonly isShared: boolean;
-  /** How much of an upload has been sent. It is `null` without `uploadProgress`, and until the upload starts. */
+  /** How much of an upload has been sent. It is `null` without the option `progress`, and until the upload starts. */
   readonly progress: Progress | null;
   readonly result: Promise<Result>;
   /** Resolves once the request is on disk, and rejects if it cannot be. Never an unhandled rejection. */
@@ -99,12 +99,17 @@ class JobTicket implements Ticket<unknown> {
     if (job.phase !== 'running') makeCancellable(job);
   }
 
+  /** Vue wraps what calls itself a plain object in a proxy, through which private fields throw. */
+  get [Symbol.toStringTag](): string {
+    return 'Ticket';
+  }
+
   get id(): string {
     return (this.#id ??= storedOf(this.#core)?.idOf(this.#job) ?? randomId());
   }
 
   get request(): RequestSummary {
-    return headOf(this.#job.request);
+    return frozenHeadOf(this.#job);
   }
 
   get meta(): Meta | undefined {

@@ -7,33 +7,30 @@ import { AttemptTimeoutError } from '../../errors.js';
 import { isStream, isWriteMethod, type Captured } from '../../http/capture.js';
 import { toRequest } from '../../http/changes.js';
 import { withReadableForm } from '../../http/form.js';
-import { aPositive, orUnset } from '../../utils/check.js';
+import { aBoolean, aPositive, orUnset } from '../../utils/check.js';
 import { unwatched } from '../../utils/unwatched.js';
 import { PROGRESS, type Progress } from './progress.js';
-import { addsPreflight, sendByXhr, suitsXhr } from './xhr.js';
+import { sendByXhr, suitsXhr } from './xhr.js';
 
 export interface UploadOptions {
+  /** Reports on the ticket how much of the body has been sent. Default `false`. */
+  progress?: boolean;
   /** Cuts off an attempt that has sent and received nothing for so many milliseconds. Default: never. */
   stallTimeout?: number | false;
 }
 
 type UploadJob = Job<object, UploadOptions>;
 
-/** A smaller body fits in the socket's buffer, and would go from nothing to all in one step. */
-const LEAST_UPLOAD = 64 * 1024;
+/** XMLHttpRequest goes past every wrapper of the global `fetch`, so it is used only when asked for. */
+const isWatched = ({ options }: UploadJob): boolean => !!(options.progress || options.stallTimeout);
 
-/** JSON and text go by XMLHttpRequest only on request, since their replies may be streams. */
-function mayBeUpload({ options }: UploadJob, { method, init, carrier }: Captured): boolean {
-  if (!isWriteMethod(method) || isStream(init?.body) || !(carrier ?? init?.body)) return false;
-  const isText = typeof init?.body === 'string' || /\bjson\b/i.test(init?.headers?.get('content-type') ?? '');
-  const asksForStream = /event-stream/i.test(init?.headers?.get('accept') ?? '');
-  return !(isText || asksForStream) || !!options.stallTimeout;
-}
+const hasWholeBody = ({ method, init, carrier }: Captured): boolean =>
+  isWriteMethod(method) && !isStream(init?.body) && !!(carrier ?? init?.body);
 
 /** Tells how much of an upload has been sent, and cuts off one that has stalled. */
 export const uploadProgress: Feature<{ requestOptions: UploadOptions }> = {
   name: 'uploadProgress',
-  checks: { requestOptions: { stallTimeout: orUnset(aPositive) } },
+  checks: { requestOptions: { progress: aBoolean, stallTimeout: orUnset(aPositive) } },
   setUp(core) {
     const { clock } = core;
     const progress = new WeakMap<Job, Progress>();
@@ -74,16 +71,15 @@ export const uploadProgress: Feature<{ requestOptions: UploadOptions }> = {
       const body = suitsXhr(request) ? await unwatched(request.blob()) : undefined;
       // An attempt that was cut off meanwhile has a new signal by now.
       signal?.throwIfAborted();
-      const isUpload = body && (job.options.stallTimeout || (body.size >= LEAST_UPLOAD && !addsPreflight(request)));
-      return isUpload ? upload(job, request, body, signal) : byFetch();
+      return body ? upload(job, request, body, signal) : byFetch();
     }
 
     core.provide(PROGRESS, (job) => progress.get(job));
 
     return {
-      accept: (job, { body }) => withReadableForm(job.request, body),
+      accept: (job, { body }) => (isWatched(job) ? withReadableForm(job.request, body) : undefined),
       send: (job, request, next) =>
-        mayBeUpload(job, request) ? send(job, request, () => next(job, request)) : next(job, request),
+        isWatched(job) && hasWholeBody(request) ? send(job, request, () => next(job, request)) : next(job, request),
     };
   },
 };

@@ -24,15 +24,6 @@ export function suitsXhr({
   return redirect === 'follow' && mode === 'cors' && !integrity && !keepalive && hasUsualReferrer;
 }
 
-const SIMPLE_HEADER =
-  /^(accept|(accept|content)-language):|^content-type:(multipart\/form-data|text\/plain|application\/x-www-form-urlencoded)/i;
-
-/** Whether fetch would ask no preflight. To watch an upload always takes one, which such a server may not answer. */
-export const addsPreflight = ({ url, method, headers }: Request): boolean =>
-  method === 'POST' &&
-  addressOf(url).origin !== location.origin &&
-  [...headers].every(([name, value]) => SIMPLE_HEADER.test(`${name}:${value}`));
-
 function responseOf(xhr: XMLHttpRequest, request: Request): Response {
   const { status, statusText, responseURL: url } = xhr;
   const headers = new Headers();

@@ -3,6 +3,7 @@ import { makeCancellable } from '../../core/job.js';
 import type { Job } from '../../core/model.js';
 import { backoffAfter } from '../../features/retries/backoff.js';
 import type { Captured } from '../../http/capture.js';
+import { asTextOrFile } from '../../http/text-or-file.js';
 import { unwatched } from '../../utils/unwatched.js';
 import type { Draft } from '../log/draft.js';
 import type { Disk } from './disk.js';
@@ -51,8 +52,9 @@ export function createClaims({ clock, jobs, report }: Core, { log, presence, com
     };
     // One in doubt is claimed only to be asked about.
     commands.update(draft, id, { needsFeature, ...(!isInDoubt(write) && attempt) });
-    const body = isWhole ? bodyOf(request) : await draft.read(entry.body);
-    if (entry.body && body === undefined) return 'unreadable';
+    const stored = isWhole ? bodyOf(request) : await draft.read(entry.body);
+    if (entry.body && stored === undefined) return 'unreadable';
+    const body = typeof stored === 'object' ? asTextOrFile(stored, request.init?.headers) : stored;
     // The caller's signal stops the job, and so this attempt, only until the caller has been answered.
     return { ...request, init: { ...request.init, body, signal: undefined } };
   }

@@ -10,7 +10,7 @@ const token = () => new Promise((resolve) => setTimeout(resolve, 5, 'secret'));
 function installOver(wrapper) {
   const sent = [];
   vi.stubGlobal('fetch', async (input, init) => {
-    sent.push(new Request(input, init));
+    if (!`${input.url ?? input}`.startsWith('data:')) sent.push(new Request(input, init));
     return new Response();
   });
   onTestFinished(() => vi.unstubAllGlobals());
@@ -37,6 +37,37 @@ test.each([
   await advance(100);
   expect(replies.map(({ value }) => value?.ok)).toEqual([true, true, true, true]);
   expect(sent.map(({ url }) => url).toSorted()).toEqual(urls);
+});
+
+const rebuilding = async (input, init) => (
+  await token(),
+  fetch(`${input}?signed`, { method: init.method, body: init.body })
+);
+
+test.each([
+  ['that a rule takes', `${origin}/a`],
+  ['that no rule takes', 'https://other.example.com/a'],
+])('a wrapped fetch that rebuilds init after an await fails a request %s, and says why', async (_which, url) => {
+  const wrapper = vi.fn(rebuilding);
+  const sent = installOver(wrapper);
+  const reply = watch(fetch(url, { method: 'POST', body: 'a' }));
+  await advance(20);
+  expect(reply.error.message).toMatch(/calls the global fetch without the init/);
+  await advance(60_000);
+  expect(wrapper.mock.calls.length).toBeLessThan(5);
+  expect(sent).toEqual([]);
+});
+
+test.each([
+  ['drops init at once', (input) => fetch(input)],
+  ['never calls the global', async () => (await token(), new Response())],
+])('two calls to one URL are not taken for a loop where the wrapped fetch %s', async (_how, wrapper) => {
+  installOver((...call) => Promise.all([wrapper(...call), token()]).then(([response]) => response));
+  const first = watch(fetch(`${origin}/a`));
+  await advance(1);
+  const second = watch(fetch(`${origin}/a`));
+  await advance(100);
+  expect([first.value.ok, second.value.ok]).toEqual([true, true]);
 });
 
 test("the app's own Request to a URL that is being sent still takes its turn", async () => {
