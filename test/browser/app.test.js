@@ -1,12 +1,13 @@
 // The React app in demo/app, on its own server. Every list that a tab renders is recorded, through reloads.
-import { writeFile } from 'node:fs/promises';
+import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { build } from 'vite';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { createServer } from '../../demo/app/server/server.js';
-import { makeTempDirectory, projectRoot, removeDirectory, staticFiles } from '../support/files.js';
+import { makeTempDirectory, projectRoot, removeDirectory, sendText, staticFiles } from '../support/files.js';
 import { inEachBrowser, serve } from '../support/index.js';
+import { sharedTabIn } from './shared-tab.js';
 
 const demo = {
   root: join(projectRoot, 'demo'),
@@ -29,7 +30,19 @@ async function startServer() {
   const files = staticFiles(outDir);
   const app = createServer();
   const self = { writes: [], intercept: undefined, isOffline: false };
+  const html = await readFile(join(outDir, 'app/index.html'), 'utf8');
+  let isFirstVisit = true;
+
+  /** The page records its lists. On its first visit, Ann is signed in already. */
+  async function page(response) {
+    const remember = isFirstVisit ? "localStorage.user = 'ann'" : '';
+    if (isFirstVisit) response.setHeader('set-cookie', (await signIn()).headers.get('set-cookie'));
+    isFirstVisit = false;
+    sendText(response, '.html', html.replace('</title>', `</title><script>(${recordLists})(); ${remember}</script>`));
+  }
+
   const { origin } = await serve((request, response) => {
+    if (request.url === '/app/') return page(response);
     const pass = () => app(request, response, () => files(request, response));
     if (!request.url.startsWith('/api/')) return pass();
     if (self.isOffline) return request.socket.destroy();
@@ -43,7 +56,7 @@ async function startServer() {
     return fetch(`${origin}/api/inspections${path}`, { ...init, headers: { cookie } });
   }
   return Object.assign(self, {
-    url: `${origin}/app`,
+    url: `${origin}/app/`,
     call,
     titles: async () => (await (await call('')).json()).map(({ title }) => title),
   });
@@ -125,18 +138,17 @@ async function fileOf(name, bytes) {
 }
 
 inEachBrowser((browser) => {
-  async function openTab(url) {
-    const tab = await browser.visit('about:blank');
-    await tab.evaluateOnNewDocument(recordLists);
-    await tab.goto(url);
+  const visit = sharedTabIn(browser);
+
+  async function openTab(url, open = browser.visit) {
+    const tab = await open(url);
     onTestFinished(() => expect(tab.errors).toEqual([]));
     return appIn(tab);
   }
 
   async function start() {
     const server = await startServer();
-    const app = await openTab(server.url);
-    await app.signIn('ann');
+    const app = await openTab(server.url, visit);
     await app.settles([DOORS, VALVE, DRAINS]);
     server.writes.length = 0;
     return { server, app };

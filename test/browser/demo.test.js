@@ -10,6 +10,7 @@ import { inEachBrowser } from '../support/index.js';
 import { serve } from '../support/serve.js';
 import { closePages, openPage } from '../support/site.js';
 import { inspectorIn } from './inspector-driver.js';
+import { sharedTabIn } from './shared-tab.js';
 
 const demoPath = (path) => fileURLToPath(new URL(`../../demo/${path}`, import.meta.url));
 
@@ -68,8 +69,13 @@ function demoIn(tab, { poll } = expect) {
 }
 
 inEachBrowser((browser) => {
-  /** Each test gets an origin of its own, and so its own storage. `settings` are those of an earlier visit. */
-  async function openDemo(scene, settings = {}, context = { expect, onTestFinished }) {
+  const visit = sharedTabIn(browser);
+
+  /**
+   * Each test gets an origin of its own, and so its own storage. `settings` are those of an earlier visit. A test that
+   * overlaps others gives its `context`, and gets a tab of its own too.
+   */
+  async function openDemo(scene, settings = {}, context = undefined) {
     let api = createApi();
     const files = staticFiles(outDir);
     const remember = `<script>localStorage['sluice-demo'] ??= '${JSON.stringify(settings)}'</script>`;
@@ -86,9 +92,11 @@ inEachBrowser((browser) => {
       api(request, response, () => page(request, response));
     });
     const { origin } = server;
-    const tab = await openPage(browser.puppeteer, scene ? `${origin}/#${scene}` : origin);
-    context.onTestFinished(() => closePages([tab]).then(server.close));
-    const demo = demoIn(tab, context.expect);
+    const url = scene ? `${origin}/#${scene}` : origin;
+    const tab = await (context ? openPage(browser.puppeteer, url) : visit(url));
+    if (context) context.onTestFinished(() => closePages([tab]).then(server.close));
+    else onTestFinished(server.close);
+    const demo = demoIn(tab, context?.expect);
     await demo.ready(scene ?? 'priority');
 
     function startNewServer() {
@@ -126,16 +134,6 @@ inEachBrowser((browser) => {
       expect(await figures('#plain')).toMatchObject({ refused: 0, calls: 50 });
       await raceEnds();
       expect(await figures('#sluice')).toMatchObject({ refused: 0, calls: 50 });
-    });
-
-    test('with no limit given, every item is answered after a few refusals', async (context) => {
-      const { expect } = context;
-      const { start, shows, figures } = await openDemo('learning', { limit: 20 }, context);
-      await start();
-      await shows('#outcome').toEqual([expect.stringContaining('80 of 80 answered')]);
-      const { refused } = await figures('#scenes');
-      expect(refused).toBeGreaterThan(0);
-      expect(refused).toBeLessThan(30);
     });
 
     test('on opening, the burst is refused through plain fetch and answered through the throttler', async (context) => {
@@ -182,6 +180,15 @@ inEachBrowser((browser) => {
       const [first] = servicesOf('plain');
       expect(servicesOf('plain').filter((name) => name === first).length).toBeLessThan(50);
     });
+  });
+
+  test('with no limit given, every item is answered after a few refusals', async () => {
+    const { start, shows, figures } = await openDemo('learning', { limit: 20 });
+    await start();
+    await shows('#outcome').toEqual([expect.stringContaining('80 of 80 answered')]);
+    const { refused } = await figures('#scenes');
+    expect(refused).toBeGreaterThan(0);
+    expect(refused).toBeLessThan(30);
   });
 
   test('a race with failures counts every request, and draws a failure unlike a refusal', async () => {

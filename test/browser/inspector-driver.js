@@ -4,6 +4,9 @@ import { openSite } from '../support/site.js';
 
 export const entry = new URL('pages/inspector.js', import.meta.url);
 
+/** Firefox's driver lists these lines of its console among the uncaught errors. */
+const FIREFOX_NOTICE = /^(Cross-Origin Request Blocked|Failed to read data from the ReadableStream)/;
+
 const poll = (read, message) => expect.poll(read, { interval: 10, message });
 
 /** Drives the inspector in a tab, with the mouse and keyboard. */
@@ -94,7 +97,9 @@ export function settingUpIn(getBrowser) {
     site ??= await openSite(getBrowser(), inject('library'), { modules: { page: entry } });
     if (tab) await tab.reload();
     else tab = await site.openTab();
-    onTestFinished(() => expect(tab.errors.splice(0)).toEqual([]));
+    onTestFinished(() =>
+      expect(tab.errors.splice(0).filter(({ message }) => !FIREFOX_NOTICE.test(message))).toEqual([]),
+    );
     const start = () =>
       tab.evaluate((...given) => modules.page.start(...given), settings.origin ?? api.origin, settings);
     await start();
