@@ -40,8 +40,7 @@ function arrange(use: readonly Feature[], where: string): Feature[] {
     if (other !== feature) refuse(where, 'the name of a feature', 'unlike those of the others', feature.name);
     byName.set(feature.name, feature);
   }
-  const parts = [...byName.keys()].filter((name) => name.includes('/')).sort();
-  return [...new Set([...BUILT_IN, ...parts, ...byName.keys()])].flatMap((name) => byName.get(name) ?? []);
+  return [...new Set([...BUILT_IN, ...byName.keys()])].flatMap((name) => byName.get(name) ?? []);
 }
 
 /** Builds a throttler from its options, `use` among them, and from the features that it always has. */

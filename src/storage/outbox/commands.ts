@@ -1,11 +1,10 @@
 import type { FailureReason } from '../../core/model.js';
-import type { User } from '../../features/users.js';
 import type { Draft } from '../log/draft.js';
 import type { Body } from '../log/format.js';
 import { sizeOf } from '../log/packs.js';
-import { dependentsOf } from './dependents.js';
-import { resourceOf, type Entries } from './entries.js';
-import { entriesIn, entryIn, isDone, REQUEST, type Entry } from './entry.js';
+import type { Dependents } from './dependents.js';
+import type { Entries } from './entries.js';
+import { entriesIn, entryIn, isDone, isPending, REQUEST, type Entry } from './entry.js';
 import type { Extension } from './extension.js';
 
 /** The changes to stored requests. What one's fate means for the others goes in the same draft, so no reload comes between. */
@@ -20,13 +19,13 @@ export interface Commands {
   fail(draft: Draft, id: string, reason: FailureReason): void;
   /** Deletes a request, and fails those that need it. */
   discard(draft: Draft, id: string): void;
-  /** Marks the failed writes that would undo a PUT or DELETE which was called at that time and has succeeded. */
-  supersede(draft: Draft, user: User, url: string, calledAt: number): void;
+  /** A request that was called at `createdAt` has succeeded. If it is a PUT or DELETE, this marks the failed writes that would undo it. */
+  supersede(draft: Draft, method: string, success: Pick<Entry, 'url' | 'user' | 'createdAt'>): void;
 }
 
 const failedAs = (reason: FailureReason): Partial<Entry> => ({ endedAt: Date.now(), reason, owner: undefined });
 
-export function createCommands(entries: Entries, extensions: readonly Extension[]): Commands {
+export function createCommands(entries: Entries, dependents: Dependents, extensions: readonly Extension[]): Commands {
   function update(draft: Draft, id: string, changes: Partial<Entry>): void {
     const previous = entryIn(draft, id);
     if (!previous) return;
@@ -46,8 +45,9 @@ export function createCommands(entries: Entries, extensions: readonly Extension[
     return given;
   }
 
-  function failDependents(draft: Draft, id: string, isByPath = false): void {
-    for (const [dependent, cause] of dependentsOf(draft, id, isByPath, entries, extensions)) {
+  function failDependents(draft: Draft, id: string, reason: FailureReason = 'rejected'): void {
+    if (!isPending(entryIn(draft, id))) return;
+    for (const [dependent, cause] of dependents.of(draft, id, reason, isPending)) {
       // One that is on its way may finish that attempt.
       if (entryIn(draft, dependent)!.isSending) update(draft, dependent, { isDoomed: true });
       else update(draft, dependent, { ...failedAs('dependency-failed'), cause });
@@ -59,18 +59,18 @@ export function createCommands(entries: Entries, extensions: readonly Extension[
     giveBody,
     failDependents,
     fail(draft, id, reason) {
-      // The server has not refused one that expires, and may never have seen it: edits must not go without their create.
-      failDependents(draft, id, reason === 'expired');
+      failDependents(draft, id, reason);
       update(draft, id, failedAs(reason));
     },
     discard(draft, id) {
       failDependents(draft, id);
       draft.delete(REQUEST + id);
     },
-    supersede(draft, user, url, calledAt) {
-      if (!entries.idsIn(user, 'failed', '').size) return;
-      for (const [id, { reason, createdAt }] of entriesIn(draft, entries.idsIn(user, 'resource', resourceOf(url)))) {
-        if (reason && createdAt <= calledAt) update(draft, id, { reason: 'superseded' });
+    supersede(draft, method, success) {
+      if (!/^(PUT|DELETE)$/.test(method) || !entries.idsIn(success.user, 'failed', '').size) return;
+      const rivals = entries.idsIn(success.user, 'resource', entries.resourceOf(success));
+      for (const [id, { reason, createdAt }] of entriesIn(draft, rivals)) {
+        if (reason && createdAt <= success.createdAt) update(draft, id, { reason: 'superseded' });
       }
     },
   };

@@ -3,6 +3,7 @@ import type { Database } from '../log/database.js';
 import { openLog, type Log } from '../log/log.js';
 import { createPresence, type Presence } from '../log/presence.js';
 import { createCommands, type Commands } from './commands.js';
+import { createDependents, type Dependents } from './dependents.js';
 import { createEntries, type Entries } from './entries.js';
 import type { Extension } from './extension.js';
 import { createInsist, type Insist } from './insist.js';
@@ -12,6 +13,7 @@ export interface Disk {
   readonly log: Log;
   readonly presence: Presence;
   readonly entries: Entries;
+  readonly dependents: Dependents;
   readonly commands: Commands;
   readonly insist: Insist;
   readonly extensions: Extension[];
@@ -19,8 +21,9 @@ export interface Disk {
 
 export function openDisk(database: Database, { clock, jobs, report }: Core): Disk {
   const log = openLog(database, report);
-  const entries = createEntries(log, report);
   const extensions: Extension[] = [];
+  const entries = createEntries(log, extensions, report);
+  const dependents = createDependents(entries, extensions);
   const hasWork = (): boolean =>
     jobs.all.size > 0 || [...entries.all.values()].some(({ owner }) => owner === presence.tab);
   const presence: Presence = createPresence(database, log, clock, hasWork);
@@ -29,7 +32,8 @@ export function openDisk(database: Database, { clock, jobs, report }: Core): Dis
     log,
     entries,
     presence,
-    commands: createCommands(entries, extensions),
+    commands: createCommands(entries, dependents, extensions),
+    dependents,
     insist: createInsist(log, clock, () => jobs.isClosed),
   };
 }

@@ -3,10 +3,12 @@ import type { User } from '../../features/users.js';
 import { addressOf, placeOf, placesOf } from '../../http/address.js';
 import { isEdit } from '../../http/capture.js';
 import { isObject } from '../../utils/check.js';
-import { addTo, deleteFrom } from '../../utils/maps.js';
+import { obtain } from '../../utils/maps.js';
 import { orUndefined } from '../../utils/or-undefined.js';
 import type { Log } from '../log/log.js';
 import { isDone, isPending, REQUEST, type Entry } from './entry.js';
+import type { Extension } from './extension.js';
+import { linksBrokenBy, linksOf } from './links.js';
 
 /** `entry` is missing once it is gone. One that has been retried is told as gone, and then as new. */
 export type EntryWatcher = (id: string, entry: Entry | undefined, previous: Entry | undefined) => void;
@@ -18,12 +20,11 @@ type Group =
   | 'failed'
   /** Those with no outcome, at that very place. */
   | 'place'
-  /** The stored and failed steps of a sequence. */
-  | 'sequence'
   /** The failed writes that would overwrite a URL. */
   | 'resource'
-  /** Those that failed with the request of that id. */
-  | 'cause';
+  /** Those that have a link, and those that have broken it. */
+  | 'link'
+  | 'broken link';
 
 /** The stored requests of all tabs, as this tab last read them. */
 export interface Entries {
@@ -32,8 +33,12 @@ export interface Entries {
   /** How many have no outcome, and how many a reply that no handler has heard. */
   readonly counts: Readonly<{ pending: number; unhandled: number }>;
   /** Rises with the order of the writes. */
-  positionOf(id: string): number;
-  idsIn(user: User | undefined, group: Group, name: string): ReadonlySet<string>;
+  positionOf(this: void, id: string): number;
+  /** What a request changes, in one spelling: its origin, path and query. */
+  resourceOf(request: Pick<Entry, 'url' | 'user'>): string;
+  /** Brings an entry's groups up to date. */
+  regroup(this: void, id: string): void;
+  idsIn(this: void, user: User | undefined, group: Group, name: string): ReadonlySet<string>;
   watch(watcher: EntryWatcher): void;
 }
 
@@ -44,50 +49,59 @@ const keyOf = (user: User | undefined, group: Group, name: string): string =>
 
 export const resourceOf = (url: string): string => placeOf(addressOf(url)) + new URL(url).search;
 
-export const stepsOf = (entries: Entries, { user, options }: Entry): ReadonlySet<string> =>
-  entries.idsIn(user, 'sequence', options?.sequence || '');
-
-function keysOf(entry: Entry | undefined): string[] {
-  if (!entry || isDone(entry)) return [];
-  const { user, options, reason, cause } = entry;
-  const state = reason ? 'failed' : 'stored';
-  const keys = [keyOf(user, state, '')];
-  if (options?.sequence) keys.push(keyOf(user, 'sequence', options.sequence));
-  if (cause) keys.push(keyOf(user, 'cause', cause));
-  // A damaged entry still counts.
-  orUndefined(() => {
-    const places = placesOf(addressOf(entry.url));
-    for (const place of places) keys.push(keyOf(user, state, place));
-    if (!reason) keys.push(keyOf(user, 'place', places[0]!));
-    else if (reason !== 'unreadable' && reason !== 'superseded' && isEdit(entry.init.method)) {
-      keys.push(keyOf(user, 'resource', resourceOf(entry.url)));
-    }
-  });
-  return keys;
+interface Members {
+  key: string;
+  ids: Set<string>;
 }
 
-export function createEntries(log: Log, report: (error: unknown) => void): Entries {
+export function createEntries(log: Log, extensions: readonly Extension[], report: (error: unknown) => void): Entries {
   const all = new Map<string, Entry>();
-  const positions = new Map<string, number>();
-  const groups = new Map<string, Set<string>>();
+  const filed = new Map<string, { position: number; groups: Members[] }>();
+  const groups = new Map<string, Members>();
   const counts = { pending: 0, unhandled: 0 };
   const watchers: EntryWatcher[] = [];
   let lastPosition = 0;
 
-  function regroup(id: string, entry: Entry | undefined, previous: Entry | undefined): void {
-    if (isPending(entry) === isPending(previous) && entry?.reason === previous?.reason) return;
-    const keys = keysOf(entry);
-    for (const key of keysOf(previous)) if (!keys.includes(key)) deleteFrom(groups, key, id);
-    for (const key of keys) addTo(groups, key, id);
+  const realResourceOf: Entries['resourceOf'] = (request) =>
+    resourceOf(extensions.find(({ urlOf }) => urlOf)?.urlOf!(request) ?? request.url);
+
+  function groupsOf(entry: Entry | undefined): Members[] {
+    if (!entry || isDone(entry)) return [];
+    const { user, reason } = entry;
+    const state = reason ? 'failed' : 'stored';
+    const keys = [keyOf(user, state, '')];
+    // A damaged entry still counts.
+    orUndefined(() => {
+      for (const link of linksOf(entry, extensions)) keys.push(keyOf(user, 'link', link));
+      for (const link of linksBrokenBy(entry, extensions)) keys.push(keyOf(user, 'broken link', link));
+      const places = placesOf(addressOf(entry.url));
+      for (const place of places) keys.push(keyOf(user, state, place));
+      if (!reason) keys.push(keyOf(user, 'place', places[0]!));
+      else if (reason !== 'unreadable' && reason !== 'superseded' && isEdit(entry.init.method)) {
+        keys.push(keyOf(user, 'resource', realResourceOf(entry)));
+      }
+    });
+    return keys.map((key) => obtain(groups, key, () => ({ key, ids: new Set<string>() })));
+  }
+
+  function regroup(id: string): void {
+    const file = obtain(filed, id, () => ({ position: ++lastPosition, groups: [] }));
+    const old = file.groups;
+    file.groups = groupsOf(all.get(id));
+    for (const group of old) {
+      if (!file.groups.includes(group) && group.ids.delete(id) && !group.ids.size) groups.delete(group.key);
+    }
+    for (const { ids } of file.groups) ids.add(id);
+    if (!all.has(id)) filed.delete(id);
   }
 
   function change(id: string, entry: Entry | undefined): void {
     const previous = all.get(id);
     if (entry) all.set(id, entry);
     else all.delete(id);
-    if (!entry) positions.delete(id);
-    else if (!previous) positions.set(id, ++lastPosition);
-    regroup(id, entry, previous);
+    // Most changes only note an attempt.
+    const isAsBefore = isPending(entry) && isPending(previous) && entry!.body?.[0] === previous!.body?.[0];
+    if (!isAsBefore) regroup(id);
     counts.pending += Number(isPending(entry)) - Number(isPending(previous));
     counts.unhandled += Number(!!entry?.isUnhandled) - Number(!!previous?.isUnhandled);
     for (const watcher of watchers) watcher(id, entry, previous);
@@ -104,8 +118,10 @@ export function createEntries(log: Log, report: (error: unknown) => void): Entri
   return {
     all,
     counts,
-    positionOf: (id) => positions.get(id) ?? Infinity,
-    idsIn: (user, group, name) => groups.get(keyOf(user, group, name)) ?? NONE,
+    positionOf: (id) => filed.get(id)?.position ?? Infinity,
+    regroup,
+    resourceOf: realResourceOf,
+    idsIn: (user, group, name) => groups.get(keyOf(user, group, name))?.ids ?? NONE,
     watch: (watcher) => void watchers.push(watcher),
   };
 }

@@ -30,6 +30,8 @@ export interface Entry {
   options: CoreRequestOptions & OrderOptions & ReplaceOptions;
   user: User;
   createdAt: number;
+  /** For one with temporary ids that has come back with another's retry, the `createdAt` that it had at first. */
+  calledAt?: number;
   /** The idempotency key that we gave it, which is also among its headers. */
   key?: string;
   isSafeToRepeat: boolean;

@@ -10,9 +10,10 @@ export interface Extension {
   /** Fields to add to an entry whenever it is given a body, or is first stored with none. */
   annotate?(entry: Entry, body: Body | undefined): Partial<Entry> | undefined;
   /** Runs in the transaction that records the outcome of a job of this tab, before its entry is changed. */
-  onOutcome?(draft: Draft, id: string, entry: Entry, job: Job, outcome: Outcome): void;
-  /** The ids of the later entries that need this one. They fail with it, and its `retry()` brings them back. */
-  dependentsOf?(id: string, entry: Entry): Iterable<string>;
-  /** May add to the failed entries that a `retry()` moves to the back, and name those of them that stay failed. */
-  reviseRetry?(draft: Draft, moved: Map<string, Entry>, staying: Set<string>): void;
+  onOutcome?(draft: Draft, job: Job, outcome: Outcome, id: string): void;
+  /** More of the links that `links.ts` describes. Call `entries.regroup` when these or `urlOf` change their answer. */
+  linksOf?(entry: Entry): string[];
+  linksBrokenBy?(entry: Entry): string[];
+  /** The URL that a request is really sent to. */
+  urlOf?(request: Pick<Entry, 'url' | 'user'>): string;
 }

@@ -1,8 +1,8 @@
 import type { Core } from '../../core/feature.js';
+import { isWaiting } from '../../core/job.js';
 import type { Outcome, Wait } from '../../core/model.js';
 import { userOf } from '../../features/users.js';
 import type { Disk } from './disk.js';
-import { stepsOf } from './entries.js';
 import { isPending, type Entry } from './entry.js';
 import type { Expiry } from './expiry.js';
 import { failedAs } from './mirror.js';
@@ -13,7 +13,7 @@ import type { Write, Writes } from './writes.js';
 /** Returns what may keep a stored job from its slot, as far as the log and this page can tell. */
 export function createGate(
   core: Core,
-  { presence, entries }: Disk,
+  { presence, entries, dependents }: Disk,
   writes: Writes,
   upkeep: Upkeep,
   expiry: Expiry,
@@ -21,16 +21,16 @@ export function createGate(
   const otherUser = core.jobs.createHold(null);
   const away = core.jobs.createHold(null);
 
-  /** A step that was aborted or overwritten is no longer wanted, so it stops none that are called later. */
-  function followsFailure(own: Entry): boolean {
-    for (const id of stepsOf(entries, own)) {
-      const step = entries.all.get(id)!;
-      if (step === own) break;
-      if (step.reason && step.reason !== 'aborted' && step.reason !== 'superseded') return true;
-    }
-    return !!own.isDoomed;
-  }
+  /** One that has the reply of `resolve()` is not sent, and so needs nothing. */
+  const followsFailure = (id: string, entry: Entry): boolean =>
+    !entry.reply && (!!entry.isDoomed || dependents.hasFailedNeed(id, entry));
 
+  // This cannot wait for the job's turn. If the failed write were retried before then, the two would change places.
+  entries.watch((id, entry) => {
+    const job = writes.byId.get(id)?.job;
+    const isOurs = job && isWaiting(job) && isPending(entry) && entry!.owner === presence.tab;
+    if (isOurs && followsFailure(id, entry!)) core.jobs.end(job, failedAs(job, 'dependency-failed'));
+  });
   presence.onChange(away.releaseAll);
   upkeep.onUser((user) => {
     for (const job of otherUser.jobs.keys()) if (userOf(job) === user) otherUser.release(job);
@@ -41,6 +41,6 @@ export function createGate(
     if (entry.user !== signedInUser(core)) return { kind: 'wait', hold: otherUser };
     if (presence.isAway()) return { kind: 'wait', hold: away };
     if (job.phase === 'running') return undefined;
-    return followsFailure(entry) ? failedAs(job, 'dependency-failed') : expiry.gate(id, entry);
+    return followsFailure(id, entry) ? failedAs(job, 'dependency-failed') : expiry.gate(id, entry);
   };
 }

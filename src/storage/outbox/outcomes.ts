@@ -32,9 +32,6 @@ export const isCallerThere = (job: Job, clock: Clock): boolean =>
 
 export const isLeftAtClose = (outcome: Outcome | undefined): boolean => errorOf(outcome?.result) instanceof ClosedError;
 
-/** Whether a success of this job undoes whatever was written to its URL before. */
-export const overwrites = ({ request: { method } }: Job): boolean => method === 'PUT' || method === 'DELETE';
-
 function isAbortedBySignal({ request }: Job, { result }: Outcome): boolean {
   const signal = request.init?.signal;
   return !!signal?.aborted && result.kind === 'error' && result.error === signal.reason;
@@ -84,7 +81,7 @@ export function createOutcomes(clock: Clock, { presence, commands, extensions }:
     return (draft, entry, isLean) => {
       if (reason) commands.fail(draft, id, reason);
       else if (isFailure) commands.failDependents(draft, id);
-      else if (overwrites(job)) commands.supersede(draft, entry.user, entry.url, entry.createdAt);
+      else commands.supersede(draft, job.request.method, entry);
       commands.update(draft, id, {
         endedAt: Date.now(),
         reason,
@@ -105,7 +102,7 @@ export function createOutcomes(clock: Clock, { presence, commands, extensions }:
         const entry = write.entry && entryIn(draft, write.id);
         // A retry earlier in this transaction may have made it a new request.
         if (!entry || entry.revivals !== write.entry?.revivals || !canRecord(entry, outcome)) return;
-        for (const { onOutcome } of extensions) onOutcome?.(draft, write.id, entry, write.job, outcome);
+        for (const { onOutcome } of extensions) onOutcome?.(draft, write.job, outcome, write.id);
         command(draft, entry, isLean);
       };
     },

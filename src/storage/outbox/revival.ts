@@ -1,8 +1,8 @@
 import { randomId } from '../../utils/random-id.js';
 import type { Draft } from '../log/draft.js';
 import type { Disk } from './disk.js';
-import { stepsOf } from './entries.js';
-import { entriesIn, entryIn, markedNeeds, mayHaveRun, REQUEST, type Entry } from './entry.js';
+import { entriesIn, entryIn, isPending, markedNeeds, mayHaveRun, REQUEST, type Entry } from './entry.js';
+import { sequenceLinkOf } from './links.js';
 
 /** The app's changes to the write that it brings back. `failed` is that write as it was. */
 export type Correction = (renewed: Entry, failed: Entry) => Entry;
@@ -22,11 +22,11 @@ export function withNewKey(entry: Entry, old: string | undefined): Entry {
 const isKeySpent = (entry: Entry): boolean => !!entry.reply && entry.reply.status !== 409 && !mayHaveRun(entry);
 
 /** A failed entry as if it had just been called. With no owner, any tab that can send it will adopt it. */
-const renewed = (entry: Entry): Entry => ({
+const renewed = (entry: Entry, calledAt: number | undefined): Entry => ({
   ...(isKeySpent(entry) ? withNewKey(entry, entry.key) : entry),
   needsFeature: markedNeeds(entry, false),
   createdAt: Date.now(),
-  revivals: (entry.revivals ?? 0) + 1,
+  calledAt,
   isUncertain: mayHaveRun(entry),
   isSending: false,
   isDoomed: false,
@@ -37,36 +37,36 @@ const renewed = (entry: Entry): Entry => ({
   reason: undefined,
   cause: undefined,
   reply: undefined,
-  owner: undefined,
   caller: undefined,
 });
 
-/** Queues a failed request again at the back, with those that failed because of it, in their old order. */
-export function revive(
-  { entries, extensions }: Pick<Disk, 'entries' | 'extensions'>,
-  draft: Draft,
-  id: string,
-  correct?: Correction,
-): void {
+/**
+ * Queues a failed request again at the back, with those that failed because of it, in their old order. One that also needs
+ * another failed write then fails again, like any that is called too late.
+ */
+export function revive({ entries, dependents }: Disk, draft: Draft, id: string, correct: Correction): void {
   const failed = entryIn(draft, id);
   // While its cause is in `failed()`, it would only fail again.
   if (!failed?.reason || (failed.cause && entryIn(draft, failed.cause)?.reason)) return;
-  const revived = new Map([[id, failed]]);
-  const searched = new Set<ReadonlySet<string>>();
-  for (const [cause, entry] of revived) {
-    for (const ids of [stepsOf(entries, entry), entries.idsIn(entry.user, 'cause', cause)]) {
-      if (searched.has(ids)) continue;
-      searched.add(ids);
-      for (const [other, dependent] of entriesIn(draft, ids)) {
-        if (other !== id && dependent.reason === 'dependency-failed') revived.set(other, dependent);
-      }
-    }
-  }
-  const staying = new Set<string>();
-  for (const { reviseRetry } of extensions) reviseRetry?.(draft, revived, staying);
-  for (const [each, entry] of [...revived].sort(([a], [b]) => entries.positionOf(a) - entries.positionOf(b))) {
-    const moved = staying.has(each) ? { ...entry, revivals: (entry.revivals ?? 0) + 1 } : renewed(entry);
+  // One that was called a moment ago may not have had its failure written yet.
+  const hasFailedToo = (entry: Entry, each: string): boolean =>
+    isPending(entry) ? !entry.isSending && dependents.hasFailedNeed(each, entry) : entry.reason === 'dependency-failed';
+  // Once the step that they failed with is discarded, a retry of any of the others starts from the first.
+  const steps = entriesIn(draft, entries.idsIn(failed.user, 'link', sequenceLinkOf(failed)[0] ?? ''));
+  const first = [...steps].find(([, step]) => step.reason === 'dependency-failed')?.[0] ?? id;
+  const found = [id, first].flatMap((root) => [
+    root,
+    ...dependents.of(draft, root, failed.reason!, hasFailedToo).keys(),
+  ]);
+  const ids = [...new Set(found)].sort((a, b) => entries.positionOf(a) - entries.positionOf(b));
+  for (const [each, entry] of entriesIn(draft, ids)) {
+    const calledAt = each !== id && entry.needs ? (entry.calledAt ?? entry.createdAt) : undefined;
+    const moved = {
+      ...(isPending(entry) ? entry : renewed(entry, calledAt)),
+      owner: undefined,
+      revivals: (entry.revivals ?? 0) + 1,
+    };
     draft.delete(REQUEST + each);
-    draft.set(REQUEST + each, correct && each === id ? correct(moved, failed) : moved);
+    draft.set(REQUEST + each, each === id ? correct(moved, failed) : moved);
   }
 }

@@ -6,10 +6,9 @@ import type { Entries } from './entries.js';
 import type { Entry } from './entry.js';
 import type { Extension } from './extension.js';
 import type { Listing } from './listing.js';
-import type { Remedies } from './remedies.js';
 
 /** What the outbox offers the features that are built on it. */
-export interface Outbox extends Stored, Remedies, Pick<Listing, 'discard' | 'responseOf'> {
+export interface Outbox extends Stored, Pick<Listing, 'actionsOn'> {
   /** The stored requests of all tabs and users, and their changes. */
   readonly entries: Entries;
   /**
@@ -21,7 +20,7 @@ export interface Outbox extends Stored, Remedies, Pick<Listing, 'discard' | 'res
   entryOf(job: Job): Entry | undefined;
   /** The job that stands for an open entry in this tab. It is in the phase `'new'` while another tab has it. */
   jobOf(id: string): Job | undefined;
-  extend(extension: Extension): void;
+  extend(this: void, extension: Extension): void;
 }
 
 export const OUTBOX: Port<Outbox> = Symbol();

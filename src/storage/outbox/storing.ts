@@ -79,8 +79,7 @@ export function startStoring(
   });
   const gate = createGate(core, disk, writes, upkeep, expiry);
   const unstored = watchUnstored(core, disk, writes);
-  const remedies = createRemedies(core, disk, adopt);
-  const listing = createListing(core, disk, intake.written, remedies);
+  const listing = createListing(core, disk, intake.written, createRemedies(core, disk, adopt));
   const deadlines = createDeadlines(core);
   const retryNow = shareRetryNow(database.name, database.closed, outages.tryAgain);
   const withoutHeader = core.jobs.createHold('backoff');
@@ -101,7 +100,6 @@ export function startStoring(
   entries.watch(() => entries.counts.pending || outages.closeAll());
 
   const shared: Outbox = {
-    ...remedies,
     log,
     entries,
     ready: unwatched(adopt().then(presence.survey).then(adopt)),
@@ -115,8 +113,7 @@ export function startStoring(
     extend: (extension) => void disk.extensions.push(extension),
     causeOf: (job) => (reconciler.isReconciling(job) ? { kind: 'reconcile' } : outages.causeOf(job)),
     purposeOf: reads.purposeOf,
-    responseOf: listing.responseOf,
-    discard: listing.discard,
+    actionsOn: listing.actionsOn,
   };
 
   core.provide(OUTBOX, shared);

@@ -5,7 +5,6 @@ import type { OrderedJob } from '../../features/ordering/writes.js';
 import { userOf } from '../../features/users.js';
 import { isEdit } from '../../http/capture.js';
 import type { Disk } from './disk.js';
-import { overwrites } from './outcomes.js';
 import type { Writes } from './writes.js';
 
 /** What the stored writes mean for a request that is not stored, and the other way round. */
@@ -42,10 +41,10 @@ export function watchUnstored(
     },
     leave(job, { kind, result }) {
       if (writes.unplaced.size) writes.unplaced.delete(job);
-      if (kind !== 'final' || !overwrites(job) || hasFailed(result)) return;
-      if (!entries.idsIn(userOf(job), 'failed', '').size) return;
-      const calledAt = job.createdAt - clock.lead();
-      void insist((draft) => commands.supersede(draft, userOf(job), job.request.url, calledAt));
+      const { method, url } = job.request;
+      const user = userOf(job);
+      if (kind !== 'final' || !isEdit(method) || hasFailed(result) || !entries.idsIn(user, 'failed', '').size) return;
+      void insist((draft) => commands.supersede(draft, method, { url, user, createdAt: job.createdAt - clock.lead() }));
     },
   };
 }

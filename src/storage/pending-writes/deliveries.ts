@@ -59,7 +59,7 @@ export function noteDeliveries(
   outbox.log.watch(DELIVERED, (id) => unnoted.delete(id));
   outbox.entries.watch((id, entry) => entry ?? unnoted.delete(id));
   outbox.extend({
-    onOutcome(draft, id) {
+    onOutcome(draft, _job, _outcome, id) {
       if (!unnoted.has(id) || draft.get(DELIVERED + id)) return;
       const deliveredAt = Date.now();
       for (const [each, entry] of entriesIn(draft, unnoted)) {

@@ -2,12 +2,14 @@ import type { Core } from '../../core/feature.js';
 import type { BlockedBy, FailureReason, Job } from '../../core/model.js';
 import type { Meta } from '../../core/options.js';
 import type { RequestHead } from '../../http/capture.js';
+import { mayHaveRun } from '../outbox/entry.js';
+import { responseFrom } from '../outbox/replies.js';
 import type { Outbox } from '../outbox/shared.js';
 import { blockedByOf } from '../../features/blocked-by.js';
 import type { TicketState } from '../../features/tickets/ticket.js';
 import { progressOf, type Progress } from '../../features/upload-progress/progress.js';
 import type { RetryChanges } from '../../features/without-storage.js';
-import type { Stage, WriteRecord } from './records.js';
+import type { WriteRecord } from './records.js';
 
 /** A stored write at one moment. When anything in it changes, `pending()` has a new object in its place. */
 export interface PendingWrite {
@@ -34,9 +36,9 @@ export interface PendingWrite {
   resolve(this: void, response: Response): Promise<void>;
 }
 
-function stateOf(stage: Stage, job: Job | undefined): TicketState {
-  if (stage.kind !== 'unsent') return stage.kind === 'failed' ? 'failed' : 'done';
-  const isRunning = job ? job.phase === 'running' || job.phase === 'settling' : stage.isSending;
+function stateOf({ entry, deliveredAt }: WriteRecord, job: Job | undefined): TicketState {
+  if (deliveredAt || entry?.reason) return deliveredAt ? 'done' : 'failed';
+  const isRunning = job ? job.phase === 'running' || job.phase === 'settling' : entry?.isSending;
   return isRunning ? 'running' : 'waiting';
 }
 
@@ -48,12 +50,10 @@ const requestOf = (record: WriteRecord): RequestHead => ({
   },
 });
 
-const actionsOn = (outbox: Outbox, id: string): Pick<PendingWrite, 'response' | 'discard' | 'retry' | 'resolve'> => ({
-  response: () => outbox.responseOf(id),
-  discard: () => outbox.discard(id),
-  retry: (changes) => outbox.retry(id, changes),
-  resolve: (response) => outbox.resolve(id, response),
-});
+async function responseOf({ entries, log }: Outbox, id: string): Promise<Response | undefined> {
+  const reply = entries.all.get(id)?.reply;
+  return reply && responseFrom(reply, await log.transact((draft) => draft.read(reply.body)));
+}
 
 /**
  * Returns what shows a record to the app. It gives the same object for as long as that is true. It runs for every write
@@ -62,33 +62,24 @@ const actionsOn = (outbox: Outbox, id: string): Pick<PendingWrite, 'response' | 
 export function createViewer(core: Core, outbox: Outbox): (record: WriteRecord) => PendingWrite {
   const shown = new WeakMap<WriteRecord, PendingWrite>();
   return (record) => {
-    const { stage } = record;
-    const job = stage.kind === 'unsent' && stage.job?.phase !== 'new' ? stage.job : undefined;
-    const state = stateOf(stage, job);
-    const reason = stage.kind === 'failed' ? stage.reason : null;
+    const { id, meta, entry } = record;
+    const job = record.job?.phase === 'new' ? undefined : record.job;
+    const state = stateOf(record, job);
+    const reason = entry?.reason ?? null;
     const blockedBy = job ? blockedByOf(core, job) : null;
     const progress = job ? progressOf(core, job) : null;
-    const mayHaveRun = stage.kind !== 'delivered' && stage.mayHaveRun;
+    const isInDoubt = reason ? mayHaveRun(entry!) : !!entry?.isUncertain;
     const last = shown.get(record);
     const isSame = last?.state === state && last.blockedBy === blockedBy && last.reason === reason;
-    if (isSame && last.progress === progress && last.mayHaveRun === mayHaveRun) return last;
-    const { id, meta } = record;
-    const request = last?.request ?? requestOf(record);
-    const { response, discard, retry, resolve } = last ?? actionsOn(outbox, id);
-    const write = {
+    if (isSame && last.progress === progress && last.mayHaveRun === isInDoubt) return last;
+    const lasting = last ?? {
+      ...outbox.actionsOn(id),
       id,
       meta,
-      request,
-      state,
-      blockedBy,
-      reason,
-      mayHaveRun,
-      progress,
-      response,
-      discard,
-      retry,
-      resolve,
+      request: requestOf(record),
+      response: () => responseOf(outbox, id),
     };
+    const write = { ...lasting, state, blockedBy, reason, progress, mayHaveRun: isInDoubt };
     shown.set(record, write);
     return write;
   };

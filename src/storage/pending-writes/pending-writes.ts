@@ -35,8 +35,8 @@ export const pendingWrites: Feature<{ members: PendingMembers }> = {
 
     function list(user: User, top: string, since: number): PendingWrite[] {
       const writes: PendingWrite[] = [];
-      const isListed = ({ stage, place, user: owner }: WriteRecord): boolean =>
-        owner === user && (stage.kind !== 'delivered' || stage.at >= since) && isAtOrBelow(place, top);
+      const isListed = ({ deliveredAt = Infinity, place, user: owner }: WriteRecord): boolean =>
+        owner === user && deliveredAt >= since && isAtOrBelow(place, top);
       for (const group of records.groups) {
         for (const record of group.values()) if (isListed(record)) writes.push(view(record));
       }

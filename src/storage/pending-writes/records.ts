@@ -1,5 +1,5 @@
 import type { Core } from '../../core/feature.js';
-import type { FailureReason, Job, Outcome } from '../../core/model.js';
+import type { Job, Outcome } from '../../core/model.js';
 import { isSuccess } from '../../core/results.js';
 import { isWrite } from '../../core/safety.js';
 import { userOf } from '../../features/users.js';
@@ -7,21 +7,19 @@ import { addressOf, placeOf } from '../../http/address.js';
 import { isWriteMethod } from '../../http/capture.js';
 import { splitCredentials } from '../../http/credentials.js';
 import { orUndefined } from '../../utils/or-undefined.js';
-import { isDone, mayHaveRun, type Entry } from '../outbox/entry.js';
+import { isDone, type Entry } from '../outbox/entry.js';
 import type { Outbox } from '../outbox/shared.js';
 import { DELIVERED, describe, noteDeliveries, type Delivery, type Description } from './deliveries.js';
-
-export type Stage =
-  | { kind: 'unsent'; job: Job | undefined; isSending: boolean; mayHaveRun: boolean }
-  | { kind: 'failed'; reason: FailureReason; mayHaveRun: boolean }
-  | { kind: 'delivered'; at: number };
 
 /** One write, as this tab knows it. */
 export interface WriteRecord extends Description {
   readonly id: string;
   /** Its origin and path. */
   readonly place: string;
-  stage: Stage;
+  /** It has a job while it is unsent, an entry once that is on disk, and in the end only the time of its delivery. */
+  job?: Job;
+  entry?: Entry;
+  deliveredAt?: number;
 }
 
 /** Every user's writes, in the order that the server gets them. */
@@ -33,14 +31,13 @@ export interface Records {
   onLeave(job: Job, outcome: Outcome): void;
 }
 
-const recordOf = (id: string, { url, method, headers, meta, user }: Description, stage: Stage): WriteRecord => ({
+const recordOf = (id: string, { url, method, headers, meta, user }: Description): WriteRecord => ({
   id,
   url,
   method,
   headers,
   meta,
   user,
-  stage,
   place: placeOf(addressOf(url)),
 });
 
@@ -54,21 +51,17 @@ export function followRecords(core: Core, outbox: Outbox): Records {
     const known = stored.get(id) ?? unwritten.get(id);
     unwritten.delete(id);
     if (!entry || isDone(entry) || delivered.has(id)) return void stored.delete(id);
-    const stage: Stage = entry.reason
-      ? { kind: 'failed', reason: entry.reason, mayHaveRun: mayHaveRun(entry) }
-      : { kind: 'unsent', job: outbox.jobOf(id), isSending: !!entry.isSending, mayHaveRun: !!entry.isUncertain };
     // A damaged entry says nothing that could be shown. It is in `failed()`.
-    const record = known ?? orUndefined(() => recordOf(id, describe(entry), stage));
+    const record = known ?? orUndefined(() => recordOf(id, describe(entry)));
     if (!record || !isWriteMethod(record.method) || entry.options?.readOnly) return;
-    record.stage = stage;
-    stored.set(id, record);
+    stored.set(id, Object.assign(record, { entry, job: entry.reason ? undefined : outbox.jobOf(id) }));
   }
 
   function followDelivered(id: string, entry: Delivery | undefined): void {
     if (!entry) return void delivered.delete(id);
     stored.delete(id);
     unwritten.delete(id);
-    delivered.set(id, recordOf(id, entry, { kind: 'delivered', at: entry.deliveredAt }));
+    delivered.set(id, { ...recordOf(id, entry), deliveredAt: entry.deliveredAt });
   }
 
   outbox.entries.watch(followEntry);
@@ -86,7 +79,7 @@ export function followRecords(core: Core, outbox: Outbox): Records {
       if (!id || !isWrite(job) || stored.has(id)) return;
       const [, headers] = splitCredentials(init?.headers);
       const description = { url, method, headers, meta: job.options.meta, user: userOf(job) };
-      const record = recordOf(id, description, { kind: 'unsent', job, isSending: false, mayHaveRun: false });
+      const record = { ...recordOf(id, description), job };
       called.set(job, record);
       unwritten.set(id, record);
     },
@@ -94,7 +87,7 @@ export function followRecords(core: Core, outbox: Outbox): Records {
       const record = called.get(job);
       if (!record || !unwritten.delete(record.id)) return;
       // It never reached the disk, so only this tab will know of it.
-      if (isSuccess(outcome)) delivered.set(record.id, { ...record, stage: { kind: 'delivered', at: Date.now() } });
+      if (isSuccess(outcome)) delivered.set(record.id, { ...record, job: undefined, deliveredAt: Date.now() });
       core.changed();
     },
   };

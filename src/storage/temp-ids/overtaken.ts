@@ -22,9 +22,6 @@ export interface Overtaken {
   has(entry: Entry): boolean;
 }
 
-/** `calledAt` is set once a create's retry has brought it back, since that renews `createdAt`. */
-export type DatedEntry = Entry & { calledAt?: number | undefined };
-
 /** On users' disks, under the key `edited:`, the user and the URL. */
 interface Note {
   user: User;
@@ -34,8 +31,6 @@ interface Note {
 const KEY = 'edited:';
 /** Stands for any id in a URL. */
 const ANY_ID = '__any_id__';
-
-export const calledAtOf = (entry: DatedEntry): number => entry.calledAt ?? entry.createdAt;
 
 const keyOf = (user: User, url: string): string => KEY + JSON.stringify([user, resourceOf(url)]);
 
@@ -60,10 +55,10 @@ export function followOvertaken(outbox: Outbox, urlOf: (entry: Entry) => string)
     if (shape?.includes(ANY_ID)) addTo(byShape, shape, id);
   });
 
-  const hasNoPlace = (entry: DatedEntry): boolean => !!entry.calledAt || mentionsIn(urlOf(entry), undefined).length > 0;
+  const hasNoPlace = (entry: Entry): boolean => !!entry.calledAt || mentionsIn(urlOf(entry)).length > 0;
 
   function isRisked({ request: { method, url } }: Job): boolean {
-    if (!byShape.size || !isEdit(method) || mentionsIn(url, undefined).length) return false;
+    if (!byShape.size || !isEdit(method) || mentionsIn(url).length) return false;
     for (const [shape, ids] of byShape) {
       if (fits(url, shape)) for (const id of ids) if (hasNoPlace(entries.all.get(id)!)) return true;
     }
@@ -81,6 +76,6 @@ export function followOvertaken(outbox: Outbox, urlOf: (entry: Entry) => string)
     has: (entry) =>
       notes.size > 0 &&
       !!shapeOf(entry)?.includes(ANY_ID) &&
-      (notes.get(keyOf(entry.user, urlOf(entry)))?.calledAt ?? 0) > calledAtOf(entry),
+      (notes.get(keyOf(entry.user, urlOf(entry)))?.calledAt ?? 0) > (entry.calledAt ?? entry.createdAt),
   };
 }

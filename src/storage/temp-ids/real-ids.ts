@@ -27,15 +27,15 @@ const KEPT_FOR = 30 * 86_400_000;
 export function createRealIds(
   { clock }: Core,
   outbox: Outbox | undefined,
-  isNeeded: (temporary: string) => boolean,
-  onLearned: (temporary: string) => void,
+  isNeeded: (temporary: string, user: User) => boolean,
+  onLearned: (temporary: string, user: User) => void,
 ): RealIds {
   const known = new Map<string, IdEntry>();
 
   function follow(temporary: string, entry: IdEntry | undefined): void {
     if (!entry) return void known.delete(temporary);
     known.set(temporary, entry);
-    onLearned(temporary);
+    onLearned(temporary, entry.user);
   }
 
   outbox?.log.watch(KEY, follow);
@@ -48,9 +48,9 @@ export function createRealIds(
     set: (temporary, id, user) => follow(temporary, { id, user, createdAt: clock.now() }),
     save(draft, temporary) {
       if (known.has(temporary)) draft.set(KEY + temporary, known.get(temporary));
-      for (const [old, { createdAt }] of known) {
+      for (const [old, { createdAt, user }] of known) {
         if (createdAt > clock.now() - KEPT_FOR) break;
-        if (!isNeeded(old) && draft.get(KEY + old)) draft.delete(KEY + old);
+        if (!isNeeded(old, user) && draft.get(KEY + old)) draft.delete(KEY + old);
       }
     },
   };

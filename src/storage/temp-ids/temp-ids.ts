@@ -1,27 +1,42 @@
 import type { Core, Feature } from '../../core/feature.js';
-import type { Job, Outcome } from '../../core/model.js';
-import { isSuccess } from '../../core/results.js';
+import { errorFor } from '../../core/job.js';
+import type { Job, Outcome, Verdict } from '../../core/model.js';
+import { gaveUp, hasFailed, isSuccess, responseOf } from '../../core/results.js';
+import { SluiceError } from '../../errors.js';
+import { askAbout } from '../../features/call-hook.js';
 import { UNRESOLVED_IDS } from '../../features/unresolved-ids.js';
-import { currentUser, userOf } from '../../features/users.js';
-import type { Captured } from '../../http/capture.js';
+import { currentUser, userOf, type User } from '../../features/users.js';
+import { isStream, type Captured } from '../../http/capture.js';
 import { toRequest, withChanges } from '../../http/changes.js';
 import { withReadableForm } from '../../http/form.js';
+import { readRequest } from '../../http/read-body.js';
 import { aFunction, orUnset, refuse } from '../../utils/check.js';
 import { unwatched } from '../../utils/unwatched.js';
 import type { Draft } from '../log/draft.js';
 import { isPending, type Entry } from '../outbox/entry.js';
 import { failedAs } from '../outbox/mirror.js';
-import { overwrites } from '../outbox/outcomes.js';
 import { OUTBOX } from '../outbox/shared.js';
-import { createCasualties } from './casualties.js';
-import { createDependents } from './dependents.js';
-import { createTempId, isJsonType, isTempId, jsonIn, replaceInJson, replaceInUrl, type RealId } from './mentions.js';
+import { isRealId, usualIdOf } from './id-in-reply.js';
+import {
+  createTempId,
+  isJsonOrForm,
+  isTempId,
+  mentionsIn,
+  replaceInBody,
+  replaceInUrl,
+  typeOf,
+  type RealId,
+} from './mentions.js';
+import { createNeeds } from './needs.js';
 import { followOvertaken } from './overtaken.js';
 import { createRealIds } from './real-ids.js';
-import { foundIds, replies, type TempIdSettings } from './replies.js';
-import { createsOf, followStoredLinks, needsOf } from './stored-links.js';
-import { followTargets } from './targets.js';
+import { createsOf, linkStoredRequests } from './stored-links.js';
 import { createWaiting } from './waiting.js';
+
+export interface TempIdSettings {
+  /** Finds the real id in a copy of a create's reply. Default: the JSON `id`, or else the end of `Location`. */
+  idOf?: ((response: Response) => RealId | undefined | Promise<RealId | undefined>) | false;
+}
 
 export interface TempIdOptions {
   /** The temporary id, from `tempId()`, of what this request creates. */
@@ -29,16 +44,22 @@ export interface TempIdOptions {
 }
 
 export interface TempIdMembers {
-  /** A new id, to use in URLs and JSON bodies until the server has given the real one, and afterwards too. */
+  /** A new id, to use in URLs, JSON and forms until the server has given the real one, and afterwards too. */
   tempId(this: void): string;
   /** What the server calls it; `undefined` until the current user's create has succeeded. */
   realId(this: void, temporary: string): RealId | undefined;
 }
 
+/** The fields of a form inside a `Request` can be seen only by reading its files too. */
+const LARGEST_HIDDEN_FORM = 32 * 2 ** 20;
+
+/** A create may name its own id. */
+const idsIn = (request: Job | Entry, url: string, body?: unknown, headers?: Headers): string[] =>
+  mentionsIn(url, body, typeOf(headers)).filter((id) => id !== createsOf(request));
+
 /** Lets requests name a thing before the server has created it. */
 export const tempIds: Feature<{ requestOptions: TempIdOptions; settings: TempIdSettings; members: TempIdMembers }> = {
   name: 'tempIds',
-  includes: [replies],
   checks: {
     requestOptions: { creates: orUnset(['an id from tempId()', isTempId]) },
     settings: { idOf: orUnset(aFunction) },
@@ -48,52 +69,73 @@ export const tempIds: Feature<{ requestOptions: TempIdOptions; settings: TempIdS
     const outbox = core.peer(OUTBOX);
     /** This tab's unfinished creates, stored or not. */
     const creates = new Map<string, Job>();
-    const links = followStoredLinks(outbox?.entries);
-    const realIds = createRealIds(core, outbox, (temporary) => links.dependentsOf(temporary).size > 0, onLearned);
+    /** For each create that has succeeded, the id in its reply. */
+    const foundIds = new WeakMap<Job, RealId>();
+    /** For each job that was given a `FormData`, whether one of its fields is a temporary id. */
+    const formHasIds = new WeakMap<Job, boolean>();
+    const links = outbox && linkStoredRequests(outbox);
+    const realIds = createRealIds(
+      core,
+      outbox,
+      (temporary, user) => !!links?.dependentsOf(temporary, user).length,
+      onLearned,
+    );
     const lookUpFor = (job: Job) => (temporary: string) =>
       temporary === createsOf(job) ? undefined : realIds.get(temporary, userOf(job));
-    const urlOf = ({ url, user }: Entry): string => replaceInUrl(url, (temporary) => realIds.get(temporary, user));
-    const targets = outbox && followTargets(outbox.entries, urlOf);
-    const casualties = targets && createCasualties(outbox.entries, links, targets);
+    const urlOf = ({ url, user }: Pick<Entry, 'url' | 'user'>): string =>
+      replaceInUrl(url, (temporary) => realIds.get(temporary, user));
     const overtaken = outbox && followOvertaken(outbox, urlOf);
-    const dependents = createDependents(core, lookUpFor);
-    const waiting = createWaiting(core, dependents, {
-      jobFor: (temporary) => creates.get(temporary) ?? outbox?.jobOf(links.createOf(temporary) ?? ''),
-      // A job that is not in the log yet has none: another tab may have retried the create with no word of it here.
-      failedFor: (job) => casualties?.causeFor(outbox?.idOf(job) ?? ''),
-    });
+    const needs = createNeeds(core, lookUpFor);
+    const waiting = createWaiting(
+      core,
+      needs,
+      (temporary) => creates.get(temporary) ?? outbox?.jobOf(links!.createOf(temporary) ?? ''),
+    );
 
     function reconsider(temporary: string): void {
-      dependents.release(temporary).forEach(waiting.review);
+      needs.release(temporary).forEach(waiting.review);
     }
 
-    function onLearned(temporary: string): void {
-      if (targets) links.dependentsOf(temporary).forEach((id) => targets.respell(id));
+    function onLearned(temporary: string, user: User): void {
+      links?.dependentsOf(temporary, user).forEach(outbox!.entries.regroup);
       reconsider(temporary);
     }
 
-    async function withRealIds(job: Job, request: Captured, json: string | undefined): Promise<Captured> {
+    async function withRealIds(job: Job, request: Captured, body: unknown): Promise<Captured> {
       // Another tab may have made the create a moment ago.
-      if (outbox && dependents.unresolvedIn(job).length) await unwatched(outbox.log.transact(() => {}));
+      if (outbox && needs.unresolvedIn(job).length) await unwatched(outbox.log.transact(() => {}));
       if (!waiting.admit(job)) return request;
       const lookUp = lookUpFor(job);
       return withChanges(request, {
         url: replaceInUrl(request.url, lookUp),
-        body: json && replaceInJson(json, lookUp),
+        body: replaceInBody(body, typeOf(request.init?.headers), lookUp),
       });
     }
 
     function rewrite(job: Job, request: Captured, body: unknown): Captured | Promise<Captured> {
-      const json = jsonIn(request.init?.headers, body);
-      const needs = needsOf(job, request.url, json);
-      dependents.set(job, needs);
-      return needs.length ? withRealIds(job, request, json) : request;
+      const ids = idsIn(job, request.url, body, request.init?.headers);
+      needs.set(job, ids);
+      return ids.length ? withRealIds(job, request, body) : request;
+    }
+
+    async function findRealId(job: Job<TempIdSettings>, verdict: Verdict, response: Response): Promise<Verdict> {
+      const idOf =
+        job.route.settings.idOf ||
+        ((copy: Response) => usualIdOf(copy, urlOf({ url: job.request.url, user: userOf(job) })));
+      const id = await askAbout(core, job, 'idOf', idOf, response);
+      if (isRealId(id)) {
+        foundIds.set(job, id);
+        return verdict;
+      }
+      const advice = "the server took it, but its reply has no id; let the rule's idOf find a string or a whole number";
+      core.report(errorFor(job, SluiceError, advice), job);
+      return gaveUp(verdict.result, 'unknown-outcome');
     }
 
     outbox?.entries.watch((id, entry, previous) => {
       const job = outbox.jobOf(id);
       const created = createsOf(entry ?? previous);
-      if (job && entry?.needs) dependents.set(job, entry.needs);
+      if (job && entry?.needs) needs.set(job, entry.needs);
       if (job && entry) waiting.review(job);
       if (created && !(isPending(entry) && isPending(previous))) reconsider(created);
     });
@@ -104,24 +146,21 @@ export const tempIds: Feature<{ requestOptions: TempIdOptions; settings: TempIdS
     }
 
     outbox?.extend({
-      ...casualties,
       name: 'tempIds',
+      urlOf,
       annotate(entry, body) {
-        const needs = needsOf(entry, entry.url, jsonIn(new Headers(entry.init.headers), body));
+        const ids = idsIn(entry, entry.url, body, new Headers(entry.init.headers));
         // Without this feature, a tab could not tell which earlier writes are to the same thing.
-        const needsFeature = needs.length || createsOf(entry) || dependents.mayName(entry.url) ? 'tempIds' : undefined;
-        return { needs: needs.length ? needs : undefined, needsFeature };
+        const needsFeature = ids.length || createsOf(entry) || needs.mayName(entry.url) ? 'tempIds' : undefined;
+        return { needs: ids.length ? ids : undefined, needsFeature };
       },
-      onOutcome(draft, id, entry, job, outcome) {
-        if (isSuccess(outcome) && overwrites(job)) casualties?.supersede(draft, id, entry);
-        record(draft, job, outcome);
-      },
+      onOutcome: record,
     });
 
     const isTaken = (job: Job, temporary: string): boolean =>
-      creates.has(temporary) || !!links.createOf(temporary) || realIds.get(temporary, userOf(job)) !== undefined;
+      creates.has(temporary) || !!links?.createOf(temporary) || realIds.get(temporary, userOf(job)) !== undefined;
 
-    core.provide(UNRESOLVED_IDS, dependents.unresolvedIn);
+    core.provide(UNRESOLVED_IDS, needs.unresolvedIn);
 
     return {
       accept(job, { body }) {
@@ -129,14 +168,17 @@ export const tempIds: Feature<{ requestOptions: TempIdOptions; settings: TempIdS
         if (temporary && isTaken(job, temporary)) {
           refuse('fetch', 'creates', 'an id that no other request creates, stored and failed ones included', temporary);
         }
+        if (body instanceof FormData) formHasIds.set(job, [...body.values()].some(isTempId));
         // To change its URL is to read its body.
-        return needsOf(job, job.request.url, undefined).length ? withReadableForm(job.request, body) : undefined;
+        return formHasIds.get(job) || idsIn(job, job.request.url).length
+          ? withReadableForm(job.request, body)
+          : undefined;
       },
       onEnter(job) {
         const { url, init } = job.request;
         const temporary = createsOf(job);
         if (temporary) creates.set(temporary, job);
-        dependents.set(job, outbox?.entryOf(job)?.needs ?? needsOf(job, url, jsonIn(init?.headers, init?.body)));
+        needs.set(job, outbox?.entryOf(job)?.needs ?? idsIn(job, url, init?.body, init?.headers));
         waiting.review(job);
       },
       gate(job) {
@@ -144,10 +186,16 @@ export const tempIds: Feature<{ requestOptions: TempIdOptions; settings: TempIdS
         return entry && overtaken?.has(entry) ? failedAs(job, 'superseded') : waiting.objectionTo(job);
       },
       rewrite(job, request) {
-        if (!request.carrier || !isJsonType(request.init?.headers)) return rewrite(job, request, request.init?.body);
-        return toRequest(request)
-          .text()
-          .then((text) => rewrite(job, request, text));
+        const { carrier, init } = request;
+        const type = typeOf(init?.headers);
+        const isUnread = carrier || (init?.body && typeof init.body !== 'string' && !isStream(init.body));
+        if (!isUnread || !isJsonOrForm(type) || formHasIds.get(job) === false) return rewrite(job, request, init?.body);
+        const most = type.includes('form-data') && !formHasIds.has(job) ? LARGEST_HIDDEN_FORM : Infinity;
+        return unwatched(readRequest(toRequest(request), most)).then((bytes) => rewrite(job, request, bytes));
+      },
+      judge(job, verdict) {
+        const response = verdict.kind === 'final' && createsOf(job) ? responseOf(verdict.result) : undefined;
+        return response && !hasFailed(verdict.result) ? findRealId(job, verdict, response) : verdict;
       },
       settle(job, outcome) {
         const id = foundIds.get(job);
@@ -160,7 +208,7 @@ export const tempIds: Feature<{ requestOptions: TempIdOptions; settings: TempIdS
       },
       onLeave(job) {
         const temporary = createsOf(job);
-        dependents.delete(job);
+        needs.delete(job);
         if (!temporary) return;
         if (creates.get(temporary) === job) creates.delete(temporary);
         reconsider(temporary);

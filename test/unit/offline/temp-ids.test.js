@@ -60,6 +60,32 @@ describe.each([
     ]);
   });
 
+  test.each([
+    ['URLSearchParams', false],
+    ['URLSearchParams', true],
+    ['FormData', false],
+    ['FormData', true],
+  ])('so does a field of %s (in a Request: %s), and the rest of the form stays as it is', async (kind, isWrapped) => {
+    const tab = openOne();
+    const id = create(tab);
+    const bytes = Uint8Array.from(range(256));
+    const body = new globalThis[kind]();
+    if (kind === 'FormData') body.append('photo', new File([bytes, id], 'é.png'));
+    for (const value of [id, `see ${id}`, id]) body.append('note', value);
+    const { fetch } = server;
+    let form;
+    server.fetch = async (input, init) => {
+      const request = new Request(input, init);
+      if (request.method === 'PUT') form = await request.clone().formData();
+      return fetch(request);
+    };
+    const call = [`${API}/pins/1`, { method: 'PUT', body }];
+    await finish(isWrapped ? tab.fetch(new Request(...call)) : tab.fetch(...call));
+    expect(form.getAll('note')).toEqual(['100', `see ${id}`, '100']);
+    if (kind === 'FormData')
+      expect(await form.get('photo').arrayBuffer()).toEqual(await new Blob([bytes, id]).arrayBuffer());
+  });
+
   test('an edit by the real id does not overtake a slow one by the temporary id', async () => {
     const tab = openOne();
     const id = tab.tempId();
@@ -124,6 +150,10 @@ describe('the real id', () => {
       () => new Response('{"id":9007199254740993}'),
       'PUT /notes/9007199254740993 {"id":9007199254740993}',
     ],
+    ['under the name ID', () => Response.json({ ID: 31 }), 'PUT /notes/31 {"id":31}'],
+    ['an OData key', at('/odata/Sites(31)'), 'PUT /notes/31 {"id":31}'],
+    ['a named OData key', at(`${API}/odata/Sites(Code=%27a%27)`), 'PUT /notes/a {"id":"a"}'],
+    ['a number in another collection', at('/v2/items/31'), 'PUT /notes/31 {"id":"31"}'],
     ['the end of Location', at('/notes/a%20b/?v=1'), 'PUT /notes/a%20b {"id":"a b"}'],
   ])('may be %s', async (_, reply, expected) => expect(await sentWith(reply)).toBe(expected));
 
@@ -137,6 +167,9 @@ describe('the real id', () => {
     ['none', () => Response.json({ data: { id: 1 } })],
     ['an object', () => Response.json({ id: {} })],
     ['two dots', () => Response.json({ id: '..' })],
+    ['an OData key of two parts', at('/odata/Lines(Order=1,Line=2)')],
+    ['the Location of a page', at('/notes/31/edit')],
+    ['the Location of the collection', at('/notes/')],
     ['the status page of a 202', at('/jobs/7', 202)],
   ])('is missing if the reply has %s: both requests are kept, and an error says why', async (_, reply) => {
     numberCreates(reply);

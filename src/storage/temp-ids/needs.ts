@@ -6,7 +6,7 @@ import { orderingOf } from '../../features/ordering/ordering.js';
 import { knownPartOf, mentionsIn, replaceInUrl, type Lookup } from './mentions.js';
 
 /** The jobs that mention temporary ids: what each needs, its hold, and its place in the order of writes. */
-export interface Dependents {
+export interface Needs {
   /** The ids that it needs, and that have no real one yet. */
   unresolvedIn(job: Job): readonly string[];
   set(job: Job, needs: readonly string[]): void;
@@ -23,7 +23,7 @@ const NONE: readonly string[] = [];
 
 const collectionOf = ({ request }: Job): string => placeOf(addressOf(knownPartOf(request.url)));
 
-export function createDependents(core: Core, lookUpFor: (job: Job) => Lookup): Dependents {
+export function createNeeds(core: Core, lookUpFor: (job: Job) => Lookup): Needs {
   const needs = new Map<Job, readonly string[]>();
   const byId = new Map<string, Set<Job>>();
   const byCollection = new Map<string, Set<Job>>();
@@ -32,7 +32,7 @@ export function createDependents(core: Core, lookUpFor: (job: Job) => Lookup): D
 
   /** Until its id is known, any later write to the collection may be to the same thing. */
   function relist(job: Job): void {
-    if (job.outcome || !mentionsIn(job.request.url, undefined).length) return;
+    if (job.outcome || !mentionsIn(job.request.url).length) return;
     const url = knownPartOf(replaceInUrl(job.request.url, lookUpFor(job)));
     if (urls.get(job) === url) return;
     urls.set(job, url);
