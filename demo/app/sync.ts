@@ -11,7 +11,7 @@ export const throttler = createThrottler({
   rules: {
     '/api': { limit: { requests: 20, per: 2000 }, batch: restBatch({ endpoint: '/api/batch', countAs: 'one' }) },
     '/api/inspections': { persist: true, idempotencyKey: true },
-    'PUT /api/inspections': { batch: false, stallTimeout: 20_000 },
+    'PUT /api/inspections': { batch: false, progress: true, stallTimeout: 20_000 },
   },
 });
 

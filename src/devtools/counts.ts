@@ -2,11 +2,12 @@ import { button, h, setAttributes, setText, type View } from './dom.js';
 import { formatCount } from './format.js';
 import { phaseNames, PHASES, type Phase } from './phases.js';
 import type { Session } from './session.js';
+import { explainCause } from './wait.js';
 
 const ALWAYS_SHOWN: Phase[] = ['running', 'done', 'failed'];
 
-/** A total for each phase, which is also the legend and a filter. */
-export function createCounts({ recorder, filter, act }: Session): View {
+/** A total for each phase, which is also the legend and a filter, and the breakers that are open. */
+export function createCounts({ recorder, filter, mask, act }: Session): View {
   const chips = phaseNames.map((phase) => {
     const { label, meaning } = PHASES[phase];
     const count = h('b');
@@ -18,11 +19,19 @@ export function createCounts({ recorder, filter, act }: Session): View {
   });
   const saving = h('span', { class: 'saving' });
   const unlisted = h('span', { class: 'unlisted', title: 'The history option sets how many are kept' });
+  const breakers = h('p', { class: 'breakers', role: 'status' });
   let version = -1;
 
   function recount(): void {
     const counts = new Map(recorder.dropped);
-    for (const { phase } of recorder.rows) counts.set(phase, (counts.get(phase) ?? 0) + 1);
+    const open = new Map<string, string>();
+    for (const { phase, ticket } of recorder.rows) {
+      counts.set(phase, (counts.get(phase) ?? 0) + 1);
+      const cause = phase === 'offline' || phase === 'auth' ? ticket?.cause : null;
+      if (cause?.kind === 'breaker' && !open.has(cause.collection))
+        open.set(cause.collection, explainCause(cause, phase));
+    }
+    setText(breakers, mask.text([...open.values()].join('\n')));
     for (const { phase, count, element } of chips) {
       setText(count, formatCount(counts.get(phase) ?? 0));
       // Once shown it stays, so that the chips do not jump about and the bars keep their legend.
@@ -35,7 +44,7 @@ export function createCounts({ recorder, filter, act }: Session): View {
   }
 
   return {
-    element: h('div', { class: 'counts' }, ...chips.map(({ element }) => element), unlisted, saving),
+    element: h('div', { class: 'counts' }, ...chips.map(({ element }) => element), unlisted, saving, breakers),
     paint() {
       if (version !== recorder.version) recount();
       version = recorder.version;

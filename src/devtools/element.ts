@@ -67,7 +67,8 @@ const createElementClass = (): CustomElementConstructor =>
         Reflect.set(this, name, value);
       }
       clearTimeout(this.#leaving);
-      if (this.#panel) this.#panel.restoreScroll();
+      // Not at once: WebKit would lay it out inside a dialog, and keep that layout when it becomes a popover.
+      if (this.#panel) queueMicrotask(this.#panel.restoreScroll);
       else this.#restart();
     }
 

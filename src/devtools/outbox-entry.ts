@@ -9,7 +9,7 @@ import { operationOf } from './operation.js';
 import { REASONS } from './reasons.js';
 import type { Session } from './session.js';
 
-export type Entry = StoredRequest & Partial<FailedRequest> & { mayHaveRun?: boolean };
+export type Entry = StoredRequest & Partial<FailedRequest>;
 
 /** A stored or failed request, which unfolds to show its headers and bodies. */
 export interface EntryView {

@@ -18,7 +18,7 @@ const samplingTime = (unfinished: number): number => (unfinished ? Math.max(50, 
 
 export interface Panel {
   /** To be called when the element has been moved in the document. */
-  restoreScroll(): void;
+  restoreScroll(this: void): void;
   close(): void;
 }
 

@@ -17,7 +17,11 @@ export const PHASES: Record<Phase, { label: string; meaning: string; color: stri
   paused: { label: 'paused', meaning: 'The queue is paused', color: '#9aa83a' },
   delay: { label: 'delay', meaning: 'Its delay is not over yet', color: '#c9a0dc' },
   earlier: { label: 'earlier', meaning: 'It was with an earlier page or another tab', color: '#80808055' },
-  queued: { label: 'queued', meaning: 'It is about to go, or waits for the disk or a batch', color: '#aab2bf' },
+  queued: {
+    label: 'queued',
+    meaning: 'It is about to go, or waits for the disk, a probe or a batch',
+    color: '#aab2bf',
+  },
   shared: { label: 'shared', meaning: 'It waits for the reply to an identical read', color: '#8fb4f7' },
   running: { label: 'in flight', meaning: 'It has been sent', color: '#3478f0' },
   streaming: { label: 'streaming', meaning: 'Its reply is still arriving, and keeps its slot', color: '#14a39a' },

@@ -9,6 +9,7 @@ import type { Span, Timeline } from './timeline.js';
 export interface Row extends Timeline {
   readonly method: string;
   readonly url: string;
+  /** Its GraphQL operation, or the setting that it was made for. */
   operation?: string;
   phase: Phase;
   /** It has been sent since it was listed, or has ended. */
@@ -44,7 +45,7 @@ export function newRow(ticket: Ticket<unknown>, mask: Mask, waited?: number): Ro
   const spans: Span[] = [{ phase: ticket.isRestored && waited ? 'earlier' : phase, start: now - (waited ?? 0) }];
   if (spans[0]!.phase === 'earlier') spans.push({ phase, start: now });
   const row: Row = { ticket, method, url: mask.text(url), phase, spans, hasLeft, attempts: 0, priority: 0 };
-  row.operation = operationOf(url, body);
+  row.operation = ticket.purpose ?? operationOf(url, body);
   copyMarks(row, ticket);
   return row;
 }

@@ -62,6 +62,7 @@ const controls = `
     border-radius: 50%; background: var(--phase);
   }
   .unlisted:not(:empty) { padding: 0 9px; color: var(--muted); }
+  .breakers { flex-basis: 100%; padding-left: 9px; max-height: 54px; overflow: auto; white-space: pre-line; }
   .saving { margin-left: auto; padding-left: 9px; font-weight: 600; color: var(--accent); }
   .gauges {
     padding: 7px 12px; max-height: 74px; overflow: auto; border-top: 1px solid var(--line); color: var(--muted);

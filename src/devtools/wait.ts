@@ -22,7 +22,7 @@ function describeScope(scope: string): string {
   return `${method} requests ${path.endsWith('/') ? 'under' : 'to'} ${path} are`;
 }
 
-function explainCause(cause: NonNullable<Ticket['cause']>): string {
+export function explainCause(cause: NonNullable<Ticket['cause']>, phase: Phase): string {
   switch (cause.kind) {
     case 'limit': {
       const { requests, cost, per } = cause.limit;
@@ -35,12 +35,18 @@ function explainCause(cause: NonNullable<Ticket['cause']>): string {
     }
     case 'server':
       return `${describeScope(cause.scope)} ${EVIDENCE[cause.meter] ?? `held back by the meter "${cause.meter}"`}.`;
-    case 'write':
-      return `It must follow ${cause.request.method} ${shortenUrl(cause.request.url).split('?')[0]} and cannot overtake it, so Promote lifts both.`;
-    case 'breaker':
-      return `The breaker for ${shortenUrl(cause.collection)} is open, until one of its writes is answered.`;
+    case 'write': {
+      const [path] = shortenUrl(cause.request.url).split('?');
+      return `It must follow ${cause.request.method} ${path} and cannot overtake it, so Promote lifts both.`;
+    }
+    case 'breaker': {
+      const trouble = phase === 'auth' ? 'a sign-out' : navigator.onLine ? 'an outage' : 'the browser going offline';
+      const trial = cause.probe ? `Once ${shortenUrl(cause.probe)} gives a 2xx, one write` : 'One write at a time';
+      const remedy = phase === 'auth' ? 'Sign in and press Retry now.' : `${trial} tries, and a real reply closes it.`;
+      return `The breaker of ${shortenUrl(cause.collection)} is open, after ${trouble}. ${remedy}`;
+    }
     case 'reconcile':
-      return 'It may have run, so its rule’s reconcile is asked before it goes again.';
+      return "It may have run, so its rule's reconcile is asked, ten seconds after that attempt, whether it arrived.";
     case 'temp-id':
       return `It needs the real id for ${cause.id}, whose create has not succeeded yet.`;
   }
@@ -50,12 +56,9 @@ function explainCause(cause: NonNullable<Ticket['cause']>): string {
 function explainWait({ cause, isShared, isStored }: Ticket<unknown>, phase: Phase): string {
   const { meaning, label } = PHASES[phase];
   if (isShared && phase !== 'shared') return `It shares the call of an identical read, which waits (${label}).`;
-  if (cause) return `${phase === 'paused' ? `${meaning}. ` : ''}${explainCause(cause)}`;
+  if (cause) return `${phase === 'paused' ? `${meaning}. ` : ''}${explainCause(cause, phase)}`;
   if (phase === 'backoff') return `${meaning}, which no priority shortens.`;
-  if (phase === 'sequence' && isStored) return 'Another tab has taken it over.';
-  if (phase !== 'offline') return `${meaning}.`;
-  const evidence = navigator.onLine ? 'Its API gives no answer, or only gateway errors' : 'The browser is offline';
-  return `${evidence}, so it waits out the outage in its place.`;
+  return phase === 'sequence' && isStored ? 'Another tab has taken it over.' : `${meaning}.`;
 }
 
 function describeEta(eta: number, phase: Phase): string {

@@ -370,11 +370,40 @@ function testWaits(setUp) {
     await ui.field('Why it waits').toMatch(/^GET requests to \/search are held back, because the server's quota/);
   });
 
-  test('gateway errors are called an outage', async () => {
-    const { tab, ui } = await setUp({ stores: true }, { respond: () => ({ status: 502 }) });
-    await storeNotes(tab, 'milk');
+  test('each open breaker is named, with what would close it', async () => {
+    const respond = ({ path }) => ({ status: { '/photos': 502, '/lists': 401 }[path] ?? 201 });
+    const { tab, ui } = await setUp({ stores: true, rule: { retry: SLOW_RETRY } }, { respond });
+    await tab.evaluate(() => Promise.all(['/photos', '/lists', '/notes'].map((path) => store(path, {}))));
     await ui.click('.line', 'offline');
-    await ui.field('Why it waits').toMatch(/gateway errors, so it waits out the outage/);
+    await ui
+      .field('Why it waits')
+      .toMatch(/^The breaker of \S+\/photos is open, after an outage\. One write at a time/);
+    await ui.shows('.breakers').toEqual([expect.stringMatching(/\/lists is open, after a sign-out\. Sign in/)]);
+    await ui.shows('.chip').toContain('1 done');
+    expect((await ui.all('.breakers'))[0].match(/\/\w+ is open/g).sort()).toEqual([
+      '/lists is open',
+      '/photos is open',
+    ]);
+  });
+
+  test('a probe and a reconcile are marked, and named by the write that waits for them', async () => {
+    const { api, tab, ui } = await setUp({ stores: true, rule: { idempotencyKey: false }, reconciles: true });
+    api.script('/health', { status: 503 });
+    api.script('POST /notes', { status: 500 });
+    await storeNotes(tab, 'milk');
+    await ui.shows('.breakers').toEqual([expect.stringMatching(/Once \S+\/health gives a 2xx/)]);
+    await ui.click('.line', 'backoff');
+    await ui.field('Why it waits').toMatch(/may have run, so its rule's reconcile is asked/);
+    await ui.shows('.breakers').toEqual(['']);
+    await tab.evaluate(() => {
+      // Ten seconds pass, which the throttler notices at its next timer.
+      const { now } = Date;
+      Date.now = () => now() + 10_000;
+      send('/tick', { throttle: { delay: 1 } });
+    });
+    await ui.field('Result').toBe('200');
+    await ui.field('Attempts').toBe('1');
+    await ui.shows('.mark').toEqual(expect.arrayContaining(['probe ↑1', 'reconcile ↑1']));
   });
 
   test('a write that needs a temporary id names it', async () => {

@@ -83,6 +83,11 @@ test('the offline guide quotes that app word for word', async () => {
   expect(quotes.filter((quote) => !source.includes(quote))).toEqual([]);
 });
 
+test("that app's code for syncing stays within 45 lines", async () => {
+  const { code } = (await appFiles()).find(({ file }) => file === 'sync.ts');
+  expect(code.trimEnd().split('\n').length).toBeLessThanOrEqual(45);
+});
+
 test('a wrong example is reported at its line, and cannot lean on another', async () => {
   const markdown = [
     'Prose.',

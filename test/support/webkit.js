@@ -94,7 +94,9 @@ function browserOver(command, firstWindow, pageType) {
 
     async function navigate(path, body) {
       await inTab('POST', path, body);
-      await run(() => {
+      await run(async () => {
+        // The driver can answer before the page's modules have run.
+        if (document.readyState !== 'complete') await new Promise((loaded) => addEventListener('load', loaded));
         window.uncaught = [];
         addEventListener('error', ({ message }) => uncaught.push(message));
         addEventListener('unhandledrejection', ({ reason }) => uncaught.push(String(reason)));

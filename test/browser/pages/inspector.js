@@ -4,8 +4,9 @@ import { mountInspector } from 'sluice-fetch/devtools';
 export { defineInspector } from 'sluice-fetch/devtools';
 
 /** Mounts an inspector, and leaves it on the window with all that the tests use. A `user` that is an error is thrown. */
-export function start(api, { rule, rules = {}, batch, stores, use = [], isPaused, isFloating, options }) {
+export function start(api, { rule, rules = {}, batch, stores, reconciles, use = [], isPaused, isFloating, options }) {
   Object.assign(window, { api, user: 'first', outcomes: {} });
+  const settling = reconciles && { probe: '/health', reconcile: (_request, { fetch }) => fetch(`${api}/found`) };
   const throttler = createThrottler({
     use: use.map((name) => ({ streams, tempIds, uploadProgress })[name]),
     storage: stores && indexedDbStorage({ name: api }),
@@ -14,7 +15,12 @@ export function start(api, { rule, rules = {}, batch, stores, use = [], isPaused
       return window.user;
     },
     rules: {
-      [api]: { idempotencyKey: !!stores, ...rule, batch: !!batch && odataBatch({ endpoint: `${api}/$batch` }) },
+      [api]: {
+        idempotencyKey: !!stores,
+        ...rule,
+        ...settling,
+        batch: !!batch && odataBatch({ endpoint: `${api}/$batch` }),
+      },
       ...Object.fromEntries(Object.entries(rules).map(([path, narrower]) => [api + path, narrower])),
     },
   });
