@@ -3,9 +3,10 @@ import type { Core } from '../core/feature.js';
 import { cutOff, errorFor, makeCancellable } from '../core/job.js';
 import type { Job } from '../core/model.js';
 import { failure } from '../core/results.js';
+import { isWrite } from '../core/safety.js';
 import { AttemptTimeoutError } from '../errors.js';
 import type { TimeoutOptions } from '../features/timeouts.js';
-import { isWriteMethod } from '../http/capture.js';
+import { addressOf } from '../http/address.js';
 import type { Bulk, Endpoint } from './bulk.js';
 import { sharedInit } from './grouping.js';
 import { createSettlement } from './settlement.js';
@@ -51,12 +52,17 @@ export async function sendBulk(endpoint: Endpoint, bulk: Bulk, core: Core): Prom
   const headers = new Headers(request.headers);
   for (const [name, value] of shared.headers) headers.set(name, value);
 
+  const init = { ...shared, headers, signal: wire.signal };
+  const captured = { ...addressOf(request.url), method: request.method, init, carrier: request };
+  // The seam `send` gets a job of the call's own, so that no item's timeout or abort is taken for the call's.
+  const standIn: Job = { ...items[0]!.job, request: captured, options: {}, controller: undefined };
+
   // A streamed reply starts only when its writes are done, since they may set cookies.
-  const writes = endpoint.protocol.decodeStream ? items.filter((item) => isWriteMethod(item.request.method)).length : 0;
+  const writes = endpoint.protocol.decodeStream ? items.filter(({ job }) => isWrite(job)).length : 0;
   restartTimer(Math.max(1, writes));
   core.sender.depart(call, [...call.jobs]);
   try {
-    const response = await core.network.send(request, { ...shared, headers, signal: wire.signal });
+    const response = await core.sender.send(standIn, captured);
     settlement.noteReply(response);
     await unpack(endpoint, bulk, response, settlement, core);
   } catch (error) {

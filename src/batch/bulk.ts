@@ -1,5 +1,6 @@
-import type { Call, Item } from '../core/model.js';
+import type { Call, Hold, Item } from '../core/model.js';
 import type { Health } from './health.js';
+import type { Pause } from './pause.js';
 import type { BatchContext, BatchProtocol } from './protocol.js';
 import type { Sizing } from './sizing.js';
 
@@ -8,6 +9,7 @@ export interface Endpoint {
   readonly protocol: BatchProtocol;
   readonly sizing: Sizing;
   readonly health: Health;
+  readonly pause: Pause;
 }
 
 export interface BulkItem extends Item {
@@ -22,6 +24,8 @@ export interface BulkItem extends Item {
 /** A call of several items, encoded and ready to send. */
 export interface Bulk {
   readonly call: Call;
+  /** Where its items wait out the endpoint's pause. */
+  readonly hold: Hold;
   readonly request: Request;
   readonly items: BulkItem[];
   readonly context: BatchContext;

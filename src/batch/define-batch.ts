@@ -1,6 +1,6 @@
 import type { BatchAdapter } from '../features/batching.js';
 import { aBoolean, aFunction, checkOptions } from '../utils/check.js';
-import { groupOf } from './grouping.js';
+import { groupOf, kindOf, sequenceOf } from './grouping.js';
 import { createHealth } from './health.js';
 import { createPlanner } from './planner.js';
 import { batchChecks, type BatchProtocol } from './protocol.js';
@@ -27,13 +27,15 @@ export function defineBatch(protocol: BatchProtocol): BatchAdapter & { protocol:
   const decoder = protocol?.decodeStream ? 'decodeStream' : 'decode';
   checkOptions(protocol, checks, 'defineBatch', ['match', 'encode', decoder]);
   const id = ++defined;
-  const endpoint = { protocol, sizing: createSizing(protocol.maxSize ?? DEFAULT_MAX_SIZE), health: createHealth() };
+  const sizing = createSizing(protocol.maxSize ?? DEFAULT_MAX_SIZE);
+  const endpoint = { protocol, sizing, health: createHealth(), pause: { since: 0, until: 0 } };
   return {
     protocol,
     keyOf(job, core) {
       try {
         const group = groupOf(protocol, job);
-        return group && id + group;
+        // A sequence's steps may be of several kinds, so they have one lane, where the planner tells them apart.
+        return group && id + group + (sequenceOf(job) ? 'step' : kindOf(job));
       } catch (error) {
         // A broken `match` must not lose a stored write, which can still go alone.
         if (core.jobs.isDurable(job)) return undefined;

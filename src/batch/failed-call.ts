@@ -56,12 +56,12 @@ export async function explainFailure(
     return jobs.map(() => 'requeue');
   }
   if (ok) {
-    if (!decoded.some(Boolean)) health.spoilt(request.url, response, now);
+    if (!decoded.some(Boolean)) health.failed(request.url, response, now);
     return decoded;
   }
   // A gateway's error befalls single requests as well. Any other may be about one item, or about being batched.
   if (status > 500 || status === 408) return jobs.map(copy);
-  if (status === 500) health.spoilt(request.url, response, now);
+  if (status === 500) health.failed(request.url, response, now);
   for (const job of jobs) sendAloneNext(job);
   return jobs.map((job) => (status < 500 && isSafeToRepeat(job) ? 'alone' : copy()));
 }

@@ -1,7 +1,9 @@
 import type { Job } from '../core/model.js';
-import { hasKey } from '../core/safety.js';
+import { hasKey, isSafeToRepeat, isWrite } from '../core/safety.js';
+import type { OrderOptions } from '../features/ordering/writes.js';
 import type { TimeoutOptions } from '../features/timeouts.js';
 import { userOf } from '../features/users.js';
+import { collectionOf } from '../http/address.js';
 import { headOf, isStream, type Captured } from '../http/capture.js';
 import type { BatchProtocol } from './protocol.js';
 
@@ -38,6 +40,17 @@ function needsOwnTrip({ init }: Captured): boolean {
   );
 }
 
+/**
+ * A bulk call can be slow or lost as a whole. So a read is not tied to a write, and a write that cannot be repeated is
+ * tied only to its like: a payment must not time out with an export.
+ */
+export function kindOf(job: Job): string {
+  if (!isWrite(job)) return 'read';
+  return isSafeToRepeat(job) ? 'write' : `${job.request.method} ${collectionOf(job.request)}`;
+}
+
+export const sequenceOf = ({ options }: Job<object, OrderOptions>): string | false | undefined => options.sequence;
+
 /** Equal for jobs that may share a call; none for one that may not be batched. */
 export function groupOf(
   protocol: BatchProtocol,
@@ -45,7 +58,8 @@ export function groupOf(
   request = job.request,
 ): string | undefined {
   if (job.task || needsOwnTrip(request)) return undefined;
-  if (!protocol.carriesHeaders && request.method !== 'GET' && hasKey(job)) return undefined;
+  // A read is sent again when its item is redirected or sets a cookie too late, which a link that works once cannot bear.
+  if (isWrite(job) ? !protocol.carriesHeaders && hasKey(job) : !isSafeToRepeat(job)) return undefined;
   const { url, method, init } = request;
   const { body } = headOf(request);
   // An empty text gets the content type that the real one will have.

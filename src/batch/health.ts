@@ -1,6 +1,6 @@
 /**
- * Whether a bulk endpoint can be trusted with a call. One that fails where single requests do not is left alone for a
- * while, and writes that cannot be repeated are not used to find that out twice.
+ * Whether a bulk endpoint can be trusted with a call. One that fails rests, for as long as single requests do better,
+ * and writes that cannot be repeated are not used to find that out twice.
  */
 export interface Health {
   /** `'untried'` until a call has passed, and again after one failure. `'doubted'` after a failure while untried. */
@@ -10,15 +10,25 @@ export interface Health {
   /** A call was turned away, and nothing ran. */
   rejected(url: string, response: Response, now: number): void;
   /** A call failed after it may have run. */
-  spoilt(url: string, response: Response, now: number): void;
+  failed(url: string, response: Response, now: number): void;
   /** A call had no reply at all. */
   unreached(url: string, now: number): void;
-  /** A request went alone, and had this reply or none. If its reply shows that the endpoint alone is at fault, this says so, once. */
+  /** A request went alone, and had this reply or none. The first success after a call's failure gives a message for the app. */
   compare(response: Response | undefined): string | undefined;
 }
 
-const FIRST_REST = 60_000;
+/** A call's failure, and how the single requests since then have fared. */
+interface Failure {
+  url: string;
+  symptom: string | undefined;
+  singles: number;
+  failedAlike: number;
+}
+
+const FIRST_REST = 2000;
 const LONGEST_REST = 3_600_000;
+/** If this share of single requests fail as the call did, the fault is the whole server's. */
+const AS_BAD = 0.1;
 
 const isPage = ({ headers }: Response): boolean => /^text\/html/i.test(headers.get('content-type') ?? '');
 
@@ -32,25 +42,25 @@ export function createHealth(): Health {
   let state: Health['state'] = 'untried';
   let restsUntil = 0;
   let nextRest = FIRST_REST;
-  /** The failure that began the rest, until a single request has shown whose fault it was. */
-  let failure: { url: string; symptom: string | undefined } | undefined;
-
+  let failure: Failure | undefined;
+  let isReported = false;
   /** Networks fail and come back, so the endpoint is blamed only for failing before and after a single request got through. */
   let reach: 'fine' | 'failed' | 'others got through' = 'fine';
 
   function rest(url: string, response: Response | undefined, now: number): void {
     if (now < restsUntil) return;
-    failure = { url, symptom: symptomOf(response) };
+    failure = { url, symptom: symptomOf(response), singles: 0, failedAlike: 0 };
     restsUntil = now + nextRest;
     nextRest = Math.min(4 * nextRest, LONGEST_REST);
   }
 
-  function acquit(next: Health['state']): void {
+  function reset(next: Health['state']): void {
     state = next;
     reach = 'fine';
     restsUntil = 0;
     nextRest = FIRST_REST;
     failure = undefined;
+    isReported = false;
   }
 
   return {
@@ -58,9 +68,9 @@ export function createHealth(): Health {
       return state;
     },
     isResting: (now) => now < restsUntil,
-    passed: () => acquit('working'),
+    passed: () => reset('working'),
     rejected: rest,
-    spoilt(url, response, now) {
+    failed(url, response, now) {
       state = state === 'working' ? 'untried' : 'doubted';
       if (state === 'doubted') rest(url, response, now);
     },
@@ -73,9 +83,10 @@ export function createHealth(): Health {
       else if (reach === 'failed') reach = 'others got through';
       if (!failure) return undefined;
       const { url, symptom } = failure;
-      if (symptom && symptom === symptomOf(response)) acquit('untried');
-      if (!failure || !response?.ok) return undefined;
-      failure = undefined;
+      if (symptom && symptom === symptomOf(response)) failure.failedAlike++;
+      if (failure.failedAlike >= AS_BAD * ++failure.singles) reset('untried');
+      if (!failure || !response?.ok || isReported) return undefined;
+      isReported = true;
       return `${url.split('?')[0]} answers with ${symptom ?? 'no results'}, so requests go alone for now`;
     },
   };

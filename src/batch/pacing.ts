@@ -6,6 +6,8 @@ import { intervalFor, spacingFor } from './supply.js';
 // it has been busy, the longer that is. Times here are in intervals, the time between calls that the lane can keep up.
 // The constants come from simulation: test/unit/batch/pacing.test.js holds them to account.
 
+/** A browser runs so many requests at once even over HTTP/1.1, so a call of them would save no time. */
+export const SHALLOW_QUEUE = 6;
 /** Traffic fades from memory over so many intervals. */
 const MEMORY = 5;
 /** Slots are spread over so many intervals, and over this many times the busy time in memory. */
@@ -24,7 +26,7 @@ export interface Pacer {
   arrive(job: Job, now: number): void;
   /** A call has left. */
   depart(now: number): void;
-  /** When the next call should go, if it is not full. */
+  /** When the next call should go, if it is not full. It is 0 while the slots will last. */
   readyAt(first: Job, now: number): number;
 }
 
@@ -39,6 +41,8 @@ export function createPacer(lane: Lane, savesRequests: boolean): Pacer {
   let arrivals = 0;
   /** Rises with each arrival that finds others unanswered, and falls with each that does not. */
   let crowding = 0;
+  /** The requests since the last silence of `IDLE_INTERVALS`. */
+  let run = 0;
 
   const usualGap = (): number => Math.max(1, busyTime / gaps);
   const interval = (job: Job, now: number): number =>
@@ -46,11 +50,12 @@ export function createPacer(lane: Lane, savesRequests: boolean): Pacer {
 
   return {
     arrive(job, now) {
-      if (now === arrivedAt && queued.size) return;
+      if (now === arrivedAt && queued.size) return void run++;
       const silence = now - arrivedAt;
       const intervals = silence / interval(job, now);
       const hasCompany = lane.size > lane.held.size;
       const fading = Math.exp(-intervals / MEMORY);
+      run = intervals > IDLE_INTERVALS ? 1 : run + 1;
       busyTime *= fading;
       gaps *= fading;
       if (intervals > IDLE_INTERVALS || (!hasCompany && silence > IDLE_GAPS * usualGap())) crowding = 0;
@@ -70,9 +75,11 @@ export function createPacer(lane: Lane, savesRequests: boolean): Pacer {
     readyAt(first, now) {
       // A slot that another lane waits for would be gone by the time that we wanted it.
       const isContested = budgets.some((budget) => budget.lanes.size > (budget === lane.waitlist ? 1 : 0));
-      if (!arrivals || !crowding || isContested) return 0;
+      if (!arrivals || (!crowding && run <= SHALLOW_QUEUE) || isContested) return 0;
       const span = SHORTEST_SPAN * interval(first, now) + CAUTION * busyTime;
       const spacing = Math.max(...budgets.map((budget) => spacingFor(budget, first, span, savesRequests, now)));
+      if (!spacing) return 0;
+      if (!crowding) return now;
       // The odds that the traffic goes on fall by a factor of e with each usual gap of silence. The wait for more ends
       // when they no longer pay for the slot that it would save, which is worth `spacing`.
       const gap = usualGap();

@@ -74,7 +74,7 @@ function contextOf(items: BulkItem[]): BatchContext {
 export async function encodeWhatFits(
   protocol: BatchProtocol,
   candidates: BulkItem[],
-): Promise<Omit<Bulk, 'call'> | undefined> {
+): Promise<Omit<Bulk, 'call' | 'hold'> | undefined> {
   const { maxBytes = DEFAULT_MAX_BYTES, maxUrlLength = DEFAULT_MAX_URL_LENGTH } = protocol;
   const sizes = new Map<Job, number>();
   for (const item of candidates) {

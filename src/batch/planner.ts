@@ -7,36 +7,35 @@ import { isSafeToRepeat } from '../core/safety.js';
 import { BatchError } from '../errors.js';
 import type { BatchPlanner } from '../features/batching.js';
 import { HOOK_TIMEOUT, within } from '../features/call-hook.js';
+import { isSlowedByServer } from '../features/limits/is-slowed.js';
 import { orderingOf } from '../features/ordering/ordering.js';
-import { isWriteMethod } from '../http/capture.js';
 import { largestCallFor, sendAloneNext, shareOfCall } from './allowance.js';
 import { sendBulk } from './bulk-call.js';
 import type { Endpoint } from './bulk.js';
 import { extendChain, numberChains, type Chain } from './chains.js';
-import { createPacer } from './pacing.js';
+import { kindOf, sequenceOf } from './grouping.js';
+import { createPacer, SHALLOW_QUEUE } from './pacing.js';
 import { encodeWhatFits, keepChained, toBulkItem } from './packing.js';
+import { canWaitOut } from './pause.js';
 import { hasRoom } from './supply.js';
 
 /** How long writes that cannot be repeated wait to hear how an untried endpoint took the first call of them. */
 const TRIAL_WAIT = 1000;
 
-/** A write that has failed may be what makes a call fail, so an urgent request does not take it along. */
-function couldSpoil({ request, priority, lastResult }: Job, first: Job): boolean {
-  if (!lastResult || !isWriteMethod(request.method) || first.priority <= Math.max(0, priority)) return false;
-  return (responseOf(lastResult)?.status ?? 500) >= 500;
-}
-
 /** Decides, whenever a slot is free, whether a lane's jobs go now and how many go together. */
 export function createPlanner(endpoint: Endpoint, lane: Lane, core: Core): BatchPlanner {
-  const { protocol, sizing, health } = endpoint;
-  const { threshold = 2, maxDelay = 0, countAs, keepsOrder } = protocol;
+  const { protocol, sizing, health, pause } = endpoint;
+  const { threshold, maxDelay, countAs, keepsOrder } = protocol;
   const { clock, jobs, line, sender } = core;
   const { queued } = lane;
   const ordering = keepsOrder ? orderingOf(core) : undefined;
   const pacer = createPacer(lane, countAs !== 'each');
   /** Where the lane waits for more jobs to join it. */
   const waitlist = createWaitlist();
+  const hold = jobs.createHold('server');
   const chainsByCall = new WeakMap<Call, Map<Job, number>>();
+  /** The most jobs that the next call takes. `holdsBack` decides it for `gather`. */
+  let size = 1;
   let lastPriority = 0;
   /** Waiting for company must not be what makes a job run out of `maxWait`. */
   let dueAt = Infinity;
@@ -57,21 +56,36 @@ export function createPlanner(endpoint: Endpoint, lane: Lane, core: Core): Batch
   const companyOf = (first: Job): number =>
     queued.size + (lane.held.size && ordering?.followersOf(first).length ? lane.held.size : 0);
 
-  function readyAt(first: Job, now: number): number {
-    const size = sizeFor(first);
-    const trialEnd = size > 1 && companyOf(first) > 1 && isAtRisk(first) ? (trialEndsAt ?? 0) : 0;
-    if (companyOf(first) >= size) return trialEnd;
+  /** Whether every budget could take so many jobs now, each by itself. */
+  const haveRoomFor = (count: number, job: Job, now: number): boolean =>
+    lane.budgets.every(
+      (budget) =>
+        budget.calls.size + count <= budget.plan.concurrency &&
+        hasRoom(budget, { requests: count, cost: lane.cost, priority: job.priority, job }, now),
+    );
+
+  /** Sets the size of the call that this job would lead, and says when it should go. */
+  function planCall(first: Job, now: number): number {
+    const count = companyOf(first);
+    // Where the server counts each item, a call of a route that it has slowed would only bunch them.
+    const isPacedAlone = countAs === 'each' && isSlowedByServer(first, now);
+    const most = isPacedAlone || (now < pause.until && !canWaitOut(pause, first, core)) ? 1 : sizeFor(first);
     // An urgent request is not held, unless such requests come one after another and would use up the slots.
-    const pacedAt = first.priority > Math.max(0, lastPriority) ? 0 : pacer.readyAt(first, now);
-    const delayedTo = maxDelay && first.priority <= 0 ? first.createdAt + maxDelay : 0;
-    return Math.max(pacedAt, delayedTo, trialEnd);
+    const pacedAt = count >= most || first.priority > Math.max(0, lastPriority) ? 0 : pacer.readyAt(first, now);
+    const delayedTo = count < most && maxDelay && first.priority <= 0 ? first.createdAt + maxDelay : 0;
+    const isScarce = pacedAt > 0 || (count > 1 && !haveRoomFor(count, first, now));
+    size = count >= (threshold ?? (isScarce || maxDelay !== undefined ? 2 : SHALLOW_QUEUE + 1)) ? most : 1;
+    return Math.max(pacedAt, delayedTo, size > 1 && isAtRisk(first) ? (trialEndsAt ?? 0) : 0);
   }
 
   function fill(call: Call, first: Job, now: number): void {
-    const size = sizeFor(first);
+    const isSlowed = isSlowedByServer(first, now);
     const mayRisk = now >= (trialEndsAt ?? 0);
     const chains: Chain[] = [new Set([first])];
     let filled = shareOfCall(protocol, first);
+    /** A call holds jobs of one kind, or the steps of one sequence. Each of these is unset once that is not true. */
+    let kind: string | undefined = kindOf(first);
+    let sequence = sequenceOf(first);
 
     function draw(job: Job): boolean {
       const count = call.jobs.length + 1;
@@ -80,6 +94,10 @@ export function createPlanner(endpoint: Endpoint, lane: Lane, core: Core): Batch
       // Where it takes nothing more from a budget, it may share the slot of a more urgent job, be that a reserved one.
       const fitsIn = (budget: Budget): boolean =>
         hasRoom(budget, { ...load, priority: (chargesItems(budget) ? job : first).priority }, now);
+      // A lane without sequences has only one kind.
+      const isSameKind = !sequenceOf(job) || kindOf(job) === kind;
+      const isSameSequence = sequenceOf(job) === sequence;
+      if (!isSameKind && !isSameSequence) return false;
       if (count > Math.min(size, sizeFor(job)) || filled + share > 1 || (!mayRisk && isAtRisk(job))) return false;
       if (!lane.budgets.every(fitsIn) || !jobs.admit(job)) return false;
       call.requests = load.requests;
@@ -87,6 +105,8 @@ export function createPlanner(endpoint: Endpoint, lane: Lane, core: Core): Batch
       call.jobs.push(job);
       jobs.run(job);
       filled += share;
+      if (!isSameKind) kind = undefined;
+      if (!isSameSequence) sequence = undefined;
       return true;
     }
 
@@ -100,7 +120,7 @@ export function createPlanner(endpoint: Endpoint, lane: Lane, core: Core): Batch
     const nextInLine = (): Job | undefined => (passedOver ? queued.after(passedOver) : queued.first());
     for (let next = nextInLine(); next; next = nextInLine()) {
       if (next.priority < priority) drawFollowersAbove((priority = next.priority));
-      if (couldSpoil(next, first)) passedOver = next;
+      if (isSlowedByServer(next, now) !== isSlowed) passedOver = next;
       else if (draw(next)) chains.push(new Set([next]));
       // A job that a gate turns away leaves the lane, and the one behind it gets its chance.
       else if (nextInLine() === next) break;
@@ -142,14 +162,20 @@ export function createPlanner(endpoint: Endpoint, lane: Lane, core: Core): Batch
     if (!items.length || !items.every(({ job }) => jobs.admit(job))) return sender.close(call);
     keepOnly(call, items);
     if (!packed) return sender.sendAlone(call, items[0]!);
-    await sendBulk(endpoint, { ...packed, call }, core);
+    await sendBulk(endpoint, { ...packed, call, hold }, core);
   }
 
   return {
     callsFor,
     requestsFor: (count) => (countAs === 'each' ? count : callsFor(count)),
     holdsBack(now) {
-      const time = Math.min(dueAt, readyAt(queued.first()!, now));
+      const first = queued.first()!;
+      const time = Math.min(dueAt, planCall(first, now));
+      if (size > 1 && now < pause.until) {
+        // They leave the queue, so that a request that comes by itself finds it shallow.
+        while (queued.size) hold.add(queued.first()!, pause.until);
+        return true;
+      }
       if (time > now) line.park(lane, waitlist, 'limit', time);
       return time > now;
     },
@@ -157,7 +183,7 @@ export function createPlanner(endpoint: Endpoint, lane: Lane, core: Core): Batch
       const first = call.jobs[0]!;
       // With batches given up, single calls count towards trying one again.
       if (sizing.size === 1) sizing.passed(1);
-      else if (sizeFor(first) > 1 && companyOf(first) + 1 >= threshold) fill(call, first, now);
+      else if (size > 1) fill(call, first, now);
       lastPriority = first.priority;
       pacer.depart(now);
     },
@@ -171,6 +197,10 @@ export function createPlanner(endpoint: Endpoint, lane: Lane, core: Core): Batch
     onMove(job) {
       // This may be the job that fills the call.
       if (waitlist.blockedBy && isWaiting(job)) line.wake(waitlist);
+    },
+    onRetryNow() {
+      pause.until = Math.min(pause.until, clock.now());
+      hold.releaseAll();
     },
     onVerdict({ result }, call) {
       // A streamed reply has shown what it is by its first item.

@@ -9,7 +9,7 @@ export interface BatchOptions {
   maxBytes?: number;
   /** The longest URL of a bulk call, in characters. Default 2,000. */
   maxUrlLength?: number;
-  /** The fewest waiting requests that are worth a bulk call. Default 2. */
+  /** The fewest waiting requests that are worth a bulk call. Default 7, or 2 under a tight limit or with `maxDelay`. */
   threshold?: number;
   /** How long a request may be held for others to join it, in milliseconds. Default 0. */
   maxDelay?: number;

@@ -1,19 +1,22 @@
 import type { Timer } from '../core/clock.js';
 import type { Core } from '../core/feature.js';
 import type { Job, Result, Verdict } from '../core/model.js';
-import { failure, gaveUp, responseOf } from '../core/results.js';
+import { failure, gaveUp, isThrottled, responseOf } from '../core/results.js';
 import { hasKey } from '../core/safety.js';
 import { attemptsAllowed } from '../features/retries/backoff.js';
 import { isPromise } from '../utils/fold.js';
 import { limitCallsOf, sendAloneNext } from './allowance.js';
 import type { Bulk, Endpoint } from './bulk.js';
 import { verdictOnCall } from './call-verdict.js';
+import { canWaitOut, noteRefusal } from './pause.js';
 
 /** Gives each item of a call its result, at its own time, and then frees the call's slot. Only the first word counts. */
 export interface Settlement {
   /** The positions of the items that have had none. */
   readonly open: ReadonlySet<number>;
   noteReply(response: Response): void;
+  /** The reply holds no item's result, so what the items are given is about the call. */
+  noteFailure(): void;
   give(index: number, result: Result | Promise<Result>): void;
   /** The item may or may not have run. */
   lose(index: number, error: unknown): void;
@@ -25,8 +28,8 @@ export interface Settlement {
 const LONGEST_STREAM = 1000;
 
 export function createSettlement(
-  { protocol }: Endpoint,
-  { call, items }: Bulk,
+  { protocol, pause }: Endpoint,
+  { call, hold, items }: Bulk,
   core: Core,
   onResult: () => void,
 ): Settlement {
@@ -39,13 +42,16 @@ export function createSettlement(
   const finished: Job[] = [];
   const verdicts: Verdict[] = [];
   let reply: Response | undefined;
+  let hasFailed = false;
   let isClosed = false;
   let timer: Timer | undefined;
 
   function close(): void {
     isClosed = true;
     clock.cancel(timer);
-    call.verdict = verdictOnCall(reply, verdicts, protocol.countAs === 'each');
+    // The meters would take a refusal of the whole call for one of its routes, so they hear nothing.
+    if (hasFailed && call.refused.length) call.refused.length = 0;
+    else call.verdict = verdictOnCall(reply, verdicts, protocol.countAs === 'each');
     core.dispatcher.complete(call);
     for (const job of finished) jobs.requeue(job);
   }
@@ -55,12 +61,20 @@ export function createSettlement(
     else if (finished.push(job) === items.length) close();
   }
 
+  /** The item was never looked at, so it waits for the endpoint and uses no attempt. */
+  function afterRefusal(job: Job, { result, retryAfter = 0 }: Verdict): Verdict {
+    noteRefusal(pause, retryAfter, clock.now());
+    if (!canWaitOut(pause, job, core)) return { ...gaveUp(result, 'expired'), retryAfter };
+    hold.add(job, pause.until);
+    return { kind: 'refused', result, retryAfter };
+  }
+
   /** The items of a chain are concluded in order, however long each takes to judge. */
   function conclude(index: number, judging: Verdict | PromiseLike<Verdict>): void {
     const { job, chain } = items[index]!;
     const conclusion = Promise.all([judging, conclusions.get(chain)]).then(([verdict]) => {
       verdicts.push(verdict);
-      sender.conclude(job, verdict, call);
+      sender.conclude(job, hasFailed && isThrottled(verdict) ? afterRefusal(job, verdict) : verdict, call);
       finish(job);
     });
     if (chain !== undefined) conclusions.set(chain, conclusion);
@@ -81,6 +95,7 @@ export function createSettlement(
   return {
     open,
     give,
+    noteFailure: () => void (hasFailed = true),
     noteReply(response) {
       if (isClosed) return;
       call.repliedAt = clock.now();

@@ -25,7 +25,7 @@ export async function unpack(
   settlement: Settlement,
   core: Core,
 ): Promise<void> {
-  const { protocol, sizing, health } = endpoint;
+  const { protocol, sizing, health, pause } = endpoint;
   const { items, context } = bulk;
   const views = (): Request[] => items.map((item) => item.view());
   const given = new Set<Response>();
@@ -54,6 +54,7 @@ export async function unpack(
   function notePassed(): void {
     sizing.passed(items.length);
     health.passed();
+    pause.since = 0;
   }
 
   async function readStream(): Promise<void> {
@@ -79,6 +80,7 @@ export async function unpack(
       return [];
     });
     if (outcomes === 'refused' || !outcomes.some(isReply)) {
+      settlement.noteFailure();
       return explainFailure(endpoint, bulk, response, body, outcomes, core);
     }
     notePassed();
@@ -94,7 +96,7 @@ export async function unpack(
   } catch (error) {
     cause = error;
     // A stream that is cut off has met a bad network, and one that is nonsense a bad endpoint.
-    if (error instanceof SyntaxError) health.spoilt(bulk.request.url, response, core.clock.now());
+    if (error instanceof SyntaxError) health.failed(bulk.request.url, response, core.clock.now());
   }
   for (const index of settlement.open) lose(index, cause);
 }

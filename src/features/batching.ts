@@ -10,6 +10,7 @@ export interface BatchPlanner extends Planner {
   onEnter(job: Job): void;
   onMove(job: Job): void;
   onVerdict(verdict: Verdict, call: Call): void;
+  onRetryNow(): void;
 }
 
 /** Made by `defineBatch` or one of the ready adapters, for a rule's `batch`. It brings the planner with it. */
@@ -54,5 +55,6 @@ export const batching: Feature<{ settings: BatchSettings; requestOptions: BatchR
     onEnter: (job) => plannerOf(job)?.onEnter(job),
     onMove: (job) => plannerOf(job)?.onMove(job),
     onVerdict: (job, verdict, call) => plannerOf(job)?.onVerdict(verdict, call),
+    onRetryNow: () => core.lanes.all().forEach((lane) => planners.get(lane)?.onRetryNow()),
   }),
 };

@@ -79,12 +79,16 @@ inEachBrowser((browser) => {
   test.each(cases)('%s with %s gives random requests the replies that they get alone', async (...row) => {
     const [adapter, , start, request, options] = row;
     const [bulk, single] = [await running(start), await running(start)];
-    const rounds = fc.sample(fc.array(request, { minLength: 4, maxLength: 10 }), { seed: 20_270_101, numRuns: 6 });
+    const rounds = fc.sample(fc.array(request, { minLength: 14, maxLength: 20 }), { seed: 20_270_101, numRuns: 3 });
     const tab = await openTab();
 
     const replies = await tab.evaluate(
       (origin, adapter, options, rounds) =>
-        modules.page.batched(origin, sluice[adapter]({ ...options, endpoint: origin + options.endpoint }), rounds),
+        modules.page.batched(
+          origin,
+          sluice[adapter]({ ...options, threshold: 2, endpoint: origin + options.endpoint }),
+          rounds,
+        ),
       bulk.origin,
       adapter,
       options,
@@ -106,6 +110,7 @@ inEachBrowser((browser) => {
         const batch = sluice.arrayBatch({
           endpoint: `${origin}/notes/_bulk_docs`,
           itemUrl: `${origin}/notes`,
+          threshold: 2,
           wrapIn: 'docs',
           status: ({ error }) => (error ? 409 : 201),
           verify: (result, sent) => result.id === sent._id,

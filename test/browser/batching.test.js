@@ -15,7 +15,7 @@ function startOutbox(origin, limit) {
         persist: true,
         idempotencyKey: true,
         retry: { minDelay: 1, maxDelay: 20 },
-        batch: sluice.odataBatch({ endpoint: `${origin}/$batch`, keepsOrder: true }),
+        batch: sluice.odataBatch({ endpoint: `${origin}/$batch`, keepsOrder: true, threshold: 2 }),
         prepare: (_request, { user }) => ({ headers: { authorization: `Bearer ${user}` } }),
       },
     },
@@ -121,7 +121,11 @@ inEachBrowser((browser) => {
     const status = await tab.evaluate(async (origin) => {
       const batch = sluice.odataBatch({ endpoint: `${origin}/$batch`, match: () => JSON.parse('broken') });
       const storage = sluice.indexedDbStorage({ name: 'notes' });
-      const { fetch } = sluice.createThrottler({ storage, user: () => null, rules: { '*': { persist: true, batch } } });
+      const { fetch } = sluice.createThrottler({
+        storage,
+        user: () => null,
+        rules: { '*': { persist: true, idempotencyKey: true, batch } },
+      });
       return (await fetch(`${origin}/notes`, { method: 'POST' })).status;
     }, api.origin);
     expect(status).toBe(200);
@@ -140,7 +144,7 @@ inEachBrowser((browser) => {
     const tab = await browser.openTab({ listener });
     const errors = await tab.evaluate(() => {
       const { fetch } = sluice.createThrottler({
-        rules: { '/api': { batch: sluice.odataBatch({ endpoint: '/api/$batch' }) } },
+        rules: { '/api': { batch: sluice.odataBatch({ endpoint: '/api/$batch', threshold: 2 }) } },
       });
       return Promise.all(
         [1, 2].map(() => fetch('/api/notes', { method: 'POST' }).catch(({ name, cause }) => [name, cause.name])),
@@ -159,7 +163,7 @@ inEachBrowser((browser) => {
     const tab = await browser.openTab({ listener });
     await tab.evaluate(() => {
       const { enqueue } = sluice.createThrottler({
-        rules: { '/api': { batch: sluice.odataBatch({ endpoint: '/api/$batch' }) } },
+        rules: { '/api': { batch: sluice.odataBatch({ endpoint: '/api/$batch', threshold: 2 }) } },
       });
       window.tickets = [enqueue('/api/a'), enqueue('/api/b')];
       window.names = Promise.all(tickets.map(({ result }) => result.catch(({ name }) => name)));

@@ -7,7 +7,7 @@ import { inEachBrowser, serve, startNginx, withNginx } from '../support/index.js
 const range = (length) => Array.from({ length }, (_, index) => index);
 
 function startClient() {
-  const batch = sluice.restBatch({ endpoint: '/api/batch' });
+  const batch = sluice.restBatch({ endpoint: '/api/batch', threshold: 2 });
   window.batched = sluice.createThrottler({ rules: { '/api': { batch, retry: false } } }).fetch;
 }
 
@@ -29,12 +29,20 @@ function exercise(name) {
     ['/api/large'],
   ];
   return Promise.all(
-    requests.map(async (request) => {
-      const response = await window[name](...request);
-      const { status, url, redirected, headers } = response;
+    requests.map(async ([url, init]) => {
+      // Writes that are safe to repeat share a call, whatever their methods.
+      const response = await window[name](url, { ...init, throttle: { idempotent: true } });
+      const { status, redirected, headers } = response;
       const body = await response.arrayBuffer();
       const content = body.byteLength > 1000 ? body.byteLength : String.fromCharCode(...new Uint8Array(body));
-      return { status, url, redirected, type: headers.get('content-type'), name: headers.get('x-name'), content };
+      return {
+        status,
+        url: response.url,
+        redirected,
+        type: headers.get('content-type'),
+        name: headers.get('x-name'),
+        content,
+      };
     }),
   );
 }
@@ -64,7 +72,7 @@ inEachBrowser((browser) => {
       const passedAlone = app.passed.splice(0);
       app.calls.length = 0;
       expect(await tab.evaluate(exercise, 'batched')).toEqual(alone);
-      expect(app.calls).toEqual(['POST /api/batch', 'GET /api/target']);
+      expect(app.calls).toEqual(['POST /api/batch', 'POST /api/batch', 'GET /api/target']);
       expect(app.passed.toSorted()).toEqual(passedAlone.toSorted());
       expect(tab.errors).toEqual([]);
     });
@@ -98,7 +106,7 @@ inEachBrowser((browser) => {
     test('a cookie that an item sets reaches the browser, and no script', async () => {
       const { app, tab } = await open();
       const seen = await tab.evaluate(async () => {
-        const [, login] = await Promise.all([batched('/api/a'), batched('/api/login', { method: 'POST' })]);
+        const [, login] = await Promise.all(['a', 'login'].map((name) => batched(`/api/${name}`, { method: 'PUT' })));
         const { cookie } = await (await fetch('/api/me')).json();
         return { sent: cookie, visible: JSON.stringify([document.cookie, ...login.headers, await login.text()]) };
       });

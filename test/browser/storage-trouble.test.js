@@ -34,7 +34,7 @@ inEachBrowser((browser) => {
       await tab.evaluate(
         (origin, isBatched) =>
           modules.page.start(origin, {
-            batch: isBatched && sluice.odataBatch({ endpoint: `${origin}/$batch`, keepsOrder: true }),
+            batch: isBatched && sluice.odataBatch({ endpoint: `${origin}/$batch`, keepsOrder: true, threshold: 2 }),
           }),
         api.origin,
         isBatched,

@@ -123,7 +123,7 @@ describe('bulk calls', () => {
   });
 
   test.each(['blob', 'endless request'])('a huge %s goes alone', async (kind) => {
-    expect(await underCap('batchHugeBody', NOWHERE, kind)).toEqual(['/notes', '/files']);
+    expect(await underCap('batchHugeBody', NOWHERE, kind)).toEqual(['/notes', '/notes/files']);
   });
 });
 

@@ -70,6 +70,7 @@ function createServer(random, faults) {
 const describe = ({ method, url, headers }) => ({ method, url, id: Number(headers.get('x-id')) });
 
 const batch = defineBatch({
+  threshold: 2,
   maxSize: 4,
   keepsOrder: true,
   carriesHeaders: true,

@@ -18,7 +18,7 @@ const examples = markdown
   .split(/^#+ /m)
   .flatMap((section) => [...section.matchAll(/```ts\n(.*?)```/gs)].map(([, code]) => [section.split('\n')[0], code]));
 
-const IDS = [1, 2, 3];
+const IDS = [1, 2, 3, 4, 5, 6, 7];
 const post = (value) => ({
   method: 'POST',
   headers: { 'content-type': 'application/json', accept: 'application/json' },
@@ -44,8 +44,8 @@ const settings = {
   graphBatch: [startApi, (id) => [`https://graph.microsoft.com/v1.0/${id}`], (id) => ({ path: `/v1.0/${id}` })],
   multipartBatch: [
     () => startFeMockserver(2),
-    (id) => [`/sap/opu/odata/sap/NOTES/Notes(${id})`],
-    (ID) => ({ d: { ID } }),
+    (id) => [`/sap/opu/odata/sap/NOTES/Notes(${1 + (id % 3)})`],
+    (id) => ({ d: { ID: 1 + (id % 3) } }),
   ],
   jsonRpcBatch: [
     startJayson,
@@ -91,7 +91,7 @@ test('each section that should have an example has one', () => {
 });
 
 test.each(examples)(
-  'the example of %s runs, and its throttler makes one call of three requests',
+  'the example of %s runs, and its throttler makes one call of seven requests',
   async (title, code) => {
     const [start, requestFor, replyFor] = settings[title];
     const server = await start();
@@ -122,9 +122,9 @@ describe('the example of multipartBatch', () => {
       return replyWith('HTTP/1.1 200 OK\r\n\r\n{}');
     });
     const throttler = await throttlerOf(code);
-    expect(await statusesOf(throttler, '/sap/opu/odata/sap/NOTES/Notes')).toEqual([200, 200, 200]);
+    expect(await statusesOf(throttler, '/sap/opu/odata/sap/NOTES/Notes')).toEqual(IDS.map(() => 200));
     gateway.token = 'second';
-    expect(await statusesOf(throttler, '/sap/opu/odata/sap/NOTES/Notes')).toEqual([200, 200, 200]);
+    expect(await statusesOf(throttler, '/sap/opu/odata/sap/NOTES/Notes')).toEqual(IDS.map(() => 200));
     expect(gateway.passed).toEqual(['first', 'second']);
   });
 
@@ -135,7 +135,7 @@ describe('the example of multipartBatch', () => {
       method === 'POST' ? (refusals.pop() ?? replyWith('HTTP/1.1 200 OK\r\n\r\n{}')) : new Response(),
     );
     const throttler = await throttlerOf(code);
-    expect(await statusesOf(throttler, 'https://www.googleapis.com/drive/v3/files/')).toEqual([200, 200, 200]);
+    expect(await statusesOf(throttler, 'https://www.googleapis.com/drive/v3/files/')).toEqual(IDS.map(() => 200));
     expect(refusals).toEqual([]);
   });
 });

@@ -32,8 +32,8 @@ async function readNotes(listener, count) {
 test.each([
   ['Hono', (app) => getRequestListener(app.fetch, { overrideGlobalObjects: false })],
   ['Express', (app) => app],
-])('the example for %s answers three requests in one call', async (title, listenerOf) => {
-  expect(await readNotes(listenerOf(appOf(title)), 3)).toEqual({ ids: ['0', '1', '2'], calls: 1 });
+])('the example for %s answers seven requests in one call', async (title, listenerOf) => {
+  expect(await readNotes(listenerOf(appOf(title)), 7)).toEqual({ ids: [...'0123456'], calls: 1 });
 });
 
 test('the example for Express passes on every cookie that an item sets', async () => {

@@ -78,13 +78,13 @@ export function createTrials(sluice) {
     },
 
     readInBulk(origin, adapter, options, ids = range(3)) {
-      const batch = sluice[adapter]({ endpoint: `${origin}/$batch`, ...options });
+      const batch = sluice[adapter]({ endpoint: `${origin}/$batch`, threshold: 2, ...options });
       const throttler = createThrottler({ user: () => null, rules: { '*': { batch, retry: false } } });
       return Promise.all(ids.map((id) => outcomeOf(throttler.fetch(`${origin}/items/${id}`))));
     },
 
     writeInBulk(origin, count, bytes) {
-      const batch = sluice.arrayBatch({ endpoint: `${origin}/$batch`, itemUrl: `${origin}/notes` });
+      const batch = sluice.arrayBatch({ endpoint: `${origin}/$batch`, itemUrl: `${origin}/notes`, threshold: 2 });
       const throttler = createThrottler({ user: () => null, rules: { '*': { batch, retry: false } } });
       const bodies = range(count).map((id) => JSON.stringify({ id, text: 'x'.repeat(bytes) }));
       return Promise.all(bodies.map((body) => outcomeOf(throttler.fetch(...post(`${origin}/notes`, body)))));
@@ -106,7 +106,7 @@ export function createTrials(sluice) {
       const { fetch: get } = createThrottler({
         fetch,
         user: () => null,
-        rules: { '*': { batch: sluice.restBatch({ endpoint: `${origin}/batch` }) } },
+        rules: { '*': { batch: sluice.restBatch({ endpoint: `${origin}/batch`, threshold: 2 }) } },
       });
       async function sizeOf(id) {
         let size = 0;
@@ -118,10 +118,10 @@ export function createTrials(sluice) {
 
     /** The network is a stub, so that only the library can read the body. */
     batchHugeBody(origin, kind) {
-      const batch = sluice.odataBatch({ endpoint: `${origin}/$batch` });
+      const batch = sluice.odataBatch({ endpoint: `${origin}/$batch`, threshold: 2 });
       const fetch = async (input) => new Response(new URL(input.url ?? input).pathname);
       const throttler = createThrottler({ fetch, user: () => null, rules: { '*': { batch } } });
-      const calls = [post(`${origin}/notes`, '{}'), hugePosts[kind](`${origin}/files`)];
+      const calls = [post(`${origin}/notes`, '{}'), hugePosts[kind](`${origin}/notes/files`)];
       return Promise.all(calls.map((call) => outcomeOf(throttler.fetch(...call))));
     },
   };

@@ -113,13 +113,16 @@ function rpcAnswer(answer, { id, params }) {
   return { jsonrpc: '2.0', id, ...(status < 400 ? { result: json } : { error: { code: status, message: 'No' } }) };
 }
 
+/** A workload has few requests of each kind, and all should meet the endpoint. */
+const EAGER = { endpoint: BULK, threshold: 2 };
+
 const write = (method, url, value) => [url, { method, body: JSON.stringify(value) }];
 const anyRequest = ({ method, place, ...value }) =>
   method === 'GET' ? [`${ROOT}notes/${place}`, {}] : write(method, `${ROOT}docs/${place}`, value);
 
 const enveloped = (format, adapter, options) => ({
   ...format,
-  batch: () => adapter({ endpoint: BULK, ...options }),
+  batch: () => adapter({ ...EAGER, ...options }),
   requestFor: anyRequest,
   carriesHeaders: true,
   trustsOrder: adapter === graphBatch || options?.keepsOrder,
@@ -131,7 +134,7 @@ const enveloped = (format, adapter, options) => ({
  */
 export const backends = {
   restBatch: {
-    batch: () => restBatch({ endpoint: BULK }),
+    batch: () => restBatch(EAGER),
     requestFor: anyRequest,
     carriesHeaders: true,
     items: async (call) => (await call.text()).match(/"method":/g),
@@ -149,7 +152,7 @@ export const backends = {
     keepsOrder: true,
   }),
   jsonRpcBatch: {
-    batch: () => jsonRpcBatch({ endpoint: BULK }),
+    batch: () => jsonRpcBatch(EAGER),
     requestFor: ({ step, isBad }) =>
       write('POST', BULK, { jsonrpc: '2.0', id: 7, method: 'm', params: { step, isBad } }),
     isBulk: async (call) => (await call.text()).startsWith('['),
@@ -161,7 +164,7 @@ export const backends = {
     alone: ({ value }, answer) => Response.json(rpcAnswer(answer, value)),
   },
   idsBatch: {
-    batch: () => idsBatch({ endpoint: BULK, itemUrl: `${ROOT}notes` }),
+    batch: () => idsBatch({ ...EAGER, itemUrl: `${ROOT}notes` }),
     requestFor: ({ step, place }) => [`${ROOT}notes/${place && step}`, {}],
     items: (call) => new URL(call.url).searchParams.get('ids').split(','),
     reply(ids, answer, quirks) {
@@ -170,8 +173,7 @@ export const backends = {
     },
   },
   arrayBatch: {
-    batch: () =>
-      arrayBatch({ endpoint: BULK, itemUrl: `${ROOT}docs`, status: (result) => ('error' in result ? 422 : 201) }),
+    batch: () => arrayBatch({ ...EAGER, itemUrl: `${ROOT}docs`, status: (result) => ('error' in result ? 422 : 201) }),
     requestFor: ({ step, isBad }) => write('POST', `${ROOT}docs`, { step, isBad }),
     items: (call) => call.json(),
     reply(values, answer, quirks) {

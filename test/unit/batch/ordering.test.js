@@ -31,14 +31,14 @@ test('writes to related paths share a call in call order, though the later ones 
 });
 
 test.each([
-  ['more urgent than the reads go before', 'high', ['/doc', '/doc', '/doc', '/items/0']],
-  ['less urgent than the reads go after', 'low', ['/doc', '/items/0', '/items/1', '/items/2']],
+  ['more urgent than other writes go before', 'high', ['/doc', '/doc', '/doc', '/items/0']],
+  ['less urgent than other writes go after', 'low', ['/doc', '/items/0', '/items/1', '/items/2']],
 ])('the later writes of a chain that are %s them', async (_, priority, paths) => {
-  const { server, get, write } = setUp({ adapter: { maxSize: 4 } });
-  const writes = ['high', priority, priority].map((own, step) => write('PATCH', '/doc', step, { priority: own }));
-  await resultsOf([...writes, ...pathsTo(8).map((path) => get(path))]);
+  const { server, write } = setUp({ adapter: { maxSize: 4 } });
+  const writes = ['high', priority, priority].map((own, step) => write('PUT', '/doc', step, { priority: own }));
+  await resultsOf([...writes, ...pathsTo(8).map((path) => write('PUT', path, -1))]);
   expect(server.calls.find((call) => call.paths.includes('/doc')).paths).toEqual(paths);
-  expect(bodies(server.effects)).toEqual(range(3));
+  expect(bodies(server.effects.filter(({ path }) => path === '/doc'))).toEqual(range(3));
 });
 
 test('ordered writes go one by one where the protocol keeps no order', async () => {

@@ -22,11 +22,11 @@ test('callers to whom decode gives the same response can each read it', async ()
 });
 
 describe('retries', () => {
-  test('a throttled item goes back by itself, when the server says, and uses no attempt', async () => {
+  test('a throttled item goes back by itself, when the server says, and in a backlog uses no attempt', async () => {
     const { server, write } = setUp({ rule: { retry: false } });
     server.script('/items/1', { status: 429, headers: { 'retry-after': '2' } });
-    expect(await resultsOf(postAll(write, pathsTo(3)))).toEqual(pathsTo(3));
-    expect(server.calls.map(({ paths }) => paths)).toEqual([pathsTo(3), ['/items/1']]);
+    expect(await resultsOf(postAll(write, pathsTo(5)))).toEqual(pathsTo(5));
+    expect(server.calls.map(({ paths }) => paths)).toEqual([pathsTo(5), ['/items/1']]);
     expect(server.calls[1].time - server.calls[0].time).toBeGreaterThanOrEqual(2000);
   });
 
@@ -39,9 +39,19 @@ describe('retries', () => {
     ['a 502', () => ({ status: 502 }), 502],
     ['a network error', () => Promise.reject(new TypeError('Failed to fetch')), 'TypeError'],
   ])('after %s for the call, only what is safe to repeat goes again', async (_, fail, result) => {
-    const { server, get, write } = setUp({ server: { intercept: vi.fn().mockImplementationOnce(fail) } });
-    expect(await resultsOf([get('/a'), write('POST', '/b', {}), write('PUT', '/c', {})])).toEqual(['/a', result, '/c']);
-    expect(server.ran.map(({ path }) => path).toSorted()).toEqual(['/a', '/c']);
+    const { server, get, write } = setUp({
+      server: { intercept: () => (server.calls.length <= 3 ? fail() : undefined) },
+    });
+    const replies = [
+      get('/a'),
+      get('/b'),
+      write('PUT', '/c', {}),
+      write('PUT', '/d', {}),
+      ...postAll(write, pathsTo(2)),
+    ];
+    expect(await resultsOf(replies)).toEqual(['/a', '/b', '/c', '/d', result, result]);
+    expect(server.sizes().slice(0, 3)).toEqual([2, 2, 2]);
+    expect(server.ran.map(({ path }) => path).toSorted()).toEqual(['/a', '/b', '/c', '/d']);
   });
 
   test('keyed writes keep their keys, and take effect once although the reply is lost', async () => {
@@ -52,7 +62,7 @@ describe('retries', () => {
   });
 
   test('keyed writes go alone where items have no headers', async () => {
-    const rule = { idempotencyKey: true, batch: arrayBatch({ endpoint: `${API}/items` }) };
+    const rule = { idempotencyKey: true, batch: arrayBatch({ endpoint: `${API}/items`, threshold: 2 }) };
     const { server, write } = setUp({ rule });
     await resultsOf(postAll(write, ['/items', '/items']));
     expect(new Set(server.calls.map(({ headers }) => headers['idempotency-key'])).size).toBe(2);
@@ -190,8 +200,8 @@ describe('a bad reply', () => {
   test('from a list endpoint that ignores the ids sends each read by itself', async () => {
     const respond = ({ path }) => (path.includes('?') ? { json: [{ id: 'other' }] } : undefined);
     const { server, get } = setUp({ rule: { batch: idsBatch({ endpoint: `${API}/items` }) }, server: { respond } });
-    expect(await resultsOf(pathsTo(5).map((path) => get(path)))).toEqual(pathsTo(5));
-    expect(server.calls).toHaveLength(6);
+    expect(await resultsOf(pathsTo(7).map((path) => get(path)))).toEqual(pathsTo(7));
+    expect(server.calls).toHaveLength(8);
   });
 });
 

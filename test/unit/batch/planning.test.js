@@ -217,18 +217,15 @@ describe('with limits and priorities', () => {
     expect(server.calls[1].time - server.calls[0].time).toBeLessThan(100);
   });
 
-  test.each([
-    ['has failed stays out of', { status: 502 }, ['/urgent', '/items/0', '/items/1']],
-    ['was only refused joins', { status: 429, headers: { 'retry-after': '1' } }, ['/urgent', '/doc', '/items/0']],
-  ])("a write that %s an urgent request's call", async (_, reply, paths) => {
+  test("a write that has failed stays out of an urgent read's call", async () => {
     const rule = { limit: { requests: 1, per: 10_000 } };
     const { server, get, write } = setUp({ adapter: { maxSize: 3 }, rule });
-    server.script(({ path }) => path === '/doc', reply);
+    server.script(({ path }) => path === '/doc', { status: 502 });
     const saved = write('PUT', '/doc', 1);
     await finish(sleep(5000));
     const reads = [...pathsTo(3).map((path) => get(path)), get('/urgent', { priority: 'high' })];
     expect(await resultsOf([saved, ...reads])).toEqual(['/doc', ...pathsTo(3), '/urgent']);
-    expect(server.calls[1].paths).toEqual(paths);
+    expect(server.calls[1].paths).toEqual(['/urgent', '/items/0', '/items/1']);
   });
 
   test('a batch counts once, and the server refuses nothing', async () => {
@@ -256,8 +253,8 @@ describe('with limits and priorities', () => {
     { cost: 4, per: 60_000 },
   ])('an item that is left out of a call is not charged for it, under %o', async (own) => {
     const { server, get } = setUp({ adapter: { countAs: 'each' }, rule: { limit: own } });
-    const binary = { method: 'POST', body: new Uint8Array([255]) };
-    await resultsOf([get('/a'), get('/b'), get('/c', binary), get('/d', binary)]);
+    const [text, binary] = ['text', new Uint8Array([255])].map((body) => ({ method: 'PUT', body }));
+    await resultsOf([get('/a', text), get('/b', text), get('/c', binary), get('/d', binary)]);
     expect(server.sizes()).toEqual([2, 1, 1]);
     expect(server.calls[2].time - server.calls[0].time).toBeLessThan(100);
   });

@@ -101,7 +101,7 @@ describe('a JSON-RPC node', () => {
       seen.sizes.push(body.length);
       return intercept(body, run) || Response.json(body.map(run));
     }
-    const batch = jsonRpcBatch({ endpoint: `${API}/rpc` });
+    const batch = jsonRpcBatch({ endpoint: `${API}/rpc`, threshold: 2 });
     const throttler = createThrottler({ user: () => null, rules: { [API]: { batch, ...rule } }, fetch });
     async function call(value) {
       const body = JSON.stringify({ jsonrpc: '2.0', id: 'mine', method: 'echo', params: [value] });
@@ -216,7 +216,7 @@ test.each([
   ['x-xsrf-token', 'call'],
   ['x-auth-token', 'call'],
 ])('the header %s travels on the %s', async (name, place) => {
-  const { server, get } = setUp({ rule: { batch: graphBatch({ endpoint: `${API}/$batch` }) } });
+  const { server, get } = setUp({ rule: { batch: graphBatch({ endpoint: `${API}/$batch`, threshold: 2 }) } });
   await resultsOf(pathsTo(2).map((path) => get(path, { headers: { [name]: 'abc' } })));
   const [{ headers, body }] = server.calls;
   const found = { call: headers[name], item: JSON.parse(body).requests[1].headers[name] };
@@ -227,9 +227,9 @@ test("a write's redirect is followed, as it would be alone", async () => {
   const respond = ({ method, path }) =>
     method === 'POST' ? { status: 303, headers: { location: `${path}/made` } } : { json: { path } };
   const { server, write } = setUp({ server: { respond } });
-  const replies = ['/a', '/b'].map((path) => write('POST', path, {}));
-  expect(await resultsOf(replies)).toEqual(['/a/made', '/b/made']);
-  expect(await replies[0]).toMatchObject({ redirected: true, url: `${API}/a/made` });
+  const replies = pathsTo(2).map((path) => write('POST', path, {}));
+  expect(await resultsOf(replies)).toEqual(['/items/0/made', '/items/1/made']);
+  expect(await replies[0]).toMatchObject({ redirected: true, url: `${API}/items/0/made` });
   expect(server.ran.filter(({ method }) => method === 'POST')).toHaveLength(2);
 });
 

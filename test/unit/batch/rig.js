@@ -10,7 +10,8 @@ export const API = 'https://api.test';
 
 export const range = (length) => Array.from({ length }, (_, index) => index);
 export const sleep = (time) => new Promise((resolve) => setTimeout(resolve, time));
-export const odata = (options) => odataBatch({ endpoint: `${API}/$batch`, keepsOrder: true, ...options });
+/** Two requests make a call here, so that a test needs few. `threshold: undefined` gives the default. */
+export const odata = (options) => odataBatch({ endpoint: `${API}/$batch`, keepsOrder: true, threshold: 2, ...options });
 
 export function useFakeClock() {
   vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'Date'], now: new Date('2030-01-01') });

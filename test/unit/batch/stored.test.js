@@ -18,7 +18,7 @@ function openBatching(rule) {
     if (server.isDown) throw new TypeError('Failed to fetch');
     const own = front.answer(request);
     if (own) return own;
-    if (request.method !== 'HEAD') front.trips.push(request.url.slice(API.length));
+    if (request.method !== 'GET') front.trips.push(request.url.slice(API.length));
     return request.url.endsWith('/batch') ? handler(request) : server.answer(request);
   }
   const tab = openTab({ batch: restBatch({ endpoint: `${API}/batch` }), ...rule }, { fetch });
@@ -32,19 +32,22 @@ async function expectAllDelivered(tab) {
   expect(await reasonsOf(tab)).toEqual([]);
 }
 
-test.each([true, false])('60 creates made offline arrive in at most 3 calls, with keys: %s', async (idempotencyKey) => {
-  const { tab, front, saveAll } = openBatching({
-    idempotencyKey,
-    prepare: () => ({ headers: { authorization: 'a' } }),
-  });
-  tab.onResult(() => {});
-  server.isDown = true;
-  await saveAll();
-  await advance(120_000);
-  server.isDown = false;
-  await expectAllDelivered(tab);
-  expect(front.trips.length).toBeLessThanOrEqual(3);
-});
+test.each([{ idempotencyKey: true }, { idempotencyKey: false, probe: `${API}/health` }])(
+  '60 creates made offline arrive in at most 3 calls, given %o',
+  async (rule) => {
+    const { tab, front, saveAll } = openBatching({
+      ...rule,
+      prepare: () => ({ headers: { authorization: 'a' } }),
+    });
+    tab.onResult(() => {});
+    server.isDown = true;
+    await saveAll();
+    await advance(120_000);
+    server.isDown = false;
+    await expectAllDelivered(tab);
+    expect(front.trips.length).toBeLessThanOrEqual(3);
+  },
+);
 
 test.each([
   ["a portal's page", signInPage],

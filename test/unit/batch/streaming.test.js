@@ -19,7 +19,7 @@ function connect({ handle = echo, relay = (response) => response, rule, options 
     calls.push(pathOf(request));
     return pathOf(request) === '/batch' ? relay(await batch(request)) : handle(request);
   }
-  const rules = { [API]: { batch: restBatch({ endpoint: `${API}/batch` }), ...rule } };
+  const rules = { [API]: { batch: restBatch({ endpoint: `${API}/batch`, threshold: 2 }), ...rule } };
   const throttler = createThrottler({ user: () => null, rules, fetch });
   return { calls, throttler, send: (path, init) => throttler.fetch(API + path, init) };
 }
@@ -67,7 +67,7 @@ test('`attemptTimeout` ends only the items that have no answer by then', async (
 
 test.each([
   ['the writes ahead of it', () => '/same'],
-  ["the server's cap", (index) => `/${index}`],
+  ["the server's cap", (index) => `/items/${index}`],
 ])('`attemptTimeout` does not count the time that an item waits for %s', async (_, pathFor) => {
   const handle = (request) => sleep(60).then(() => echo(request));
   const { calls, send } = connect({ handle, rule: { attemptTimeout: 100 }, options: { concurrency: 2 } });
@@ -126,8 +126,8 @@ test('a slow write to any path sets its cookie, and its caller gets the reply', 
   const cookies = [];
   const relay = (response) => (cookies.push(...response.headers.getSetCookie()), response);
   const { send } = connect({ handle: withTheme, relay });
-  void send('/a');
-  expect((await finish(send('/theme', { method: 'POST' }))).status).toBe(200);
+  void send('/a', { method: 'PUT' });
+  expect((await finish(send('/theme', { method: 'PUT' }))).status).toBe(200);
   expect(cookies).toEqual(['theme=dark; Path=/']);
 });
 
@@ -144,7 +144,7 @@ test("a long chain of writes is answered in several calls, before a proxy's pati
 
 test("a write that `setsCookies` wrongly leaves out rejects with the server's reason", async () => {
   const { send } = connect({ handle: withTheme, options: { setsCookies: () => false } });
-  void send('/a');
+  void send('/theme/a', { method: 'POST', throttle: { sequence: false } });
   const error = await finish(send('/theme', { method: 'POST' }).catch((reason) => reason));
   expect(error).toMatchObject({ name: 'BatchError', cause: { message: expect.stringContaining('setsCookies') } });
 });

@@ -32,6 +32,7 @@ describe('a reply whose body is a Node stream', () => {
 });
 
 const batch = defineBatch({
+  threshold: 2,
   match: () => true,
   encode: () => new Request(`${api}/bulk`),
   decode: (_response, requests) => requests.map(() => new Response()),

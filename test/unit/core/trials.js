@@ -263,7 +263,7 @@ export const trials = {
   },
   batching: {
     async run(open) {
-      const batch = idsBatch({ endpoint: `${origin}/items` });
+      const batch = idsBatch({ endpoint: `${origin}/items`, threshold: 2 });
       const { call, paths } = open({ batch }, [Response.json([{ id: 1 }, { id: 2 }])]);
       expect(await statusOf(Promise.all([call('/items/1'), call('/items/2')]).then(([, second]) => second))).toBe(200);
       expect(paths()).toEqual(['/items?ids=1,2']);

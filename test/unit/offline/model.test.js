@@ -70,7 +70,7 @@ test.each(range(SEEDS))('the server ends as if the calls had been made one by on
   const namedByRealId = new Set();
   const temporary = new Map();
   const openTabs = async () => {
-    const batch = seed % 2 ? restBatch({ endpoint: `${API}/batch` }) : false;
+    const batch = seed % 2 ? restBatch({ endpoint: `${API}/batch`, threshold: 2 }) : false;
     const opened = range(2).map(() => open({ idOf: kind.idOf, batch }));
     await finish(Promise.all(opened.map((tab) => tab.restored())));
     return opened;

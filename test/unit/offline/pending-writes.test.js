@@ -96,6 +96,7 @@ test('the writes of one batch keep their order, though a later outcome reaches t
   await advance();
   const slowBody = () => new ReadableStream({ start: (body) => sleep(300).then(() => body.close()) });
   const batch = defineBatch({
+    threshold: 2,
     keepsOrder: true,
     carriesHeaders: true,
     match: () => true,
