@@ -24,14 +24,15 @@ export function createCounts({ recorder, filter, mask, act }: Session): View {
 
   function recount(): void {
     const counts = new Map(recorder.dropped);
-    const open = new Map<string, string>();
-    for (const { phase, ticket } of recorder.rows) {
+    const open = new Set<string>();
+    for (const row of recorder.rows) {
+      const { phase, ticket } = row;
       counts.set(phase, (counts.get(phase) ?? 0) + 1);
       const cause = phase === 'offline' || phase === 'auth' ? ticket?.cause : null;
-      if (cause?.kind === 'breaker' && !open.has(cause.collection))
-        open.set(cause.collection, explainCause(cause, phase));
+      if (cause) row.breaker ??= explainCause(cause, phase);
+      if (ticket && row.breaker) open.add(row.breaker);
     }
-    setText(breakers, mask.text([...open.values()].join('\n')));
+    setText(breakers, mask.text([...open].join('\n')));
     for (const { phase, count, element } of chips) {
       setText(count, formatCount(counts.get(phase) ?? 0));
       // Once shown it stays, so that the chips do not jump about and the bars keep their legend.

@@ -24,6 +24,8 @@ export interface Row extends Timeline {
   uploaded?: number;
   headers?: HeaderList;
   meta?: string;
+  /** What is said of the breaker that holds it. It stays through a trial, during which the breaker is still open. */
+  breaker?: string;
   /** The bulk call of its last attempt. */
   call?: BulkCall;
   result?: string;
@@ -69,6 +71,7 @@ export function copyFacts(row: Row, ticket: Ticket<unknown>, mask: Mask): void {
 export function enterPhase(row: Row, phase: Phase, now: number): void {
   if (phase === row.phase) return;
   row.phase = phase;
+  if (phase !== 'queued' && phase !== 'running') row.breaker = undefined;
   const last = row.spans.at(-1)!;
   if (last.phase === 'queued' && phase !== 'running' && now - last.start < SETTLING_TIME) last.phase = phase;
   // The first span stays, because it holds the start.

@@ -372,7 +372,7 @@ function testWaits(setUp) {
 
   test('each open breaker is named, with what would close it', async () => {
     const respond = ({ path }) => ({ status: { '/photos': 502, '/lists': 401 }[path] ?? 201 });
-    const { tab, ui } = await setUp({ stores: true, rule: { retry: SLOW_RETRY } }, { respond });
+    const { api, tab, ui } = await setUp({ stores: true, rule: { retry: SLOW_RETRY } }, { respond });
     await tab.evaluate(() => Promise.all(['/photos', '/lists', '/notes'].map((path) => store(path, {}))));
     await ui.click('.line', 'offline');
     await ui
@@ -380,6 +380,10 @@ function testWaits(setUp) {
       .toMatch(/^The breaker of \S+\/photos is open, after an outage\. One write at a time/);
     await ui.shows('.breakers').toEqual([expect.stringMatching(/\/lists is open, after a sign-out\. Sign in/)]);
     await ui.shows('.chip').toContain('1 done');
+    // A breaker is still open while one of its writes is on trial.
+    api.script('/photos', { until: never });
+    await ui.press('Retry now');
+    await ui.shows('.chip').toEqual(expect.arrayContaining(['0 offline', '1 in flight', '1 sign-in']));
     expect((await ui.all('.breakers'))[0].match(/\/\w+ is open/g).sort()).toEqual([
       '/lists is open',
       '/photos is open',
