@@ -19,9 +19,9 @@ async function chooseSuites(names) {
 }
 
 async function runSuite(name, library, quick) {
-  const { default: suite } = await import(`./${name}.suite.js`);
+  const { default: suite, browser: browserName = 'chromium' } = await import(`./${name}.suite.js`);
   // Reporting each request to puppeteer would slow the page.
-  const browser = await launchBrowser('chromium', { networkEnabled: false, protocolTimeout: 900_000 });
+  const browser = await launchBrowser(browserName, { networkEnabled: false, protocolTimeout: 900_000 });
   const opened = [browser];
   const track =
     (open) =>

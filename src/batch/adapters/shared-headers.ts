@@ -12,7 +12,7 @@ const without = (headers: Headers, names: RegExp): [string, string][] =>
 
 /** A precondition, range or checksum would be applied to the bulk call, where it means something else. */
 export const canShareHeaders = (request: RequestHead): boolean =>
-  ![...request.headers.keys()].some((name) => ABOUT_ONE_REQUEST.test(name));
+  ![...request.headers].some(([name]) => ABOUT_ONE_REQUEST.test(name));
 
 /** Any header may change the answer, except a trace id. */
 export const headersKey = (request: Request): string =>

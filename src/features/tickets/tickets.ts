@@ -63,7 +63,8 @@ export const tickets: Feature<{ members: TicketMembers }> = {
   setUp: (core) => ({
     onEnter(job) {
       // Its ticket may be asked for later. A read that is ended through that is only left to run out.
-      if (isWrite(job)) makeCancellable(job);
+      // So is a `keepalive` write: with a signal, Firefox loses about half of those that a closing tab sends.
+      if (isWrite(job) && !job.request.init?.keepalive) makeCancellable(job);
     },
     onAnswer: tellTicket,
     members: {
