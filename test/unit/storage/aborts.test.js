@@ -89,22 +89,18 @@ describe('a signal', () => {
     expect(server.calls.map(({ key }) => key)).toEqual([expect.any(String), server.calls[0].key]);
   });
 
-  test.each([{}, { acceptAfter: 400 }])('still stops the body of its reply, as in fetch (%j)', async (rule) => {
-    server.respond = () => new Response(new ReadableStream());
-    const response = await finish(sendWithin(500, openTab(rule), 'POST /orders', 'a'));
+  test('still stops a body that is too long to wait for, as in fetch', async () => {
+    const start = (stream) => stream.enqueue(new Uint8Array(9 * 2 ** 20));
+    server.respond = () => new Response(new ReadableStream({ start }));
+    const response = await finish(sendWithin(500, openTab({ acceptAfter: 400 }), 'POST /orders', 'a'));
     expect(await finish(fateOf(response.text()), 1000)).toBe('TimeoutError');
   });
 
-  test('that aborts while its reply arrives spoils the body for its caller, and not for a handler', async () => {
+  test('that aborts while its reply arrives leaves the write in failed(), as one that may have run', async () => {
     const tab = openTab();
-    const heard = [];
-    tab.onResult(async ({ response }) => heard.push(await response.text()));
-    const pull = (stream) => sleep(1000).then(() => (stream.enqueue(new TextEncoder().encode('ok')), stream.close()));
-    server.respond = () => new Response(new ReadableStream({ pull }));
-    const reading = sendWithin(500, tab, 'POST /orders', 'a').then((response) => response.text());
-    expect(await finish(fateOf(reading))).toBe('TimeoutError');
-    await finish(tab.idle());
-    expect(heard).toEqual(['ok']);
+    server.respond = () => new Response(new ReadableStream());
+    expect(await finish(fateOf(sendWithin(500, tab, 'POST /orders', 'a')))).toBe('TimeoutError');
+    expect(await finish(tab.failed())).toMatchObject([{ reason: 'aborted', mayHaveRun: true }]);
   });
 
   test('stops a write that another tab has adopted', async () => {

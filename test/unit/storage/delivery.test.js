@@ -11,6 +11,7 @@ import {
   finish,
   leaveBehind,
   never,
+  NO_KEYS,
   openTab,
   range,
   reasonsOf,
@@ -37,11 +38,11 @@ test.each([
 test('quick replies to a backlog share transactions, and no write is claimed before it has a slot', async () => {
   await leaveBehind(
     range(60).map((n) => [`POST /notes/${n}`, 'a']),
-    { rule: { idempotencyKey: false } },
+    { rule: NO_KEYS },
   );
   let sent = 0;
   const reply = () => sleep(sent % 6).then(() => new Response(null, { status: 204 }));
-  const fetch = (_url, { method }) => (method !== 'HEAD' && ++sent > 48 ? never() : reply());
+  const fetch = () => (++sent > 48 ? never() : reply());
   const transactions = vi.spyOn(IDBDatabase.prototype, 'transaction');
   openTab({ concurrency: 6 }, { fetch });
   await advance();
@@ -111,12 +112,12 @@ describe('after a page has died', () => {
 
   test('its write in flight with no key is not repeated, and the one that had not left is sent', async () => {
     server.respond = ({ body }) => (body === 'a' ? never() : 200);
-    const first = openTab({ idempotencyKey: false });
+    const first = openTab(NO_KEYS);
     first.queue('POST /notes', 'a');
     first.queue('POST /notes', 'b');
     await advance();
     await crash();
-    const tab = openTab({ idempotencyKey: false });
+    const tab = openTab(NO_KEYS);
     await finish(tab.idle());
     expect(server.bodies).toEqual(['a', 'b']);
     expect(await reasonsOf(tab)).toEqual(['unknown-outcome']);
@@ -124,11 +125,11 @@ describe('after a page has died', () => {
 
   test('a write with no key that the server had refused is not taken for one in flight', async () => {
     server.respond = () => new Response(null, { status: 429, headers: { 'retry-after': '5' } });
-    openTab({ idempotencyKey: false }).queue('POST /notes', 'a');
+    openTab(NO_KEYS).queue('POST /notes', 'a');
     await advance();
     await crash();
     server.respond = () => 200;
-    await finish(openTab({ idempotencyKey: false }).idle());
+    await finish(openTab(NO_KEYS).idle());
     expect(server.effects).toHaveLength(1);
   });
 
@@ -297,7 +298,7 @@ describe('among live tabs', () => {
     ['a network error', () => Promise.reject(new TypeError('Failed to fetch')), 'TypeError', ['unknown-outcome']],
     ['a refusal', () => 429, 'StorageError', ['unknown-outcome']],
   ])('a tab that froze with an unkeyed write in flight wakes to %s', async (_what, reply, fate, reasons) => {
-    const [frozen, other] = [openTab({ idempotencyKey: false }), openTab({ idempotencyKey: false })];
+    const [frozen, other] = [openTab(NO_KEYS), openTab(NO_KEYS)];
     server.respond = () => sleep(2000).then(reply);
     const result = fateOf(frozen.send('POST /notes', 'a'));
     await advance();
@@ -356,7 +357,7 @@ describe('closing', () => {
 
   test('at any moment loses and doubles nothing, and leaves no timer behind', async () => {
     for (const delay of range(60)) {
-      const rule = { idempotencyKey: false };
+      const rule = NO_KEYS;
       const tab = openTab(rule);
       tab.onResult(() => sleep(5));
       const tickets = [`${delay}a`, new Blob([`${delay}b`])].map((body) => tab.queue('POST /notes', body));

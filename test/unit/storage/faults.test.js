@@ -13,6 +13,7 @@ import {
   finish,
   leaveBehind,
   MINUTE,
+  NO_KEYS,
   openTab,
   range,
   reasonsOf,
@@ -190,7 +191,7 @@ describe('a full disk', () => {
   test.each([3, 5, 7])(
     'or any that fails one transaction in %i loses no write or reply, and doubles none',
     async (period) => {
-      const tab = openTab({ idempotencyKey: false });
+      const tab = openTab(NO_KEYS);
       const heard = [];
       tab.onResult(async ({ response }) => heard.push((await response.json()).echo));
       const bodies = range(30).map(String);

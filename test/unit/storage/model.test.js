@@ -1,7 +1,7 @@
 // @vitest-environment node
 import fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
-import { advance, crash, finish, openTab, range, reasonsOf, server, signInPage, useWorld } from './world.js';
+import { advance, crash, finish, NO_KEYS, openTab, range, reasonsOf, server, signInPage, useWorld } from './world.js';
 
 useWorld();
 
@@ -28,7 +28,7 @@ const aSpell = fc.record({
 test('whatever the network and the tabs do, a write has one effect in its order, or has no key and is in failed()', () =>
   fc.assert(
     fc.asyncProperty(fc.array(aSpell, { minLength: 2, maxLength: 6 }), async (spells) => {
-      const openTabs = () => range(2).map(() => openTab({ idempotencyKey: false }));
+      const openTabs = () => range(2).map(() => openTab(NO_KEYS));
       const called = [];
       let tabs = openTabs();
       server.effects.length = 0;
@@ -50,7 +50,7 @@ test('whatever the network and the tabs do, a write has one effect in its order,
       setNetwork('working');
       await advance(100);
       tabs[0].retryNow();
-      await advance(60_000);
+      await advance(2 * 60_000);
 
       const failed = (await finish(tabs[0].failed())).map(({ meta }) => meta);
       const delivered = called.filter(({ body }) => !failed.includes(body));

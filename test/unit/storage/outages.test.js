@@ -1,13 +1,13 @@
 // @vitest-environment node
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import {
   advance,
-  bodiesOf,
   API,
   fateOf,
   finish,
   MINUTE,
   never,
+  NO_KEYS,
   openTab,
   range,
   reasonsOf,
@@ -26,7 +26,7 @@ describe('offline', () => {
     await advance(30 * 60_000);
     expect(ticket.blockedBy).toBe('offline');
     dispatchEvent(new Event('online'));
-    // The first probe can come before the network is ready.
+    // The first trial can come before the network is ready.
     await advance(100);
     server.isDown = false;
     await advance(900);
@@ -53,13 +53,26 @@ describe('offline', () => {
     expect(await finish(fateOf(openTab().send('POST /notes', 'a')), 1000)).toBe(200);
   });
 
-  test('a write with no key is not risked while the browser rightly says so', async () => {
+  test('an attempt that begins and fails while the browser rightly says so raises no doubt', async () => {
     navigator.onLine = false;
     server.isDown = true;
-    const fate = fateOf(openTab({ idempotencyKey: false }).send('POST /notes', 'a'));
-    await advance(5000);
+    const reconcile = vi.fn();
+    const fate = fateOf(openTab({ idempotencyKey: false, reconcile }).send('POST /notes', 'a'));
+    await advance(15_000);
     server.isDown = false;
     expect(await finish(fate)).toBe(200);
+    expect(reconcile).not.toHaveBeenCalled();
+  });
+
+  test('one write makes every trial, so that one key’s lifetime begins, until its origin answers something', async () => {
+    server.respond = ({ method }) => (method === 'GET' ? 200 : Promise.reject(new TypeError('Failed to fetch')));
+    const tab = openTab({ concurrency: 1 });
+    for (const n of range(3)) tab.queue(`POST /notes/${n}`, `${n}`);
+    await advance(MINUTE);
+    expect(new Set(server.bodies)).toEqual(new Set('0'));
+    await finish(tab.send('GET /tags'));
+    await advance(5000);
+    expect(server.bodies).toContain('1');
   });
 });
 
@@ -79,7 +92,7 @@ describe('a gateway that fails', () => {
     expect(new Set(server.calls.map(({ key }) => key)).size).toBe(writes.length);
   });
 
-  test('without CORS headers, so that only probes are answered, loses no write', async () => {
+  test('without CORS headers loses no write', async () => {
     server.respond = () => Promise.reject(new TypeError('Failed to fetch'));
     const tab = openTab({ retry: { attempts: 2 } });
     for (const write of writes) tab.queue(...write);
@@ -107,36 +120,26 @@ describe('a gateway that fails', () => {
     expect(new Set(server.bodies).size).toBe(20);
   });
 
-  test('uses the attempts that the app has set', async () => {
-    server.gateway = 502;
-    const tab = openTab({ retry: { attempts: 3 } });
-    expect(await finish(fateOf(tab.send('POST /notes', 'a')))).toBe(502);
-    expect(server.calls).toHaveLength(3);
-    expect(await reasonsOf(tab)).toEqual(['out-of-attempts']);
-  });
-
-  test('and answers no probe is still found to be back', async () => {
-    const fetch = (input, init) =>
-      init.method === 'HEAD' ? Promise.reject(new TypeError()) : server.fetch(input, init);
-    const tab = openTab({}, { fetch });
-    server.gateway = 502;
-    tab.queue('POST /notes', 'a');
-    await advance(10 * MINUTE);
-    server.gateway = undefined;
-    await finish(tab.idle(), 30_000);
-    expect(server.applied).toEqual(['a']);
-  });
-
-  test('holds up no write under another rule', async () => {
-    server.respond = ({ path }) => (path === '/notes' ? 502 : 200);
-    const tab = openTab({}, { rules: { [`${API}/notes`]: { persist: true }, [`${API}/tags`]: { persist: true } } });
-    tab.queue('PUT /notes', 'a');
+  test('at one collection holds up no write to another under the same rule', async () => {
+    server.respond = ({ path }) => (path.startsWith('/api/photos') ? 502 : 200);
+    const tab = openTab();
+    const [photo] = [1, 2].map((n) => tab.queue(`POST /api/photos/${n}`, 'a'));
     await advance(MINUTE);
-    expect(await finish(fateOf(tab.send('PUT /tags', 'b')), 100)).toBe(200);
+    expect(await finish(fateOf(tab.send('POST /api/notes', 'b')), 100)).toBe(200);
+    while (photo.state !== 'waiting') await advance(5);
+    expect(photo.cause).toEqual({ kind: 'breaker', collection: `${API}/photos` });
+  });
+
+  test('gets no request that the app did not call', async () => {
+    server.gateway = 502;
+    const tab = openTab();
+    tab.queue('POST /notes', 'a');
+    await advance(MINUTE);
+    expect(new Set(server.calls.map(({ method, path }) => `${method} ${path}`))).toEqual(new Set(['POST /notes']));
   });
 
   test('costs a write with no key its outcome, and those behind it wait', async () => {
-    const tab = openTab({ idempotencyKey: false });
+    const tab = openTab(NO_KEYS);
     await finish(tab.send('POST /notes', 'before'));
     server.gateway = 502;
     const tickets = ['a', 'b', 'c'].map((body) => tab.queue('POST /notes', body));
@@ -149,7 +152,7 @@ describe('a gateway that fails', () => {
   });
 });
 
-describe('a write that keeps failing while its rule succeeds', () => {
+describe('a write that keeps failing while its collection accepts others', () => {
   test('holds only its successors, and fails after 15 minutes', async () => {
     server.respond = ({ body }) => (body === 'bad' ? 502 : 200);
     const tab = openTab();
@@ -170,209 +173,14 @@ describe('a write that keeps failing while its rule succeeds', () => {
     const tab = openTab();
     tab.queue('PUT /notes/1', 'a');
     await advance();
-    await finish(tab.send('GET /notes'));
+    await finish(tab.send('PUT /notes/2', 'b'));
     await advance(5000);
     server.isDown = true;
     await advance(60 * MINUTE);
     server.isDown = false;
     server.respond = () => {};
     await finish(tab.idle(), 30_000);
-    expect(server.applied).toEqual(['a']);
-  });
-});
-
-describe('a write that is not safe to repeat', () => {
-  const rule = { idempotencyKey: false };
-
-  test('waits for an unreachable server although the browser says that it is online', async () => {
-    server.isDown = true;
-    const tab = openTab(rule);
-    for (const n of range(8)) tab.queue('POST /notes', `${n}`, { sequence: false });
-    await advance(MINUTE);
-    expect(tab.status().blockedBy).toBe('offline');
-    server.isDown = false;
-    await finish(tab.idle(), 30_000);
-    expect(server.bodies.toSorted()).toEqual(range(8).map(String));
-    expect(await reasonsOf(tab)).toEqual([]);
-  });
-
-  test('is preceded by one probe under its rule, past any cache and without credentials', async () => {
-    const tab = openTab(rule);
-    await finish(Promise.all(range(20).map(() => tab.send('POST /notes?draft=1', 'a'))));
-    expect(server.probes).toMatchObject([{ cache: 'no-store', credentials: 'omit' }]);
-    expect(server.probes[0].url).toMatch(/^https:\/\/api\.example\.com\/notes\?/);
-    expect(server.probes[0].url).not.toContain('draft');
-  });
-
-  test('goes once a read is answered, if its API answers no probe', async () => {
-    const fetch = (input, init) =>
-      init?.method === 'HEAD' ? Promise.reject(new TypeError()) : server.fetch(input, init);
-    const tab = openTab(rule, { fetch });
-    for (const body of 'ab') tab.queue('POST /notes', body);
-    await advance(10 * MINUTE);
-    await finish(tab.send('GET /notes'));
-    await finish(tab.idle(), 1000);
-    expect(server.applied).toEqual(['a', 'b']);
-  });
-
-  test('needs another probe after a quiet spell', async () => {
-    const tab = openTab(rule);
-    await finish(tab.send('POST /notes', 'a'));
-    await advance(10_000);
-    server.gateway = 504;
-    const ticket = tab.queue('POST /notes', 'b');
-    await advance(10_000);
-    expect(server.bodies).toEqual(['a']);
-    expect(ticket.blockedBy).toBe('offline');
-  });
-
-  test('is not spent on the word of a probe that a failing gateway may have answered', async () => {
-    let isBroken = true;
-    function fetch(input, init) {
-      if (init.mode === 'no-cors') return Object.defineProperty(Response.error(), 'type', { value: 'opaque' });
-      return isBroken ? Promise.reject(new TypeError('No CORS headers')) : server.fetch(input, init);
-    }
-    const tab = openTab(rule, { fetch });
-    for (const body of 'abc') tab.queue('POST /notes', body);
-    await advance(3 * MINUTE);
-    isBroken = false;
-    await finish(tab.idle(), 30_000);
-    expect(await bodiesOf(tab.failed())).toEqual(['a']);
-    expect(server.bodies).toEqual(['b', 'c']);
-  });
-
-  test('is not spent on the word of a redirect, once one has followed that to another site’s sign-in page', async () => {
-    let isSignedOut = true;
-    function fetch(input, init) {
-      if (init?.method === 'HEAD') return Object.defineProperty(Response.error(), 'type', { value: 'opaqueredirect' });
-      return isSignedOut ? Promise.reject(new TypeError('No CORS headers')) : server.fetch(input, init);
-    }
-    const tab = openTab(rule, { fetch });
-    for (const body of 'abc') tab.queue('POST /notes', body);
-    await advance(3 * MINUTE);
-    isSignedOut = false;
-    await finish(tab.send('GET /notes'));
-    await finish(tab.idle(), 30_000);
-    expect(server.applied).toEqual(['b', 'c']);
-  });
-
-  test('takes no read for an answer where a service worker may have made it up', async () => {
-    navigator.serviceWorker = { controller: {} };
-    const fetch = (input, init) =>
-      (init?.method ?? 'GET') === 'GET' ? new Response('cached') : server.fetch(input, init);
-    const tab = openTab(rule, { fetch });
-    await finish(tab.send('POST /notes', 'a'));
-    await advance(10_000);
-    server.isDown = true;
-    await finish(tab.send('GET /notes'));
-    const ticket = tab.queue('POST /notes', 'b');
-    await advance();
-    expect(ticket.blockedBy).toBe('offline');
-  });
-
-  test.each([
-    ['the browser has gone offline', () => ((navigator.onLine = false), dispatchEvent(new Event('offline')))],
-    ['it has been paused', (tab) => (tab.pause(), setTimeout(tab.resume, MINUTE))],
-  ])('that waited for a slot needs another answer once %s', async (_what, interrupt) => {
-    // The probe and the first write fill it.
-    const tab = openTab({ ...rule, limit: { requests: 2, per: 10_000 } });
-    for (const body of 'ab') tab.queue('POST /notes', body, { sequence: false });
-    await advance();
-    server.isDown = true;
-    interrupt(tab);
-    await advance(2 * MINUTE);
-    expect(tab.status()).toMatchObject({ stored: 1, failed: 0, blockedBy: 'offline' });
-  });
-
-  test('goes under a limit that is slower than an answer stays fresh', async () => {
-    const tab = openTab({ ...rule, limit: { requests: 1, per: 20_000 } });
-    await finish(Promise.all(range(4).map((n) => tab.send('POST /notes', `${n}`, { sequence: false }))), 90_000);
-    expect(server.probes).toHaveLength(1);
-  });
-});
-
-describe('a probe', () => {
-  const rule = { idempotencyKey: false, limit: { requests: 3, per: 1000 } };
-  const post = (tab, count) => range(count).map((n) => tab.send('POST /notes', `${n}`, { sequence: false }));
-  const opaque = () => Object.defineProperty(Response.error(), 'type', { value: 'opaque' });
-
-  test.each([true, false])('counts against the limit (CORS headers on HEAD: %s)', async (hasCors) => {
-    const times = [];
-    async function fetch(input, init) {
-      times.push(Date.now());
-      if (hasCors || init.method !== 'HEAD') return server.fetch(input, init);
-      return init.mode === 'no-cors' ? opaque() : Promise.reject(new TypeError('No CORS headers'));
-    }
-    await finish(Promise.all(post(openTab(rule, { fetch }), 6)));
-    expect(times).toHaveLength(hasCors ? 7 : 8);
-    expect(Math.min(...times.slice(3).map((time, index) => time - times[index]))).toBeGreaterThanOrEqual(1000);
-  });
-
-  test('does not cost its write its place among the requests that are called later', async () => {
-    const tab = openTab({ ...rule, limit: { requests: 1, per: 1000 } });
-    void tab.send('GET /tags');
-    await advance(1);
-    post(tab, 1);
-    await advance(5);
-    for (const n of range(8)) void tab.send(`GET /tags/${n}`);
-    await advance(3500);
-    expect(server.bodies).toContain('0');
-    await finish(tab.idle());
-  });
-
-  test('does not hold its write for a limit that has been lifted', async () => {
-    const tab = openTab({ ...rule, limit: { requests: 1, per: 60 * MINUTE } });
-    await finish(tab.send('GET /tags'));
-    await advance(10_000);
-    const [reply] = post(tab, 1);
-    await advance(1000);
-    tab.configure({ [API]: { ...rule, persist: true } });
-    expect((await finish(reply, 1000)).status).toBe(200);
-  });
-
-  test.each([
-    ['no network', { isDown: true }],
-    ['a failing gateway', { gateway: 502 }],
-  ])('that meets %s uses up no limit', async (_what, trouble) => {
-    Object.assign(server, trouble);
-    const replies = post(openTab({ ...rule, limit: { requests: 3, per: 60 * MINUTE } }), 2);
-    await advance(5 * MINUTE);
-    Object.assign(server, { isDown: false, gateway: undefined });
-    await finish(Promise.all(replies), 20_000);
-    expect(server.applied).toHaveLength(2);
-  });
-
-  test('is not needed for a write with a key, once a read has just been answered', async () => {
-    const tab = openTab();
-    server.gateway = 502;
-    const ticket = tab.queue('POST /notes', 'a');
-    await advance(100);
-    server.gateway = undefined;
-    await finish(tab.send('GET /tags'));
-    await advance(1000);
-    expect(ticket.state).toBe('done');
-    expect(server.probes).toEqual([]);
-  });
-
-  test('that meets a gateway without CORS headers uses up no limit', async () => {
-    let isFailing = false;
-    async function fetch(input, init) {
-      if (!isFailing) return server.fetch(input, init);
-      return init.mode === 'no-cors' ? opaque() : Promise.reject(new TypeError('No CORS headers'));
-    }
-    const tab = openTab({ ...rule, limit: { requests: 10, per: 60 * MINUTE } }, { fetch });
-    await finish(tab.send('POST /notes', 'answered'));
-    isFailing = true;
-    await finish(fateOf(tab.send('POST /notes', 'lost')));
-    const [reply] = post(tab, 1);
-    await advance(2 * MINUTE);
-    isFailing = false;
-    expect((await finish(reply, 20_000)).status).toBe(200);
-  });
-
-  test('takes nothing from a limit on POST alone', async () => {
-    const rules = { [`POST ${API}`]: { persist: true, limit: { requests: 1, per: MINUTE } } };
-    expect((await finish(post(openTab({}, { rules }), 1)[0], 1000)).status).toBe(200);
+    expect(server.applied).toEqual(['b', 'a']);
   });
 });
 
@@ -391,10 +199,33 @@ describe('a write that is never answered', () => {
     expect(server.calls).toHaveLength(1);
   });
 
-  test('is left to run if it is not safe to repeat', async () => {
-    server.respond = () => sleep(4 * MINUTE);
-    expect(await finish(fateOf(openTab({ idempotencyKey: false }).send('POST /notes', 'a')))).toBe(200);
+  test('has an unknown outcome at the deadline if it is not safe to repeat, and the next one goes', async () => {
+    server.respond = ({ body }) => (body === 'a' ? never() : 200);
+    const tab = openTab(NO_KEYS);
+    for (const body of 'ab') tab.queue('POST /notes', body);
+    await finish(tab.idle(), 65_000);
+    expect(await finish(tab.failed())).toMatchObject([{ reason: 'unknown-outcome', mayHaveRun: true }]);
+    expect(server.bodies).toEqual(['a', 'b']);
   });
+
+  test('within its attemptTimeout uses no attempt', async () => {
+    server.respond = () => (server.calls.length < 5 ? never() : 200);
+    const tab = openTab({ attemptTimeout: 1000, retry: { attempts: 2 } });
+    expect(await finish(fateOf(tab.send('POST /notes', 'a')))).toBe(200);
+  });
+});
+
+test('a reply whose body is cut is repeated under its key, and no hook hears the cut one', async () => {
+  const cut = () => new Response(new ReadableStream({ start: (body) => body.error(new TypeError()) }), { status: 201 });
+  server.respond = () => (server.calls.length === 1 ? cut() : 201);
+  const isRejected = vi.fn();
+  const tab = openTab({ isRejected, retry: false });
+  const heard = [];
+  tab.onResult(async ({ response }) => heard.push(await response.json()));
+  tab.queue('POST /notes', 'a');
+  await finish(tab.idle());
+  expect([heard, server.applied, tab.errors]).toEqual([[{ echo: 'a' }], ['a'], []]);
+  expect(isRejected).toHaveBeenCalledOnce();
 });
 
 test.each([

@@ -9,6 +9,7 @@ import {
   fateOf,
   finish,
   MINUTE,
+  NO_KEYS,
   openTab,
   range,
   reasonsOf,
@@ -101,7 +102,7 @@ describe('failed()', () => {
     expect(server.calls[2].key).not.toBe(server.calls[0].key);
   });
 
-  test('retry keeps the key for a corrected body if the first may have run', async () => {
+  test('a corrected body is refused while the first may have run, and takes a new key when forced', async () => {
     server.respond = () => sleep(1000);
     const tab = openTab();
     const client = new AbortController();
@@ -109,11 +110,110 @@ describe('failed()', () => {
     await advance();
     client.abort();
     await advance(1000);
-    await retryFirst(tab, { body: 'two books' });
+    await expect(retryFirst(tab, { body: 'two books' })).rejects.toThrow(/may have run.*force: true/);
+    expect(await bodiesOf(tab.failed())).toEqual(['one book']);
+    await retryFirst(tab, { body: 'two books', force: true });
     await advance(2000);
-    expect(server.bodies).toEqual(['one book', 'two books']);
-    expect(server.effects).toHaveLength(1);
+    expect(server.applied).toEqual(['one book', 'two books']);
   });
+
+  test.each([403, 409, 417])('a %i after a lost reply does not end the doubt', async (status) => {
+    const replies = [502, status];
+    server.respond = () => replies.shift();
+    const tab = openTab({ retry: false });
+    tab.queue('POST /orders', 'a');
+    await finish(tab.idle());
+    expect(await finish(tab.failed())).toMatchObject([{ mayHaveRun: true, response: { status } }]);
+    await expect(retryFirst(tab, { body: 'b' })).rejects.toThrow('may have run');
+  });
+
+  test('an unchanged retry after a 409 keeps its key, since the browser may have resent the write', async () => {
+    const replies = [409];
+    server.respond = () => replies.shift();
+    const tab = openTab();
+    tab.queue('POST /orders', 'a');
+    await finish(tab.idle());
+    await retryFirst(tab);
+    await finish(tab.idle());
+    expect(server.calls.map(({ key }) => key)).toEqual([expect.any(String), server.calls[0].key]);
+  });
+
+  test('a key of the app’s own changes with the body, to the one that the retry brings if any', async () => {
+    server.respond = () => 422;
+    const tab = openTab();
+    tab.queue('POST /orders', 'a', {}, { headers: { 'idempotency-key': 'own' } });
+    for (const changes of [{}, { body: 'b', headers: { 'Idempotency-Key': 'next' } }, { body: 'c' }]) {
+      await finish(tab.idle());
+      await retryFirst(tab, changes);
+    }
+    await finish(tab.idle());
+    expect(server.calls.map(({ key }) => key)).toEqual([
+      'own',
+      'own',
+      'next',
+      expect.stringMatching(/^[\da-f-]{30,}$/),
+    ]);
+  });
+
+  test('retry can change a header, and keeps the others and the body', async () => {
+    server.respond = ({ headers }) => (headers['if-match'] === '"2"' ? 200 : 412);
+    const tab = openTab();
+    tab.queue('PUT /notes/1', new Blob(['a']), {}, { headers: { 'if-match': '"1"', 'x-client': 'web' } });
+    await finish(tab.idle());
+    await retryFirst(tab, { headers: { 'If-Match': '"2"' } });
+    await finish(tab.idle());
+    expect(server.effects).toMatchObject([{ body: 'a', headers: { 'x-client': 'web' } }]);
+    expect(server.calls[1].key).not.toBe(server.calls[0].key);
+  });
+
+  test.each([
+    [(failed) => failed.retry({ force: 'yes' }), /force must be true or false, but was "yes"/],
+    [(failed) => failed.retry({ headers: 'a: b' }), /headers must be .* but was "a: b"/],
+    [(failed) => failed.retry({ headers: { authorization: 'a' } }), /"authorization" header is never written/],
+    [(failed) => failed.resolve({ id: 1 }), /response must be an unread Response/],
+    [(failed) => failed.resolve(new Response('', { status: 404 })), /with a 2xx status/],
+  ])('%s is refused, and the write stays', async (act, message) => {
+    server.respond = () => 422;
+    const tab = openTab();
+    tab.queue('POST /notes', 'a');
+    await finish(tab.idle());
+    await expect(finish(tab.failed().then(([failed]) => act(failed)))).rejects.toThrow(message);
+    expect(await reasonsOf(tab)).toEqual(['rejected']);
+  });
+
+  test('a rejection that comes minutes after the call goes there, and to its caller too', async () => {
+    server.isDown = true;
+    const tab = openTab();
+    const fate = fateOf(tab.send('POST /notes', 'a'));
+    await advance(2 * MINUTE);
+    Object.assign(server, { isDown: false, respond: () => 422 });
+    expect(await finish(fate)).toBe(422);
+    expect(await finish(tab.failed())).toMatchObject([{ reason: 'rejected', mayHaveRun: false }]);
+  });
+
+  test.each([
+    ['a 200 that isRejected', 'POST /notes', [200], 'DependencyError', ['rejected']],
+    ['a repeated DELETE’s 404', 'DELETE /notes/1', [502, 404], 200, []],
+    ['a 412 after a lost reply', 'PUT /notes/1', [502, 412], 'DependencyError', ['unknown-outcome']],
+  ])(
+    '%s means the same to a caller whose write another tab has sent',
+    async (_what, target, replies, next, reasons) => {
+      const statuses = [...replies];
+      server.respond = () => statuses.shift();
+      const rule = { sequence: 'one', isRejected: async (reply) => reply.ok && (await reply.json()).echo === 'a' };
+      const [caller, adopter] = [openTab(rule), openTab(rule)];
+      caller.pause();
+      const fates = [caller.send(target, 'a'), caller.send('PUT /tags', 'b', { persist: false })].map(fateOf);
+      await advance();
+      caller.freeze();
+      await advance(3000);
+      caller.thaw();
+      await advance();
+      caller.resume();
+      expect(await finish(Promise.all(fates))).toEqual([replies.at(-1), next]);
+      expect(await reasonsOf(adopter)).toEqual(reasons);
+    },
+  );
 
   test('a write that may have run keeps its key through a retry that never left', async () => {
     const tab = openTab({ retry: false });
@@ -165,7 +265,7 @@ describe('failed()', () => {
     ['a header that only mentions idempotency', 502, {}, { 'x-idempotent': 'false' }],
   ])('a POST with no key is sent once when it fails with %s', async (_what, status, replyHeaders, headers) => {
     server.respond = () => new Response(null, { status, headers: replyHeaders });
-    const tab = openTab({ idempotencyKey: false });
+    const tab = openTab(NO_KEYS);
     tab.queue('POST /payments', 'a', {}, { headers });
     await advance(2 * MINUTE);
     expect(server.bodies).toEqual(['a']);

@@ -9,6 +9,7 @@ import {
   finish,
   leaveBehind,
   never,
+  NO_KEYS,
   openTab,
   range,
   reasonsOf,
@@ -119,7 +120,7 @@ describe('a step of a sequence', () => {
   });
 
   test('that was on its way in a crash fails with the one before it, and is retried behind it', async () => {
-    const unkeyed = { ...rule, idempotencyKey: false };
+    const unkeyed = { ...rule, ...NO_KEYS };
     await leaveBehind([steps[0], ['PUT /payments', 'b']], { rule: unkeyed });
     server.respond = never;
     openTab({ ...batched, ...unkeyed });

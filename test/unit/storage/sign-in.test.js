@@ -6,6 +6,7 @@ import {
   finish,
   leaveBehind,
   MINUTE,
+  NO_KEYS,
   openTab,
   range,
   reasonsOf,
@@ -21,34 +22,32 @@ useWorld();
 const opaqueRedirect = () => Object.defineProperty(Response.error(), 'type', { value: 'opaqueredirect' });
 const html = (text, status = 200) => new Response(text, { status, headers: { 'content-type': 'text/html' } });
 const redirected = (response) => Object.defineProperty(response, 'redirected', { value: true });
-const cutOff = () => html(new ReadableStream({ start: (stream) => stream.error(new TypeError('Connection reset')) }));
 
 describe.each([
   ['a sign-in page', signInPage],
-  ['a page that is cut off', cutOff],
   ['an opaque redirect', opaqueRedirect],
 ])('%s', (_what, wall) => {
   const bodies = range(20).map(String);
 
-  test('is no proof of delivery: the writes wait, unrepeated, and arrive after a sign-in', async () => {
+  test('is no proof of delivery: the writes wait, one tries each minute, and they arrive after a sign-in', async () => {
     await leaveBehind(bodies.map((body) => ['POST /notes', body]));
     server.respond = wall;
     const tab = openTab();
-    await advance(30 * MINUTE);
+    await advance(12.5 * MINUTE);
     expect(tab.status()).toMatchObject({ stored: 20, failed: 0, blockedBy: 'auth' });
-    expect(server.calls).toHaveLength(1);
+    expect(server.calls).toHaveLength(13);
     expect(tab.errors).toMatchObject([{ message: expect.stringContaining('isSignedOut') }]);
     server.respond = () => {};
-    await finish(tab.send('GET /notes'));
+    tab.retryNow();
     await finish(tab.idle(), 5000);
     expect(server.applied).toEqual(bodies);
   });
 
   test('costs a write with no key its outcome, and those behind it wait', async () => {
     server.respond = wall;
-    const tab = openTab({ idempotencyKey: false });
+    const tab = openTab(NO_KEYS);
     for (const body of bodies) tab.queue('POST /notes', body);
-    await advance(30 * MINUTE);
+    await advance(5 * MINUTE);
     expect(await reasonsOf(tab)).toEqual(['unknown-outcome']);
     expect(tab.status().blockedBy).toBe('auth');
     server.respond = () => {};
@@ -59,7 +58,7 @@ describe.each([
 
   test('holds up no later write once nothing waits behind it', async () => {
     server.respond = wall;
-    const tab = openTab({ idempotencyKey: false });
+    const tab = openTab(NO_KEYS);
     await finish(tab.send('POST /notes', 'a'));
     server.respond = () => {};
     expect(await finish(fateOf(tab.send('POST /notes', 'b')), 1000)).toBe(200);
@@ -74,19 +73,16 @@ describe.each([
 
   test('stops the unstored steps behind a write that it has cost its outcome', async () => {
     server.respond = wall;
-    const tab = openTab({ idempotencyKey: false, sequence: 'checkout' });
+    const tab = openTab({ ...NO_KEYS, sequence: 'checkout' });
     tab.queue('POST /orders', 'a');
     expect(await finish(fateOf(tab.send('POST /payments', 'b', { persist: false })))).toBe('DependencyError');
   });
 
-  test('uses an attempt for each repeat', async () => {
+  test('is never shown to isRejected', async () => {
     server.respond = wall;
-    const tab = openTab({ retry: { attempts: 2 } });
-    tab.queue('POST /notes', 'a');
+    const ticket = openTab({ isRejected: () => true }).queue('POST /notes', 'a');
     await advance();
-    tab.retryNow();
-    await advance();
-    expect(await reasonsOf(tab)).toEqual(['out-of-attempts']);
+    expect(ticket.blockedBy).toBe('auth');
   });
 });
 
@@ -169,11 +165,8 @@ describe('after a 401 and a sign-in with no reload, the write goes', () => {
       expect(server.applied).toEqual(['first', 'second']);
     });
 
-    test.each([
-      ['a success on its rule', (tab) => tab.send('GET /notes')],
-      ['retryNow', (tab) => tab.retryNow()],
-    ])('on %s', async (_what, act) => {
-      act((await signInAgain())[which]);
+    test('on retryNow', async () => {
+      (await signInAgain())[which].retryNow();
       await advance(2000);
       expect(server.applied).toEqual(['first']);
     });
@@ -215,4 +208,25 @@ test('a write that always gets 401 is repeated no more often than its backoff, a
   }
   expect(server.bodies.filter((body) => body === 'refused').length).toBeLessThan(15);
   expect(ticket.state).not.toBe('done');
+});
+
+describe('with no user, a 401', () => {
+  test('goes to a caller who is still there, after reauthenticate, and the next code goes at once', async () => {
+    session.user = null;
+    server.respond = ({ body }) => (body === 'right' ? 200 : 401);
+    const reauthenticate = vi.fn();
+    const tab = openTab({ reauthenticate });
+    expect(await finish(fateOf(tab.send('POST /codes', 'wrong')), 1000)).toBe(401);
+    expect(await finish(fateOf(tab.send('POST /codes', 'right')), 100)).toBe(200);
+    expect(reauthenticate).toHaveBeenCalledOnce();
+    expect(tab.status()).toMatchObject({ stored: 0, failed: 0 });
+  });
+
+  test('has a write wait if nobody awaits it', async () => {
+    session.user = null;
+    server.respond = () => 401;
+    const ticket = openTab().queue('POST /notes', 'a');
+    await advance();
+    expect(ticket.blockedBy).toBe('auth');
+  });
 });
