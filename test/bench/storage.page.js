@@ -25,7 +25,7 @@ const outboxes = {
     const throttler = createThrottler({
       storage: indexedDbStorage({ name: 'bench' }),
       user: () => null,
-      rules: { [location.origin]: { persist: true, sequence: false, concurrency: 6 } },
+      rules: { [location.origin]: { persist: true, idempotencyKey: true, sequence: false, concurrency: 6 } },
     });
     throttler.pause(url);
     // Without a handler the replies are kept for one, where Workbox throws them away.
@@ -132,7 +132,7 @@ export async function storeLarge(count, bytes) {
 export async function deliver(name, count, isStubbed) {
   let calls = 0;
   window.fetch = (input, init) => {
-    if (init?.method !== 'HEAD') calls++;
+    calls++;
     return isStubbed ? Promise.resolve(new Response(null, { status: 204 })) : realFetch(input, init);
   };
   const start = performance.now();

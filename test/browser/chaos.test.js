@@ -6,13 +6,13 @@ import { inEachBrowser } from '../support/index.js';
 inEachBrowser(
   (browser) => {
     test.for([
-      { seed: 1, isLimited: false, setting: 'sent one by one' },
+      { seed: 1, isLimited: false, hasReconcile: true, setting: 'sent one by one' },
       { seed: 2, isLimited: true, setting: 'limited and batched' },
-      { seed: 3, isLimited: false, isBesideOld: true, setting: 'beside a tab of release 0.1.1' },
+      { seed: 3, isLimited: false, isBesideOld: true, setting: 'beside a tab of release 0.2.0' },
     ])(
       'no write is lost, doubled or reordered while tabs die and the network fails: $setting',
       { timeout: 240_000 },
-      async ({ seed, isLimited, isBesideOld }) => {
+      async ({ seed, isLimited, isBesideOld, hasReconcile }) => {
         const site = await browser.openSite(chaosSite);
         const goal = { writes: 200, deaths: 9 };
         const { faults, counts } = await runChaos({
@@ -22,11 +22,12 @@ inEachBrowser(
           goal,
           isLimited,
           isBesideOld,
+          hasReconcile,
         });
 
         expect(faults).toEqual([]);
-        const newMishaps = isBesideOld ? [] : ['gatewayOutages', 'signInWalls', 'aborted', 'identical'];
-        for (const mishap of ['reload', 'close', 'crash', 'freeze', 'outages', ...newMishaps]) {
+        const troubles = ['outages', 'gatewayOutages', 'signInWalls', 'aborted', 'identical', 'probes'];
+        for (const mishap of ['reload', 'close', 'crash', 'freeze', ...troubles]) {
           expect(counts[mishap], mishap).toBeGreaterThan(0);
         }
         expect(counts.effects).toBeGreaterThan(goal.writes / 2);
@@ -51,6 +52,10 @@ describe('the audit of a chaos run', () => {
   });
   const [a, b] = [write(1), write(2)];
   const unkeyed = write(1, { isKeyed: false });
+  const reconciled = { ...unkeyed, isReconciled: true };
+  const logOf = (...lines) => ({
+    log: lines.map((line) => line.split(' ')).map(([method, path]) => ({ method, path, id: 1 })),
+  });
   const below = write(2, { path: '/lists/1/items/1' });
   const beside = write(2, { path: '/lists/10' });
   const otherPageLater = write(20, { page: 2 });
@@ -84,6 +89,11 @@ describe('the audit of a chaos run', () => {
     ['an abort that no caller made', [a], [], ['given up'], { failed: [[1, 'aborted']] }],
     ['equal writes with an effect each', twins, twins, []],
     ['equal writes taken for one', twins, twins.slice(0, 1), ['lost']],
+    ['a write under reconcile in failed()', [reconciled], [], ['given up'], { failed: [[1, 'unknown-outcome']] }],
+    ['a probe and a lookup', [reconciled], [reconciled], [], logOf('PUT /lists/1', 'GET /health', 'GET /arrivals/1')],
+    ['a HEAD request', [a], [a], ['not asked for'], logOf('HEAD /lists/1')],
+    ['a lookup under no reconcile', [a], [a], ['not asked for'], logOf('GET /arrivals/1')],
+    ['a bulk call under no batch', [a], [a], ['not asked for'], logOf('POST /$batch')],
     ['a write that is still stored', [a], [a], ['stuck'], { stored: [1] }],
   ])('judges %s', ([, writes, effects, expected, outbox]) => {
     const faults = audit({ writes, effects, stored: [], failed: [], ...outbox });

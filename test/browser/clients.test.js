@@ -35,7 +35,7 @@ function testClientsIn(browser) {
     });
 
     test('a write that times out on every try is never sent, and is not lost', async () => {
-      const { api, tab, start } = await setUp({ persist: true });
+      const { api, tab, start } = await setUp({ persist: true, idempotencyKey: true });
       const outcome = await tab.evaluate(async () => {
         throttler.pause();
         await throttler.stored();
@@ -59,7 +59,7 @@ function testClientsIn(browser) {
       const { api, tab, start } = await setUp({});
       const seen = await tab.evaluate(async () => {
         throttler.pause();
-        const options = { timeout: 10_000, throttle: { persist: true, acceptAfter: 50 } };
+        const options = { timeout: 10_000, throttle: { persist: true, idempotent: true, acceptAfter: 50 } };
         const replies = await Promise.all([
           client.post('/notes', { data: { text: 'Hello' }, ...options }),
           client.post('/photos', { data: modules.page.form(), ...options }),

@@ -34,8 +34,6 @@ function createEcho() {
     if (isPreflight(incoming)) return outgoing.writeHead(204, preflightHeaders(incoming)).end();
     const { pathname, searchParams } = new URL(incoming.url, 'http://127.0.0.1');
     const [, , run, call] = pathname.split('/');
-    // A stored write that is not safe to repeat first asks whether its server answers.
-    if (searchParams.has('sluice-probe')) return outgoing.writeHead(200, corsHeaders(incoming, [])).end();
     const request = describeRequest(incoming, await buffer(incoming));
     const earlier = requestsOf(run, call);
     log.set(`${run}/${call}`, [...earlier, request]);

@@ -86,7 +86,7 @@ inEachBrowser((browser) => {
       const post = (size, throttle) => ({ method: 'POST', body: 'x'.repeat(size), keepalive: true, throttle });
       return [
         ...(await all(`${url}/small`, 6, post(30_000))),
-        ...(await all(`${url}/stored`, 1, post(70_000, { persist: true }))),
+        ...(await all(`${url}/stored`, 1, post(70_000, { persist: true, idempotent: true }))),
       ];
     }, api.origin);
     expect(statuses).toEqual(allOk(7));

@@ -142,7 +142,11 @@ inEachBrowser((browser) => {
         if (undoes) current?.undo();
         const closing = current?.throttler.close();
         const storage = sluice.indexedDbStorage({ name: 'hot' });
-        const throttler = sluice.createThrottler({ storage, user: () => null, rules: { [api]: { persist: true } } });
+        const throttler = sluice.createThrottler({
+          storage,
+          user: () => null,
+          rules: { [api]: { persist: true, idempotencyKey: true } },
+        });
         current = { throttler, undo: throttler.install() };
         throttler.pause();
         await closing;

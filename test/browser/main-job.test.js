@@ -48,7 +48,7 @@ inEachBrowser((browser) => {
           window.throttler = sluice.createThrottler({
             storage: sluice.indexedDbStorage({ name: 'notes' }),
             user: () => null,
-            rules: { [origin]: { persist: true } },
+            rules: { [origin]: { persist: true, idempotencyKey: true } },
           });
           if (paused) throttler.pause();
         },

@@ -86,6 +86,17 @@ inEachBrowser((browser) => {
     expect(new Set(api.requests.filter(({ body }) => body === 'one').map(keyOf)).size).toBe(1);
   });
 
+  test('the worker reconciles a write with no key that its page had on the wire', async () => {
+    const { api, told, openPage } = await openApp({ canReconcile: true, hasHandler: true });
+    api.script('POST /notes', { run: true, until: never });
+    const tab = await openPage({ hasKeys: false, wakesWorker: true });
+    await tab.evaluate((notes) => modules.worker.store(notes), notes);
+    await expect.poll(() => api.effects.length && told.length).toBeGreaterThan(0);
+    await tab.close();
+    await expect.poll(() => bodiesOf(api.effects), { timeout: 20_000 }).toEqual(notes);
+    expect(api.calls.map(({ path }) => path)).toContain('/notes/latest');
+  });
+
   test("the worker's prepare supplies the credentials", async () => {
     const { api, leaveNotes } = await openApp({ hasPrepare: true, token: 'of the worker' });
     await leaveNotes({ token: 'of the page' });

@@ -2,7 +2,7 @@ import { startApi } from '../support/index.js';
 
 export const range = (length) => Array.from({ length }, (_, index) => index);
 export const never = new Promise(() => {});
-export const bodiesOf = (calls) => calls.filter(({ method }) => method !== 'HEAD').map(({ body }) => body);
+export const bodiesOf = (calls) => calls.filter(({ path }) => path !== '/health').map(({ body }) => body);
 
 /** A reply that waits for the test: `until` goes in a script, and `open()` lets it go. */
 export function gate() {

@@ -1,12 +1,15 @@
 // Stored writes against what stands between a page and its API: sign-in pages, gateways and service workers.
+import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { inEachBrowser, startApi } from '../support/index.js';
-import { bodiesOf, idle, list, openApp, pause, range, storagePage, store } from './storage-site.js';
+import { serve } from '../support/serve.js';
+import { bodiesOf, idle, list, never, openApp, pause, range, storagePage, store } from './storage-site.js';
 
 const blockedBy = (tab) => tab.evaluate(() => throttler.status().blockedBy);
 const notes = range(20).map(String);
 const page = { headers: { 'content-type': 'text/html' }, body: '<!doctype html><title>Sign in</title>' };
+const noKeys = { idempotencyKey: false, probe: '/health' };
 const toLogin = { status: 302, headers: { location: '/login' } };
 
 /** An API that gives `wall` to every call but those to its login page, until `lift()`. */
@@ -16,6 +19,16 @@ async function startWalledApi(wall, login = page) {
   api.script(({ path }) => path === '/login', ...range(100).map(() => login));
   api.script(() => isUp, ...range(1000).map(() => wall));
   return { api, lift: () => (isUp = false) };
+}
+
+/** A server for what the test API cannot do to a connection. `handle` gets each write, numbered from 0. */
+function startRawApi(handle) {
+  let count = 0;
+  return serve(async (request, response) => {
+    for (const name of ['origin', 'headers']) response.setHeader(`access-control-allow-${name}`, '*');
+    if (request.method !== 'POST') return response.end();
+    handle(count++, { key: request.headers['idempotency-key'], body: await text(request) }, response);
+  });
 }
 
 inEachBrowser((browser) => {
@@ -44,7 +57,7 @@ inEachBrowser((browser) => {
       // A request that handles its own redirects always goes alone.
       expect(api.calls[0].path).toBe(isBatched && !init.redirect ? '/$batch' : '/notes');
       lift();
-      await tab.evaluate(() => queue('GET /notes').result.then(() => throttler.idle()));
+      await tab.evaluate(() => (throttler.retryNow(), throttler.idle()));
       expect(bodiesOf(api.effects)).toEqual(notes);
     });
   });
@@ -56,7 +69,7 @@ inEachBrowser((browser) => {
     await expect.poll(() => blockedBy(tab)).toBe('auth');
     expect(api.calls[1]).toMatchObject({ method: 'PUT', path: '/login' });
     lift();
-    await tab.evaluate(() => queue('GET /notes').result.then(() => throttler.idle()));
+    await tab.evaluate(() => (throttler.retryNow(), throttler.idle()));
     expect(bodiesOf(api.effects)).toEqual(['a', 'b']);
   });
 
@@ -80,7 +93,7 @@ inEachBrowser((browser) => {
 
   test('a save that got 401 goes with the next save, in another tab', async () => {
     const { api, lift } = await startWalledApi({ status: 401 });
-    const { openTab } = await openApp(browser, { api });
+    const { openTab } = await openApp(browser, { api, rule: { retry: {} } });
     const [first, second] = [await openTab(), await openTab()];
     await store(first, ['PUT /notes/1', 'first']);
     await expect.poll(() => blockedBy(first)).toBe('auth');
@@ -101,7 +114,7 @@ inEachBrowser((browser) => {
   });
 
   test('writes with no key wait for a server that cannot be reached, and arrive once', async () => {
-    const { api, openTab } = await openApp(browser, { rule: { idempotencyKey: false } });
+    const { api, openTab } = await openApp(browser, { rule: noKeys });
     const tab = await openTab();
     await api.down();
     await store(tab, ...notes.slice(0, 8).map((body) => ['POST /notes', body]));
@@ -112,14 +125,85 @@ inEachBrowser((browser) => {
     expect(bodiesOf(api.calls)).toEqual(notes.slice(0, 8));
   });
 
-  test('a write with no key goes to an API that gives no CORS headers for a probe', async () => {
-    const api = await startApi({
-      respond: ({ method }) => (method === 'HEAD' ? { status: 405, cors: false } : undefined),
-    });
-    const tab = await (await openApp(browser, { api, rule: { idempotencyKey: false } })).openTab();
-    await store(tab, ['POST /notes', 'a']);
+  test('writes with no key outlast a gateway that wants a password before a dead server, and send only their probe', async () => {
+    let isDead = true;
+    const respond = ({ headers }) => (headers.authorization ? isDead && { status: 502 } : { status: 401 }) || undefined;
+    const api = await startApi({ respond });
+    const tab = await browser.openTab({ modules: storagePage });
+    await tab.evaluate(
+      (origin, rule) =>
+        modules.page.start(origin, { ...rule, prepare: () => ({ headers: { authorization: 'Basic a' } }) }),
+      api.origin,
+      noKeys,
+    );
+    await store(tab, ...notes.slice(0, 12).map((body) => ['POST /notes', body]));
+    await expect.poll(() => api.calls.length).toBeGreaterThan(3);
+    isDead = false;
     await idle(tab);
-    expect(bodiesOf(api.effects)).toEqual(['a']);
+    expect(bodiesOf(api.calls)).toEqual(notes.slice(0, 12));
+    expect(new Set(api.calls.map(({ method, path }) => `${method} ${path}`))).toEqual(
+      new Set(['GET /health', 'POST /notes']),
+    );
+  });
+
+  test('a 201 whose body is cut is repeated under its key, and onResult hears the whole one', async () => {
+    const keys = [];
+    const api = await startRawApi((count, { key }, response) => {
+      keys.push(key);
+      response.writeHead(201, { 'content-length': 8, 'content-type': 'application/json' });
+      if (count) response.end('{"id":7}');
+      else response.write('{"id"', () => setTimeout(() => response.destroy(), 100));
+    });
+    const tab = await (await openApp(browser, { api })).openTab();
+    const heard = tab.evaluate(() => {
+      queue('POST /notes', 'a');
+      return new Promise((resolve) => throttler.onResult(({ response }) => resolve(response.json())));
+    });
+    expect(await heard).toEqual({ id: 7 });
+    expect(keys).toEqual([expect.any(String), keys[0]]);
+  });
+
+  test('a write that the browser resends on a dead connection, to a 409, has one effect after retry()', async () => {
+    const effects = new Map();
+    const api = await startRawApi((count, { key, body }, response) => {
+      effects.set(key, body);
+      if (count === 1) response.destroy();
+      else response.writeHead(count === 2 ? 409 : 200).end();
+    });
+    const tab = await (await openApp(browser, { api })).openTab();
+    await store(tab, ['POST /notes', 'opens the connection'], ['POST /notes', 'a']);
+    await idle(tab);
+    // Where a browser does not resend it, the throttler does, and knows the 409 for what it is.
+    const failed = await list(tab, 'failed');
+    if (browser.name === 'chromium') expect(failed).toEqual([['a', 'rejected']]);
+    await tab.evaluate(async () => (await throttler.failed())[0]?.retry().then(throttler.idle));
+    expect([...effects.values()]).toEqual(['opens the connection', 'a']);
+    expect(await list(tab, 'failed')).toEqual([]);
+  });
+
+  test('an import with no key that is reloaded in the middle has each row once under reconcile', async () => {
+    const api = await startApi({
+      respond: ({ method }) => (method === 'GET' ? { json: bodiesOf(api.effects) } : undefined),
+    });
+    api.script(({ body }) => body === '3', { run: true, until: never });
+    api.script(({ body }) => body === '5', { until: never });
+    const tab = await browser.openTab({ modules: storagePage });
+    const start = () =>
+      tab.evaluate((origin) => {
+        async function reconcile(request, { fetch }) {
+          const rows = await (await fetch(request.url)).json();
+          return rows.includes(await request.text()) ? new Response() : null;
+        }
+        modules.page.start(origin, { idempotencyKey: false, sequence: false, reconcile });
+      }, api.origin);
+    await start();
+    await store(tab, ...notes.map((body) => ['POST /rows', body]));
+    await expect.poll(() => api.effects.length).toBeGreaterThan(10);
+    await tab.reload();
+    await start();
+    await idle(tab);
+    expect(bodiesOf(api.effects).toSorted()).toEqual(notes.toSorted());
+    expect(await list(tab, 'failed')).toEqual([]);
   });
 
   test.each([true, false])(
@@ -131,13 +215,9 @@ inEachBrowser((browser) => {
       await tab.evaluate(() => navigator.serviceWorker.register('/sw.js').then(() => {}));
       await expect.poll(() => tab.evaluate(() => !!navigator.serviceWorker.controller)).toBe(true);
       await api.down();
-      await tab.evaluate(
-        (origin, idempotencyKey) => modules.page.start(origin, { idempotencyKey }),
-        api.origin,
-        isKeyed,
-      );
+      await tab.evaluate((origin, rule) => modules.page.start(origin, rule), api.origin, isKeyed ? {} : noKeys);
       await store(tab, ['POST /notes', 'a'], ['POST /notes', 'b']);
-      await sleep(1500);
+      await sleep(500);
       await expect.poll(() => blockedBy(tab)).toBe('offline');
       await api.up();
       await idle(tab);

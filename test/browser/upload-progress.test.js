@@ -17,7 +17,7 @@ async function startServer({ isHolding = false } = {}) {
     for (const name of ['allow-headers', 'allow-methods', 'expose-headers'])
       response.setHeader(`access-control-${name}`, '*');
     if (method === 'OPTIONS' && url.startsWith('/no-preflight')) return response.writeHead(405).end();
-    if (method === 'OPTIONS' || method === 'HEAD') return response.end();
+    if (method === 'OPTIONS') return response.end();
     const hash = createHash('sha256');
     request.on('data', (chunk) => hash.update(chunk));
     if (isHolding) held.push(request.pause());
@@ -49,7 +49,7 @@ const start = (tab, origin, isStored = false) =>
       window.throttler = sluice.createThrottler({
         use: [sluice.uploadProgress],
         ...(isStored && { storage: sluice.indexedDbStorage({ name: 'app' }), user: () => null }),
-        rules: { [origin]: { retry: false, persist: isStored, progress: true } },
+        rules: { [origin]: { retry: false, persist: isStored, idempotencyKey: isStored, progress: true } },
       });
       window.photo = (size) => new Blob([new Uint8Array(size).fill(7, 10)], { type: 'image/png' });
       window.upload = (size, init) =>

@@ -41,7 +41,7 @@ describe.skipIf(isSkipped)('webkit', () => {
         window.throttler = sluice.createThrottler({
           storage: sluice.indexedDbStorage({ name: 'notes' }),
           user: () => user,
-          rules: { [origin]: { persist: true, ...rule } },
+          rules: { [origin]: { persist: true, idempotencyKey: true, ...rule } },
         });
         window.post = (body) => throttler.enqueue(`${origin}/notes`, { method: 'POST', body }).persisted;
         if (isPaused) throttler.pause();
@@ -150,7 +150,7 @@ describe.skipIf(isSkipped)('webkit', () => {
 
   test.for([
     ['is sent again with its key', { idempotencyKey: true }, 2, []],
-    ['with no key is in failed()', {}, 1, ['unknown-outcome']],
+    ['with no key is in failed()', { idempotencyKey: false, probe: '/health' }, 1, ['unknown-outcome']],
   ])('a write that is on the wire during a reload %s', async ([, rule, calls, reasons]) => {
     const api = await startApi();
     api.script('POST /notes', { run: true, until: never });
@@ -162,7 +162,7 @@ describe.skipIf(isSkipped)('webkit', () => {
     await reloadAndDrain(tab, api, rule);
     await expect.poll(() => countStored(tab)).toBe(0);
     expect(await tab.evaluate(async () => (await throttler.failed()).map(({ reason }) => reason))).toEqual(reasons);
-    expect(bodiesOf(api.requests)).toHaveLength(calls);
+    expect(api.requests.filter(({ path }) => path === '/notes')).toHaveLength(calls);
     expect(api.effects).toHaveLength(1);
   });
 

@@ -15,13 +15,14 @@ const STUCK_AFTER = 30_000;
 
 export const chaosSite = { modules: { page: new URL('page.js', import.meta.url) } };
 
-/** Waits until nothing is stored, or nothing has taken effect for a long time. */
-async function drained(tab, api) {
-  let seen = -1;
+/** Waits until nothing is stored, or no write has ended for a long time. */
+async function drained(tab) {
+  let least = Infinity;
   let progressAt;
-  while ((await tab.evaluate(() => modules.page.status())).stored) {
-    if (api.effects.length > seen) [seen, progressAt] = [api.effects.length, performance.now()];
-    if (performance.now() > progressAt + STUCK_AFTER) return;
+  for (;;) {
+    const { stored } = await tab.evaluate(() => modules.page.status());
+    if (stored < least) [least, progressAt] = [stored, performance.now()];
+    if (!stored || performance.now() > progressAt + STUCK_AFTER) return;
     await sleep(100);
   }
 }
@@ -29,9 +30,19 @@ async function drained(tab, api) {
 /**
  * Has three tabs of a `chaosSite` write until `goal.writes` are stored and `goal.deaths` pages have died. The seed
  * fixes what each tab does and suffers; how the tabs interleave is up to the machine. If `isBesideOld`,
- * one of the tabs runs release 0.1.1.
+ * one of the tabs runs release 0.2.0. `hasReconcile` adds writes that it settles, each after a wait of ten seconds.
  */
-export async function runChaos({ browserName, site, seed, goal, isLimited, isIcy, isBesideOld, onProgress }) {
+export async function runChaos({
+  browserName,
+  site,
+  seed,
+  goal,
+  isLimited,
+  isIcy,
+  isBesideOld,
+  hasReconcile,
+  onProgress,
+}) {
   const limit = isLimited ? LIMIT : undefined;
   const api = await startFaultyApi(seededRandom(seed), limit);
   const mishaps = mishapsIn(browserName);
@@ -43,9 +54,7 @@ export async function runChaos({ browserName, site, seed, goal, isLimited, isIcy
   let isBroken = false;
   let mustSignIn = false;
 
-  // Release 0.1.1 takes a sign-in page for a delivery, and gives up on some gateway errors.
-  const kinds = isBesideOld ? TROUBLES.slice(0, 1) : TROUBLES;
-  const hasMetAll = () => kinds.every((kind) => api.counts[kind]);
+  const hasMetAll = () => TROUBLES.every((kind) => api.counts[kind]);
   const isOver = () => isBroken || (counts.stored >= goal.writes && counts.deaths >= goal.deaths && hasMetAll());
 
   async function load(tab, hasHandler, isOld) {
@@ -55,7 +64,6 @@ export async function runChaos({ browserName, site, seed, goal, isLimited, isIcy
       limit,
       hasHandler,
       isOld,
-      isBesideOld,
     });
     return tab;
   }
@@ -63,7 +71,7 @@ export async function runChaos({ browserName, site, seed, goal, isLimited, isIcy
   async function writeBurst(tab, page, random) {
     const burst = Array.from({ length: between(random, 1, largestBurst) }, () => {
       const calledAt = ++time;
-      return { ...randomWrite(random, calledAt, isBesideOld), page, calledAt };
+      return { ...randomWrite(random, calledAt, hasReconcile), page, calledAt };
     });
     writes.push(...burst);
     if (mustSignIn) {
@@ -122,8 +130,8 @@ export async function runChaos({ browserName, site, seed, goal, isLimited, isIcy
   async function runNetwork() {
     const random = seededRandom(-seed);
     for (let count = 0; !isOver(); count++) {
-      const kind = kinds[count % kinds.length];
-      await sleep(between(random, 300, count < kinds.length ? 1000 : 4000));
+      const kind = TROUBLES[count % TROUBLES.length];
+      await sleep(between(random, 300, count < TROUBLES.length ? 1000 : 4000));
       await api.suffer(kind, between(random, 50, 800));
       mustSignIn ||= kind === 'signInWalls';
     }
@@ -133,20 +141,32 @@ export async function runChaos({ browserName, site, seed, goal, isLimited, isIcy
     const [survivor] = await Promise.all([...Array.from({ length: TABS }, (_, index) => runTab(index)), runNetwork()]);
     counts.effectsAmidDeaths = api.effects.length;
     await survivor.evaluate(() => modules.page.outbox().then(modules.page.signIn));
-    await drained(survivor, api);
+    await drained(survivor);
     // A new page sees only what is on disk, and would send anything that was left there by mistake.
     const witness = await load(undefined, true);
     await sleep(500);
     const outbox = await witness.evaluate(() => modules.page.outbox());
     for (const [, reason] of outbox.failed) counts[`failed: ${reason}`] = (counts[`failed: ${reason}`] ?? 0) + 1;
     counts.aborted = outbox.aborts.length;
+    counts.reconciled = writes.filter(({ isReconciled }) => isReconciled).length;
     counts.identical = writes.filter(({ path }) => path === '/likes').length;
     const uncaught = tabs
       .flatMap(({ errors }) => errors.map((error) => `uncaught: ${error.stack ?? error}`))
       // Firefox logs a dropped connection as a CORS error of the page, even when the page handles it.
       .filter((fault) => !fault.includes('Cross-Origin Request Blocked'));
     return {
-      faults: [...audit({ writes, effects: api.effects, lastSentAt: api.lastSentAt, ...outbox }), ...uncaught],
+      faults: [
+        ...audit({
+          writes,
+          effects: api.effects,
+          lastSentAt: api.lastSentAt,
+          log: api.log,
+          isBatched: isLimited,
+          isBesideOld,
+          ...outbox,
+        }),
+        ...uncaught,
+      ],
       counts: { writes: writes.length, ...api.counts, effects: api.effects.length, ...counts },
     };
   } finally {

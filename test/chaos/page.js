@@ -1,9 +1,10 @@
 import * as current from 'sluice-fetch';
-import * as old from '../fixtures/release-0.1.1.min.js';
+import * as old from '../fixtures/release-0.2.0.min.js';
 import { tagOf } from './writes.js';
 
 let throttler;
 let api;
+let release;
 let freezes = 0;
 document.addEventListener('freeze', () => freezes++);
 
@@ -15,13 +16,15 @@ async function callApi(input, init) {
   const request = new Request(input, init);
   const { method, mode, signal } = request;
   const url = request.url.replace(location.origin, api);
-  if (method === 'HEAD') return fetch(url, { method, mode, signal, cache: 'no-store' });
+  // Release 0.2.0 probes by itself, and the server must be able to tell whose request that is.
+  if (method === 'HEAD' && release === old)
+    return fetch(`${api}/old-probe`, { method, mode, signal, cache: 'no-store' });
   const headers = [...request.headers, ['x-call', crypto.randomUUID()], ['x-sent-at', Date.now()]];
   const freezesBefore = freezes;
-  const body = init?.body ?? (await request.arrayBuffer());
+  const body = /GET|HEAD/.test(method) ? undefined : (init?.body ?? (await request.arrayBuffer()));
   // The real fetch would have sent it before the freeze. To send it now would be this page's reordering.
   if (freezes > freezesBefore) throw new TypeError('The call was lost.');
-  return fetch(url, { method, signal, headers, body });
+  return fetch(url, { method, signal, headers, body, cache: 'no-store' });
 }
 
 async function checkReply(id, response) {
@@ -30,8 +33,15 @@ async function checkReply(id, response) {
   if (reply && reply.id !== id) reportError(new Error(`Write ${id} got the reply to ${reply.id}.`));
 }
 
-export function start({ origin, limit, hasHandler, isOld, isBesideOld }) {
-  const { createThrottler, indexedDbStorage, odataBatch } = isOld ? old : current;
+async function reconcile(_request, { meta, fetch }) {
+  const response = await fetch(`/arrivals/${meta}`);
+  if (!response.ok) throw new Error(`The lookup gave ${response.status}.`);
+  return (await response.json()).hasArrived ? Response.json({ id: meta }) : null;
+}
+
+export function start({ origin, limit, hasHandler, isOld }) {
+  release = isOld ? old : current;
+  const { createThrottler, indexedDbStorage, odataBatch } = release;
   api = origin;
   throttler = createThrottler({
     storage: indexedDbStorage({ name: 'chaos' }),
@@ -40,13 +50,14 @@ export function start({ origin, limit, hasHandler, isOld, isBesideOld }) {
     rules: {
       [location.origin]: {
         persist: true,
-        // In release 0.1.1 an outage uses attempts.
-        retry: { attempts: isBesideOld ? 100 : undefined, minDelay: 10, maxDelay: 100 },
-        ...(limit && { limit, batch: odataBatch?.({ endpoint: '/$batch', keepsOrder: true }) }),
+        ...(!isOld && { probe: '/health' }),
+        retry: { minDelay: 10, maxDelay: 100 },
+        ...(limit && { limit, batch: odataBatch({ endpoint: '/$batch', keepsOrder: true }) }),
       },
       'POST /lists': { idempotencyKey: true },
       'PUT /lists': { idempotencyKey: true },
       '/likes': { idempotencyKey: true, prepare: (_request, { meta }) => ({ headers: { 'x-write': tagOf(meta) } }) },
+      '/imports': isOld ? {} : { probe: false, reconcile },
       '/orders': { idempotencyKey: true },
       '/payments': { idempotencyKey: true },
     },

@@ -36,6 +36,7 @@ const options = {
   isLimited: values.limits,
   isIcy: values.freezes,
   isBesideOld: values.old,
+  hasReconcile: true,
   onProgress({ deaths, stored }) {
     if (deaths % 50 === 0) console.log(`${Math.round(process.uptime())} s: ${stored} writes, ${deaths} deaths`);
   },

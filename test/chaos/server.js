@@ -22,14 +22,37 @@ const troubles = {
 
 /** An API that honours idempotency keys, and fails in every way that a client has to survive. */
 export async function startFaultyApi(random, limit) {
-  const service = createService((request) => ({ json: { id: idsIn(request)[0] } }));
+  const service = createService(respond);
   const takeSlot = limit ? slidingWindow(limit) : () => 0;
-  const counts = { calls: 0, batches: 0, errors: 0, lostReplies: 0, browserRepeats: 0, overLimit: 0 };
+  const counts = {
+    calls: 0,
+    batches: 0,
+    errors: 0,
+    lostReplies: 0,
+    browserRepeats: 0,
+    overLimit: 0,
+    probes: 0,
+    found: 0,
+    notFound: 0,
+  };
+  /** Every request that has come, in a bulk call or by itself. */
+  const log = [];
   const lastSentAt = new Map();
   const repliesByCall = new Map();
   let trouble;
 
   const happens = (chance) => random() < chance;
+
+  function respond(request) {
+    const [, lookedUp] = /^\/arrivals\/(\d+)$/.exec(request.path) ?? [];
+    if (request.path === '/health') counts.probes++;
+    if (!lookedUp) return { json: { id: idsIn(request)[0] } };
+    const hasArrived = service.effects.some((effect) => idsIn(effect)[0] === Number(lookedUp));
+    counts[hasArrived ? 'found' : 'notFound']++;
+    return { json: { hasArrived } };
+  }
+
+  const note = ({ method, path, headers, body }) => log.push({ method, path, id: idsIn({ headers, body })[0] });
 
   function fail() {
     counts.errors++;
@@ -43,6 +66,11 @@ export async function startFaultyApi(random, limit) {
     return happens(0.01) ? fail() : completeReply(reply);
   }
 
+  function answerItem(item) {
+    note(item);
+    return answerRequest(item);
+  }
+
   async function answerCall(call) {
     counts.calls++;
     if (takeSlot(performance.now()) > 0) {
@@ -53,7 +81,7 @@ export async function startFaultyApi(random, limit) {
     await sleep(between(random, 0, 10));
     if (call.path !== '/$batch') return answerRequest(call);
     counts.batches++;
-    return happens(0.02) ? fail() : completeReply(await answerBatch(call, MAX_BATCH_SIZE, answerRequest));
+    return happens(0.02) ? fail() : completeReply(await answerBatch(call, MAX_BATCH_SIZE, answerItem));
   }
 
   /** A browser sends a call again by itself when a reused connection is reset, which no script can prevent. */
@@ -74,10 +102,11 @@ export async function startFaultyApi(random, limit) {
     const { method, url: path, headers } = incoming;
     if (trouble?.isDown) return incoming.socket.destroy();
     if (isPreflight(incoming)) return outgoing.writeHead(204, preflightHeaders(incoming)).end();
-    if (method === 'HEAD')
+    if (method === 'HEAD' && path === '/old-probe')
       return turnAway(incoming, outgoing) ?? outgoing.writeHead(204, corsHeaders(incoming, [])).end();
     const body = await text(incoming).catch(() => undefined);
     if (body === undefined) return;
+    note({ method, path, headers, body });
     for (const id of idsIn({ headers, body }))
       lastSentAt.set(id, Math.max(lastSentAt.get(id) ?? 0, headers['x-sent-at']));
     // The browser's own repeat of a call that has run must not say that it has not.
@@ -97,6 +126,7 @@ export async function startFaultyApi(random, limit) {
     close: server.close,
     effects: service.effects,
     counts,
+    log,
     lastSentAt,
     async suffer(kind, duration) {
       counts[kind] = (counts[kind] ?? 0) + 1;

@@ -1,4 +1,6 @@
 const LISTS = 8;
+// A write in doubt holds up its path for ten seconds, so there are many.
+const IMPORTS = 100;
 
 export const between = (random, least, most) => least + Math.floor(random() * (most - least + 1));
 
@@ -28,6 +30,15 @@ const kinds = [
   () => ({ method: 'POST', path: '/events', isKeyed: false, sequence: false }),
 ];
 
+/** These have no key, and their rule has a `reconcile`. The other writes with no key are under a `probe`. */
+const reconciledKind = (random) => ({
+  method: 'POST',
+  path: `/imports/${between(random, 1, IMPORTS)}`,
+  isKeyed: false,
+  isReconciled: true,
+  sequence: pick(random, [undefined, false]),
+});
+
 /** Like, unlike, like: calls that are equal byte for byte. Only `prepare` tells the server which is which. */
 const identicalWrite = (random, id) => ({
   id,
@@ -37,8 +48,8 @@ const identicalWrite = (random, id) => ({
   body: JSON.stringify({ isLiked: random() < 0.7 }),
 });
 
-function distinctWrite(random, id) {
-  const kind = pick(random, kinds)(random);
+function distinctWrite(random, id, hasReconcile) {
+  const kind = pick(random, hasReconcile ? [...kinds, reconciledKind] : kinds)(random);
   return {
     id,
     ...kind,
@@ -50,10 +61,8 @@ function distinctWrite(random, id) {
   };
 }
 
-/** Release 0.1.1 takes equal calls for retries and sends aborted ones, so beside it there are neither. */
-export function randomWrite(random, id, isBesideOld) {
-  if (isBesideOld) return distinctWrite(random, id);
-  const write = random() < 0.1 ? identicalWrite(random, id) : distinctWrite(random, id);
+export function randomWrite(random, id, hasReconcile) {
+  const write = random() < 0.1 ? identicalWrite(random, id) : distinctWrite(random, id, hasReconcile);
   // An aborted step would rightly fail the rest of its sequence.
   return random() < 0.1 && !write.sequence ? { ...write, abortAfter: pick(random, [0, 3, 20, 100, 400]) } : write;
 }

@@ -42,8 +42,6 @@ async function underCap(trial, ...args) {
 async function startServer(reply, headers = {}) {
   const calls = [];
   const { origin } = await serve(async (request, response) => {
-    // The probe before a stored write. A reply to HEAD takes any body at once, so an endless one would fill the memory.
-    if (request.method === 'HEAD') return void response.end();
     const call = { url: request.url, body: await text(request) };
     calls.push(call);
     Readable.from(reply(call)).pipe(response.writeHead(200, headers));

@@ -48,7 +48,7 @@ export function createAdoption(core: Core, disk: Disk, results: Results): () => 
       owner: presence.tab,
       caller: presence.exists(draft, entry.caller) ? entry.caller : undefined,
       isSending: false,
-      isUncertain: entry.isUncertain || wasInFlight,
+      ...(wasInFlight && { isUncertain: true, attemptEndedAt: Date.now() }),
     });
     if (isPending(entry) && hasPendingBody(entry)) commands.fail(draft, id, 'unreadable');
     else if (wasInFlight && !entry.isSafeToRepeat && !canReconcile(entry)) commands.fail(draft, id, 'unknown-outcome');

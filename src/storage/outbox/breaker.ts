@@ -18,8 +18,8 @@ export interface Breaker {
   gate(job: Job): Wait | undefined;
   /** A write has run into the trouble, and goes to the back. */
   noteFailure(job: Job, trouble: Trouble): void;
-  /** Has the next trial come after the shortest gap. */
-  hurry(): void;
+  /** A write has been stored, which may be the first save after a sign-in. It may be behind one that waits here. */
+  noteNewWrite(): void;
   /** Has one now, since the trouble may be over, and starts again from the shortest gap. */
   restart(): void;
   close(): void;
@@ -40,7 +40,7 @@ const GAP_SHARE = 1 / 20;
 const SIGNED_OUT_GAP = 60_000;
 
 export function openBreaker(clock: Clock, trials: Trials, trouble: Trouble): Breaker {
-  /** Each write that has come here, with the time of its last failure, or 0. */
+  /** When each write last failed. */
   const failedAt = new WeakMap<Job, number>();
   const waiting = new Map<Job<BackoffSettings>, Hold>();
   let slowingSince = clock.now();
@@ -124,8 +124,11 @@ export function openBreaker(clock: Clock, trials: Trials, trouble: Trouble): Bre
     pinned: undefined,
     gate(job) {
       if (job === trial) return undefined;
+      // The trouble may be one write's own, so a newcomer soon has its try.
+      const isNew = !waiting.has(job) && !failedAt.has(job);
       const wait: Wait = { kind: 'wait', hold: hold(job) };
-      scheduleAsUsual();
+      if (isNew) schedule(0);
+      else scheduleAsUsual();
       return wait;
     },
     noteFailure(job, next) {
@@ -134,7 +137,7 @@ export function openBreaker(clock: Clock, trials: Trials, trouble: Trouble): Bre
       mayBeSignedIn = false;
       setTrouble(next);
     },
-    hurry: () => schedule(0),
+    noteNewWrite: () => void (breaker.trouble !== 'offline' && schedule(0)),
     restart() {
       slowingSince = clock.now();
       mayBeSignedIn = true;

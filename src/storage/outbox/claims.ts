@@ -9,7 +9,7 @@ import type { Draft } from '../log/draft.js';
 import type { Disk } from './disk.js';
 import { entryIn, hasPendingBody, isPending, markedNeeds, type Entry } from './entry.js';
 import { failedAs } from './mirror.js';
-import { canReconcile, isInDoubt } from './reconcile.js';
+import { canReconcile, isInDoubt, lastAttemptOf } from './reconcile.js';
 import { bodyOf } from './requests.js';
 import type { Write } from './writes.js';
 
@@ -89,6 +89,7 @@ export function createClaims({ clock, jobs, report }: Core, { log, presence, com
         attempts,
         timesSent,
         isUncertain,
+        attemptEndedAt: lastAttemptOf(write),
         ...(!isUncertain && { firstSentAt: undefined }),
       };
       // Should this fail, the request only looks less certain than it is. A later try could undo the next claim.

@@ -52,6 +52,8 @@ export interface Entry {
   /** The first attempt that may have reached the server. */
   firstSentAt?: number;
   isSending?: boolean;
+  /** When the last attempt was over, or its tab was found to be gone. */
+  attemptEndedAt?: number;
   /** An attempt that is over may have reached the server. */
   isUncertain?: boolean;
   /** What it depends on failed while it was on its way. It makes no further attempt. */

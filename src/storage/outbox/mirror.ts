@@ -137,8 +137,6 @@ export function mirrorEntries(
     const { id, job } = write;
     if (write.stage === 'unstored') return;
     write.stage = 'seen';
-    // Another tab's attempt may have ended only a moment ago.
-    if (entry?.owner !== write.entry?.owner) write.doubt = undefined;
     write.entry = entry;
     if (writes.unplaced.delete(job)) lastSerial = Math.max(lastSerial, job.serial);
     if (!entry && writes.byId.get(id) === write) writes.byId.delete(id);

@@ -28,8 +28,8 @@ export interface Outages extends Pick<Seams, 'inspect' | 'judge' | 'onVerdict'> 
   breakerGate(job: Job): Wait | undefined;
   probeGate(job: Job): Wait | undefined;
   causeOf(job: Job): StoredWaitCause | undefined;
-  /** The app has called a stored write. */
-  onCall(job: Job): void;
+  /** A tab has stored this write. */
+  onStored(job: Job): void;
   onMove(job: Job): void;
   onSend(job: Job): void;
   /** There is reason to think that the trouble is over. */
@@ -159,7 +159,7 @@ export function watchOutages(
     closeAll: () => breakers.forEach(close),
     breakerGate: (job) => breakerOf(job)?.gate(job),
     probeGate: probes.gate,
-    onCall: (job) => breakerOf(job)?.hurry(),
+    onStored: (job) => breakerOf(job)?.noteNewWrite(),
     causeOf(job) {
       const isHeld = breakerOf(job) && (offline.jobs.has(job) || signedOut.jobs.has(job));
       return isHeld ? { kind: 'breaker', collection: collectionOf(job.request), probe: probeUrlOf(job) } : undefined;
@@ -199,6 +199,8 @@ export function watchOutages(
       const isStored = jobs.isDurable(job);
       probes.forget(job);
       if (!response || troubled.has(result) || isGatewayError(response.status) || response.status === 401) return;
+      // The reply that the app gives to `resolve()` says nothing of the network.
+      if (isReconciling(job)) return;
       if (!isStored && (isHtml(response) || !isFromServer(job, response, repliedAt - sentAt))) return;
       const breaker = breakerOf(job);
       if (breaker && sentAt < breaker.openedAt) return;

@@ -11,7 +11,7 @@ import { toRequest } from '../../http/changes.js';
 import { check, tagOf, type Check } from '../../utils/check.js';
 import { unwatched } from '../../utils/unwatched.js';
 import type { Disk } from './disk.js';
-import { entryIn, isPending } from './entry.js';
+import { entryIn, isPending, type Entry } from './entry.js';
 import type { Reads } from './reads.js';
 import { responseFrom } from './replies.js';
 import type { Write } from './writes.js';
@@ -53,6 +53,10 @@ export function isInDoubt({ job, entry }: Write): boolean {
   return !isSafeToRepeat(job) || Date.now() > (entry?.firstSentAt ?? 0) + (keyLifetimeOf(job) ?? Infinity);
 }
 
+/** When its last attempt in any tab was over. A `retry()` counts, since it may follow that at once. */
+export const lastAttemptOf = (write: Write, entry: Entry | undefined = write.entry): number =>
+  Math.max(write.attemptEndedAt, entry?.attemptEndedAt ?? 0, entry?.createdAt ?? 0);
+
 export function createReconciler(core: Core, { log, presence, commands }: Disk, reads: Reads): Reconciler {
   const { clock, jobs, sender } = core;
   const hold = jobs.createHold('backoff');
@@ -65,11 +69,12 @@ export function createReconciler(core: Core, { log, presence, commands }: Disk, 
     sender.conclude(job, revise(await sender.judge(job, result, call)), call);
   }
 
-  async function clearDoubt(write: Write, doubt: Write['doubt']): Promise<void> {
+  async function clearDoubt(write: Write, askedAbout: number): Promise<void> {
     const isCleared = await log.transact((draft) => {
       const entry = entryIn(draft, write.id);
       // If this tab was frozen while it asked, another may have sent the write again since.
-      if (write.doubt !== doubt || !isPending(entry) || entry!.owner !== presence.tab) return false;
+      if (!isPending(entry) || entry!.owner !== presence.tab || lastAttemptOf(write, entry) !== askedAbout)
+        return false;
       commands.update(draft, write.id, { isUncertain: false, firstSentAt: undefined });
       return true;
     });
@@ -77,7 +82,7 @@ export function createReconciler(core: Core, { log, presence, commands }: Disk, 
   }
 
   async function ask(write: Write, request: Captured): Promise<void> {
-    const { doubt } = write;
+    const askedAbout = lastAttemptOf(write);
     const job: Job<OutboxSettings> = write.job;
     const { reconcile } = job.route.settings;
     const { meta } = job.options;
@@ -88,13 +93,9 @@ export function createReconciler(core: Core, { log, presence, commands }: Disk, 
         (fetch) => reconcile && reconcile(toRequest(request), { meta, fetch }),
       );
       check(answer, AN_ANSWER, 'reconcile', 'what it returns');
-      if (answer) {
-        // A reply that settles nothing, such as a 429, is followed by the whole wait again.
-        write.doubt = undefined;
-        await conclude(job, { kind: 'reply', response: answer });
-      } else await clearDoubt(write, doubt);
+      await (answer ? conclude(job, { kind: 'reply', response: answer }) : clearDoubt(write, askedAbout));
     } catch (error) {
-      core.report(error, job);
+      if (!job.outcome) core.report(error, job);
       await conclude(job, failure(error));
     }
     hold.release(job);
@@ -104,8 +105,9 @@ export function createReconciler(core: Core, { log, presence, commands }: Disk, 
     isReconciling: (job) => hold.jobs.has(job),
     gate(write) {
       if (!isInDoubt(write)) return undefined;
-      const until = (write.doubt ??= { since: clock.now() }).since + SETTLING_TIME;
-      return until > clock.now() ? { kind: 'wait', hold, until } : undefined;
+      const left = lastAttemptOf(write) + SETTLING_TIME - Date.now();
+      // More than the whole wait is left only if the device's clock was wrong.
+      return left > 0 && left <= SETTLING_TIME ? { kind: 'wait', hold, until: clock.now() + left } : undefined;
     },
     intercept(write, request) {
       const { job } = write;
@@ -120,7 +122,6 @@ export function createReconciler(core: Core, { log, presence, commands }: Disk, 
     },
     onStopped(write) {
       const request = intercepted.get(write.job);
-      write.doubt ??= { since: clock.now() };
       if (intercepted.delete(write.job) && !write.job.outcome) queueMicrotask(() => void ask(write, request!));
     },
     async resolve({ job, entry }) {

@@ -97,7 +97,11 @@ export function startStoring(
     outages.tryAgain();
     void adopt();
   });
-  entries.watch(() => entries.counts.pending || outages.closeAll());
+  entries.watch((id, _entry, previous) => {
+    const write = writes.byId.get(id);
+    if (write && !previous) outages.onStored(write.job);
+    if (!entries.counts.pending) outages.closeAll();
+  });
 
   const shared: Outbox = {
     log,
@@ -129,10 +133,8 @@ export function startStoring(
     isDurable: (job) => writes.byJob.has(job),
     onEnter(job) {
       const write = writes.byJob.get(job);
-      if (!write) return void (core.options.user && unstored.enter(job));
-      if (write.isRestored) return;
-      acceptIfSlow(core, write);
-      outages.onCall(job);
+      if (write && !write.isRestored) acceptIfSlow(core, write);
+      else if (!write && core.options.user) unstored.enter(job);
     },
     gate(job) {
       const write = writes.byJob.get(job);
@@ -164,14 +166,15 @@ export function startStoring(
       const sent = jobs.flatMap((job) => writes.byJob.get(job) ?? []);
       if (sent[0]) onTheWire.add(sent[0].job);
       deadlines.start(sent);
-      for (const write of sent) {
-        write.doubt = undefined;
-        outages.onSend(write.job);
-      }
+      for (const { job } of sent) outages.onSend(job);
     },
     inspect: outages.inspect,
     judge: outages.judge,
-    onVerdict: outages.onVerdict,
+    onVerdict(job, verdict, call) {
+      const write = writes.byJob.get(job);
+      if (write) write.attemptEndedAt = Date.now();
+      outages.onVerdict(job, verdict, call);
+    },
     onAnswer: (job) => core.clock.cancel(writes.byJob.get(job)?.acceptTimer),
     settle(job, outcome) {
       const write = writes.byJob.get(job);

@@ -23,8 +23,8 @@ export interface Write {
   isWhole: boolean;
   /** When this tab last began to claim it. */
   claimedAt: number;
-  /** Since when this tab has owned it with no attempt under way. A new object stands for a new doubt. */
-  doubt?: { since: number } | undefined;
+  /** For this tab's own attempts, since the entry learns of that only a moment later. */
+  attemptEndedAt: number;
   acceptTimer?: Timer;
   /** Set while its job settles, to hear of any change to the above. */
   onChange: (() => void) | undefined;
@@ -64,6 +64,7 @@ export function createWrites(jobs: Lifecycle): Writes {
         isOnDisk: isRestored,
         isWhole: !isRestored,
         claimedAt: 0,
+        attemptEndedAt: 0,
         onChange: undefined,
       };
       writes.byId.set(id, write);

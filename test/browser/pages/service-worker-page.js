@@ -15,7 +15,7 @@ export async function start(origin, { token, hasKeys = true, isPaused, wakesWork
   window.throttler = createThrottler({
     storage: indexedDbStorage({ name: 'notes' }),
     user: () => 'ada',
-    rules: { [api]: { persist: true, idempotencyKey: hasKeys, prepare } },
+    rules: { [api]: { persist: true, idempotencyKey: hasKeys, probe: !hasKeys && '/health', prepare } },
   });
   if (isPaused) throttler.pause();
   if (!wakesWorker) return;

@@ -12,12 +12,14 @@ async function addToken() {
   return { headers: { authorization: token } };
 }
 
+const reconcile = (request, { fetch }) => fetch(`${request.url}/latest`);
+
 deliverInBackground(async () => {
-  const { api, hasPrepare, hasHandler, timeLimit } = await readSession();
+  const { api, hasPrepare, hasHandler, canReconcile, timeLimit } = await readSession();
   return {
     storage: indexedDbStorage({ name: 'notes' }),
     user: async () => (await readSession()).user,
-    rules: { [api]: { persist: true, prepare: hasPrepare ? addToken : false } },
+    rules: { [api]: { persist: true, prepare: hasPrepare ? addToken : false, reconcile: !!canReconcile && reconcile } },
     onResult: hasHandler ? ({ response }) => tell(`result ${response.status}`) : undefined,
     use: [tempIds],
     timeLimit,

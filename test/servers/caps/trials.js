@@ -31,7 +31,7 @@ export function createTrials(sluice) {
       fetch,
       storage: indexedDbStorage({ name: 'caps' }),
       user: () => null,
-      rules: { '*': { persist: true } },
+      rules: { '*': { persist: true, idempotencyKey: true } },
     });
 
   return {

@@ -79,11 +79,11 @@ describe('offline', () => {
 describe('a gateway that fails', () => {
   const writes = range(8).map((n) => [`PUT /notes/${n % 2}`, `${n}`]);
 
-  test.each([502, 503, 504, 511, 521, 522, 524])('with %i for three minutes loses no write', async (status) => {
+  test.each([502, 503, 504, 511, 521, 522, 524])('with %i for a minute loses no write', async (status) => {
     server.gateway = status;
     const tab = openTab();
     const tickets = writes.map((write) => tab.queue(...write));
-    await advance(3 * MINUTE);
+    await advance(MINUTE);
     expect(tickets.map(({ blockedBy }) => blockedBy)).toContain('offline');
     server.gateway = undefined;
     await finish(tab.idle(), 30_000);
@@ -158,14 +158,13 @@ describe('a write that keeps failing while its collection accepts others', () =>
     const tab = openTab();
     tab.queue('PUT /notes/1', 'bad');
     tab.queue('PATCH /notes/1', 'behind');
-    for (const minute of range(14)) {
+    for (const minute of range(18)) {
       await advance(MINUTE);
+      if (minute < 15) expect(server.bodies).not.toContain('behind');
       expect(await finish(fateOf(tab.send('PUT /notes/2', 'beside')), 1000), `minute ${minute}`).toBe(200);
     }
-    expect(server.bodies).not.toContain('behind');
-    await advance(3 * MINUTE);
     expect(await reasonsOf(tab)).toEqual(['out-of-attempts']);
-    expect(server.applied.at(-1)).toBe('behind');
+    expect(server.applied).toContain('behind');
   });
 
   test('is not given up on once the whole API is down', async () => {

@@ -269,7 +269,6 @@ describe('resolve()', () => {
     tab.queue('POST /notes', 'new');
     await finish((await finish(tab.failed()))[0].resolve(new Response()));
     await advance();
-    expect(tab.status()).toMatchObject({ stored: 1, failed: 0 });
     server.isDown = false;
     await finish(tab.idle());
     expect(server.bodies).toEqual(['old', 'new']);

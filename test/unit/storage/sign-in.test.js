@@ -202,11 +202,11 @@ test('a write that always gets 401 is repeated no more often than its backoff, a
   server.respond = ({ body }) => (body === 'refused' ? 401 : 200);
   const tab = openTab({ retry: { attempts: 2 } });
   const ticket = tab.queue('PUT /admin', 'refused');
-  for (const n of range(600)) {
+  for (const n of range(150)) {
     await advance(100);
     await finish(tab.send(`PUT /notes/${n}`, 'a'), 1000);
   }
-  expect(server.bodies.filter((body) => body === 'refused').length).toBeLessThan(15);
+  expect(server.bodies.filter((body) => body === 'refused').length).toBeLessThan(12);
   expect(ticket.state).not.toBe('done');
 });
 
