@@ -25,13 +25,6 @@ export interface Breaker {
   close(): void;
 }
 
-export interface Trials {
-  holdFor(this: void, trouble: Trouble): Hold;
-  /** What the probe of this write's rule runs into, if it has one. */
-  probe(job: Job): Promise<Trouble | undefined>;
-  isReconciling(job: Job): boolean;
-}
-
 const SHORTEST_GAP = 500;
 const LONGEST_GAP = 15_000;
 /** The gap between trials, as a share of the outage's length so far. */
@@ -39,7 +32,13 @@ const GAP_SHARE = 1 / 20;
 /** A quick run of 401s looks like password guessing, and gets an address banned. */
 const SIGNED_OUT_GAP = 60_000;
 
-export function openBreaker(clock: Clock, trials: Trials, trouble: Trouble): Breaker {
+/** `probe` says what the probe of a write's rule runs into, if it has one. */
+export function openBreaker(
+  clock: Clock,
+  trouble: Trouble,
+  holdFor: (trouble: Trouble) => Hold,
+  probe: (job: Job) => Promise<Trouble | undefined>,
+): Breaker {
   /** When each write last failed. */
   const failedAt = new WeakMap<Job, number>();
   const waiting = new Map<Job<BackoffSettings>, Hold>();
@@ -79,7 +78,7 @@ export function openBreaker(clock: Clock, trials: Trials, trouble: Trouble): Bre
   }
 
   function hold(job: Job): Hold {
-    const current = trials.holdFor(breaker.trouble);
+    const current = holdFor(breaker.trouble);
     waiting.set(job, current);
     return current;
   }
@@ -101,17 +100,16 @@ export function openBreaker(clock: Clock, trials: Trials, trouble: Trouble): Bre
   async function tryOne(): Promise<void> {
     clock.cancel(timer);
     timer = undefined;
-    if (!waiting.size) return;
+    const [first] = waiting.keys();
+    if (!first) return;
     triedAt = clock.now();
     scheduleAsUsual();
-    const isUnderWay = trial && (trial.phase === 'queued' || trial.phase === 'running' || trials.isReconciling(trial));
-    if (isProbing || isUnderWay) return;
-    const job = choose();
-    const [first] = waiting.keys();
+    if (isProbing || trial?.phase === 'queued' || trial?.phase === 'running') return;
     isProbing = true;
-    const found = first && (await trials.probe(job ?? first));
+    const found = await probe(first);
     isProbing = false;
     if (found) return setTrouble(found);
+    const job = choose();
     if (!job) return;
     trial = job;
     waiting.get(job)?.release(job);

@@ -16,7 +16,7 @@ import { collectionOf } from '../../http/address.js';
 import { mayBeCached } from '../../http/cache.js';
 import { isGatewayError } from '../../http/gateway.js';
 import { obtain } from '../../utils/maps.js';
-import { openBreaker, type Breaker, type Trials, type Trouble } from './breaker.js';
+import { openBreaker, type Breaker, type Trouble } from './breaker.js';
 import { isCallerThere } from './outcomes.js';
 import { createProbes, probeUrlOf } from './probes.js';
 import type { Reads } from './reads.js';
@@ -63,7 +63,7 @@ const isFromServer = (job: Job, { headers }: Response, trip: number): boolean =>
 export function watchOutages(
   core: Core,
   reads: Reads,
-  isReconciling: Trials['isReconciling'],
+  isReconciling: (job: Job) => boolean,
   closed: AbortSignal,
 ): Outages {
   const { clock, jobs } = core;
@@ -84,8 +84,7 @@ export function watchOutages(
     breakers.size ? breakers.get(collectionOf(request)) : undefined;
 
   function open(job: Job, trouble: Trouble): Breaker {
-    const trials = { holdFor, isReconciling, probe: probes.probe };
-    return obtain(breakers, collectionOf(job.request), () => openBreaker(clock, trials, trouble));
+    return obtain(breakers, collectionOf(job.request), () => openBreaker(clock, trouble, holdFor, probes.probe));
   }
 
   /** The verdict on a write that fails while its collection accepts others. It backs off, and opens no breaker. */

@@ -13,7 +13,7 @@ import type { Reads } from './reads.js';
 
 /** Asks a rule's `probe` whether its API works, so that a write which has one chance is not spent on an outage. */
 export interface Probes {
-  /** What the probe runs into. If nothing, the write needs no other for its next attempt. */
+  /** What the probe runs into, if anything. */
   probe(this: void, job: Job): Promise<Trouble | undefined>;
   /** Holds a write that is not safe to repeat for a probe, unless its origin has just answered. */
   gate(job: Job): Wait | undefined;
@@ -58,9 +58,7 @@ export function createProbes(core: Core, reads: Reads, onTrouble: (job: Job, tro
 
   async function probe(job: Job): Promise<Trouble | undefined> {
     const url = probeUrlOf(job);
-    const trouble = url ? await obtain(inFlight, url, () => ask(job, url)) : undefined;
-    if (!trouble) cleared.add(job);
-    return trouble;
+    return url ? obtain(inFlight, url, () => ask(job, url)) : undefined;
   }
 
   return {
@@ -72,6 +70,7 @@ export function createProbes(core: Core, reads: Reads, onTrouble: (job: Job, tro
       queueMicrotask(async () => {
         const trouble = await probe(job);
         if (trouble) onTrouble(job, trouble);
+        else cleared.add(job);
         hold.release(job);
       });
       return { kind: 'wait', hold };

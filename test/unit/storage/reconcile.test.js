@@ -84,6 +84,14 @@ describe('reconcile', () => {
     },
   );
 
+  test.each([{}, NO_KEYS])('holds up no unrelated write of its collection meanwhile (%j)', async (rule) => {
+    keepRows(first('reply'));
+    const tab = openTab({ ...under(), ...rule, sequence: false });
+    tab.queue('POST /notes', 'a');
+    await advance(100);
+    expect(await finish(fateOf(tab.send('POST /notes', 'b')), 1200)).toBe(201);
+  });
+
   test('is asked by one of two tabs after a crash in mid-attempt, with real ids, and gives one', async () => {
     const rows = keepRows((n) => (n === 1 ? 'hang' : undefined));
     const tab = openTab(under(), { use });

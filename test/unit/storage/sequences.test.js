@@ -91,7 +91,7 @@ describe('a stored sequence', () => {
 
 describe('a step of a sequence', () => {
   const rule = { sequence: 'checkout' };
-  const batched = { ...rule, batch: odataBatch({ endpoint: `${API}/$batch`, keepsOrder: true }) };
+  const batched = { ...rule, batch: odataBatch({ endpoint: `${API}/$batch`, keepsOrder: true, threshold: 2 }) };
   const steps = [
     ['POST /orders', 'a'],
     ['POST /payments', 'b'],
