@@ -241,7 +241,7 @@ describe('the tests of a reply', () => {
     tab.queue('POST /notes', 'a');
     await advance(1000);
     const [failed] = await finish(tab.failed());
-    expect(failed).toMatchObject({ reason: 'rejected' });
+    expect(failed).toMatchObject({ reason: 'rejected', mayHaveRun: true });
     expect(await failed.response.json()).toEqual({ echo: 'a' });
   });
 
