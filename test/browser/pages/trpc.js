@@ -1,0 +1,1 @@
+export { createTRPCUntypedClient, httpBatchLink, httpLink } from '@trpc/client';
