@@ -35,6 +35,7 @@ function describeWith(program, body) {
 }
 
 export const withNginx = (body) => describeWith('nginx', body);
+export const withDjango = (body) => describeWith('django', body);
 
 function chosenBrowsers() {
   const chosen = process.env.TEST_BROWSER;

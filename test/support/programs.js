@@ -44,6 +44,13 @@ const programs = {
     install: 'nginx (Debian: apt install nginx-light)',
     places: onPath('nginx'),
   },
+  django: {
+    variable: 'DJANGO_PYTHON',
+    install: 'Django REST Framework (Debian: apt install python3-djangorestframework python3-django-cors-headers)',
+    places: ['rest_framework', 'corsheaders'].every((name) => existsSync(`/usr/lib/python3/dist-packages/${name}`))
+      ? ['/usr/bin/python3']
+      : [],
+  },
 };
 
 /** The program's path, if it is installed. Its environment variable replaces the search. */
