@@ -1,13 +1,16 @@
 import { guarded } from '../utils/guarded.js';
+import { obtain } from '../utils/maps.js';
 import { precedes } from '../utils/sorted-list.js';
+import type { Backlog } from './backlog.js';
 import { createCall } from './call.js';
 import type { Clock } from './clock.js';
 import { costOf } from './job.js';
 import { stateOf, type Lanes } from './lanes.js';
 import type { Lifecycle } from './lifecycle.js';
 import { createWaitlist, type Line } from './line.js';
-import type { Budget, Call, Job, Meter } from './model.js';
-import { deadlineOf, expired } from './patience.js';
+import type { Budget, Call, Job, Lane, Load, Meter, Waitlist } from './model.js';
+import { expired, serverDeadlineOf } from './patience.js';
+import { isWrite } from './safety.js';
 import type { Hooks } from './seams.js';
 
 /** Picks the jobs that can go, and charges their budgets. */
@@ -40,12 +43,14 @@ export function createDispatcher(
   lanes: Lanes,
   line: Line,
   jobs: Lifecycle,
+  backlog: Backlog,
   start: (call: Call) => void,
   report: (error: unknown) => void,
 ): Dispatcher {
   // Meters change only within a round, since only a round has their shared state to itself.
   const changes: ((now: number) => void)[] = [];
   const dueToWake = new Set<Budget>();
+  const asideOf = new WeakMap<Lane, Waitlist>();
   let state: 'idle' | 'scheduled' | 'picking' = 'idle';
   /** When the current run of full rounds began. */
   let busySince = 0;
@@ -112,21 +117,30 @@ export function createDispatcher(
     clock.after(delay, () => wakeAside(budget));
   }
 
-  /** The jobs that a scope holds move to a lane of their own, one by one as they come up, and that lane sleeps. */
-  function setAside(job: Job, budget: Budget, meter: Meter, readyAt: number, now: number): void {
+  /** The jobs that a meter holds apart from others move to a lane of their own as they come up, and that lane sleeps. */
+  function setAside(job: Job, budget: Budget, { blockedBy }: Meter, readyAt: number, now: number): void {
     const { lane, request } = job;
-    const scopeIn = (each: Meter): ReturnType<NonNullable<Meter['scopeOf']>> =>
-      each.scopeOf?.(stateOf(budget, each), request);
+    const prefixIn = (meter: Meter): string | undefined => meter.scopeOf?.(stateOf(budget, meter), request)?.prefix;
     const dueSecond = readyAt > now + 1000 ? String(Math.ceil(readyAt / 1000)) : lane.scope;
     // Jobs that could share a call stay together for as long as they wait equally long.
-    const scope = lane.planner ? dueSecond : budget.plan.meters.map((each) => scopeIn(each)?.prefix).join();
-    if (readyAt > deadlineOf(job, jobs.isDurable(job), scopeIn(meter)?.since ?? now)) jobs.end(job, expired(job));
-    else if (scope !== lane.scope) jobs.place(job, job.route, scope);
-    else {
-      const waitlist = budget.aside.has(lane.waitlist) ? lane.waitlist : createWaitlist();
-      budget.aside.add(waitlist);
-      line.park(lane, waitlist, 'server', readyAt);
+    const scope = lane.planner ? dueSecond : isWrite(job) + budget.plan.meters.map(prefixIn).join();
+    if (scope !== lane.scope) return jobs.place(job, job.route, scope);
+    const waitlist = obtain(asideOf, lane, createWaitlist);
+    budget.aside.add(waitlist);
+    line.park(lane, waitlist, blockedBy, readyAt);
+  }
+
+  /** When a meter lets a job go. Nothing if the server makes it wait past its deadline, and it may not ask again. */
+  function turnAt(meter: Meter, meterState: unknown, job: Job, now: number): number | undefined {
+    const load: Load = { requests: 1, cost: costOf(job), priority: job.priority, job };
+    let readyAt = meter.readyAt(meterState, load, now);
+    if (readyAt <= now || !meter.scopeOf) return readyAt;
+    const progressAt = meter.scopeOf(meterState, job.request)?.since ?? now;
+    const deadline = serverDeadlineOf(job, jobs.isDurable(job), progressAt, backlog);
+    if (readyAt > deadline && typeof job.options.maxWait !== 'number') {
+      readyAt = meter.readyAt(meterState, { ...load, calledAt: job.createdAt }, now);
     }
+    return readyAt > Math.max(deadline, now) ? undefined : readyAt;
   }
 
   /** Whether this budget can take the job now. If not, its lane has been parked or the job has left it. */
@@ -142,11 +156,11 @@ export function createDispatcher(
       line.park(lane, budget, 'concurrency', Infinity);
       return false;
     }
-    const load = { requests: 1, cost: costOf(job), priority: job.priority, job };
     for (const meter of plan.meters) {
-      const readyAt = meter.readyAt(stateOf(budget, meter), load, now);
-      if (readyAt <= now) continue;
-      if (meter.scopeOf) setAside(job, budget, meter, readyAt, now);
+      const readyAt = turnAt(meter, stateOf(budget, meter), job, now);
+      if (readyAt === undefined) jobs.end(job, expired(job));
+      else if (readyAt <= now) continue;
+      else if (meter.scopeOf || meter.partsReadsFromWrites) setAside(job, budget, meter, readyAt, now);
       else line.park(lane, budget, meter.blockedBy, readyAt);
       return false;
     }

@@ -12,7 +12,7 @@ import { createLifecycle } from './lifecycle.js';
 import { createLine } from './line.js';
 import { enforceMaxWait } from './max-wait.js';
 import { createNetwork, rememberGlobal } from './network.js';
-import { pauseAfterRefusal } from './pause.js';
+import { IS_CACHED, pauseAfterRefusal } from './pause.js';
 import { createPolicy } from './policy.js';
 import type { Port } from './port.js';
 import { checkCost } from './request-options.js';
@@ -52,13 +52,14 @@ export function createEngine(
       : console.error(error);
   const clock = createClock();
   const prefixesFor: Core['prefixesOf'] = (endpoint) => prefixesOf(endpoint).map(hooks.conceal[0] ?? String);
-  const router = createRouter(options.rules ?? { '*': {} }, schema, hooks, pauseAfterRefusal(prefixesFor));
+  const pause = pauseAfterRefusal(prefixesFor, (call) => peer(IS_CACHED)?.(call));
+  const router = createRouter(options.rules ?? { '*': {} }, schema, hooks, pause);
   const network = createNetwork(hooks, options.fetch);
   const lanes = createLanes(hooks);
   const line = createLine(clock, () => dispatcher.schedule());
   const jobs = createLifecycle(hooks, clock, lanes, line, report);
-  const dispatcher = createDispatcher(hooks, clock, lanes, line, jobs, (call) => sender.start(call), report);
-  const backlog = createBacklog(clock, jobs.all);
+  const backlog = createBacklog(clock);
+  const dispatcher = createDispatcher(hooks, clock, lanes, line, jobs, backlog, (call) => sender.start(call), report);
   const judge = createJudge(hooks, createPolicy(clock, jobs, backlog, peer), report);
   const sender = createSender(hooks, clock, jobs, network, dispatcher.complete, judge);
   const intake = createIntake(hooks, clock, schema, router, jobs, network);
@@ -98,6 +99,7 @@ export function createEngine(
     Object.assign(members, added);
   }
 
+  hooks.onMove.push(backlog.onMove);
   rememberGlobal(intake.fetch);
   add(where, {
     // The rules may have changed since the job was called.

@@ -156,6 +156,8 @@ export interface Load {
   job?: Job | undefined;
   /** It is many calls that go one after another, and not one call. */
   isForecast?: true;
+  /** When the job was called. It is set only if the job cannot wait as long as the meter has said, and would ask again. */
+  calledAt?: number;
 }
 
 /** Decides when a budget has room. Its state is plain data and it is told the time, so tabs can share the state. */
@@ -165,6 +167,8 @@ export interface Meter<State = unknown> {
   readonly blockedBy: BlockedBy;
   /** Whether its state is about this throttler alone, and so is not shared among tabs. */
   readonly isLocal?: boolean;
+  /** It counts reads and writes apart, so those that it holds must not be in the way of the others. */
+  readonly partsReadsFromWrites?: boolean;
   initial(): State;
   /** When the last of `load` can go, which may be many windows' worth; no later than `now` if all of it can go now. */
   readyAt(state: State, load: Load, now: number): number;
@@ -176,6 +180,8 @@ export interface Meter<State = unknown> {
   observe(state: State, call: Call, now: number): void;
   /** The share that is in use, from 0 to 1. */
   usage(state: State, now: number): number;
+  /** The part of its state that other tabs must hear of at once. Default: all of it. */
+  newsIn?(this: void, state: State): unknown;
   /** For a meter that holds only some routes: the one's scope, and since when the server has been refusing there. */
   scopeOf?(state: State, endpoint: Endpoint): { prefix: string; since?: number; isSlowed?: boolean } | undefined;
   /** Lets one request find out whether the server's word still holds. */
@@ -240,8 +246,8 @@ export interface Call extends Load {
   repliedAt: number;
   /** The latest that it reaches the server, as far as is known. Limits count it from then. */
   arrivedBy: number;
-  /** A meter expects its refusal to last this long. It counts where the server names no wait. */
-  expectedPause?: number;
+  /** The run of refusals that its route was in when its reply came. `isOwn` if that very route had been refused. */
+  refusals?: { since: number; heardAt: number; isOwn: boolean } | undefined;
   /** What the call as a whole came to, for its meters. */
   verdict: Verdict | undefined;
 }

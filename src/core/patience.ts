@@ -1,17 +1,48 @@
 import { WaitTimeoutError } from '../errors.js';
+import type { Backlog } from './backlog.js';
 import { errorFor } from './job.js';
-import type { Job, Outcome } from './model.js';
+import type { Job, Load, Outcome } from './model.js';
 import { failure, gaveUp } from './results.js';
+import { isWrite } from './safety.js';
 
 /** How long a caller waits, without progress, for anything but the limits that the app has set. */
 export const PATIENCE = 120_000;
 
 /** When a job is given up on, if nothing has moved in its favour since `progressAt`. */
-export function deadlineOf(job: Job, isDurable: boolean, progressAt: number): number {
+export function deadlineOf(job: Job, isDurable: boolean, progressAt: number, patience = PATIENCE): number {
   const { maxWait } = job.options;
   if (typeof maxWait === 'number') return job.createdAt + maxWait;
-  return isDurable ? Infinity : Math.max(job.createdAt, progressAt) + PATIENCE;
+  return isDurable ? Infinity : Math.max(job.createdAt, progressAt) + patience;
 }
+
+/** How long a person waits for a login or a one-time code to be taken. */
+const LONE_WRITE_PATIENCE = 10_000;
+
+/** The same for a wait that the server has caused. */
+export const serverDeadlineOf = (job: Job, isDurable: boolean, progressAt: number, backlog: Backlog): number =>
+  deadlineOf(job, isDurable, progressAt, isWrite(job) && !backlog.has(job) ? LONE_WRITE_PATIENCE : PATIENCE);
 
 export const expired = (job: Job): Outcome =>
   gaveUp(job.lastResult ?? failure(errorFor(job, WaitTimeoutError, 'the wait in the queue is too long')), 'expired');
+
+/**
+ * A server that named an hour may be back in a minute. So while its wait is too long for callers, a new call is now and
+ * then sent to ask again, and does not fail unsent.
+ */
+export interface Asking {
+  /** A call that is made from then on may ask. */
+  askAt?: number;
+  askGap?: number;
+}
+
+const FIRST_GAP = 1000;
+const LONGEST_GAP = 30_000;
+
+export const isTurnToAsk = ({ askAt = 0 }: Asking, load?: Load): boolean => (load?.calledAt ?? -1) >= askAt;
+
+/** The server still says no. The gap doubles if it says so to a call that asked before the wait was over, at `until`. */
+export function putOffAsking(asking: Asking, sentAt: number, until: number, now: number): void {
+  const { askAt = 0, askGap = 0 } = asking;
+  asking.askGap = Math.min(sentAt >= askAt && sentAt < until ? 2 * askGap : askGap, LONGEST_GAP) || FIRST_GAP;
+  asking.askAt = now + asking.askGap;
+}

@@ -1,142 +1,132 @@
-import type { Budget, Call, Job, Meter, Verdict } from './model.js';
-import { PATIENCE } from './patience.js';
-import {
-  boundBy,
-  free,
-  include,
-  noteTry,
-  standingOf,
-  type Endpoint,
-  type Prefixes,
-  type Scopes,
-  type Standing,
-} from './scope.js';
+// A refused route is paused: for the wait that the server names, or else for a backoff. Afterwards one request goes
+// first, as a probe, and the others follow when it is not refused. `scope.ts` says which routes a pause covers.
+import type { Call, Job, Load, Meter } from './model.js';
+import { isTurnToAsk, PATIENCE, putOffAsking, type Asking } from './patience.js';
+import type { Port } from './port.js';
+import { hasFailed } from './results.js';
+import { boundBy, coverOf, free, include, noteTry } from './scope.js';
+import type { Cover, Endpoint, Prefixes, Scope, Scopes } from './scope.js';
+
+interface Pause extends Scope, Asking {
+  /** When the probe that is in flight left. */
+  probedAt?: number;
+  /** Set while a route's pause is that of one query alone. */
+  query?: string | undefined;
+}
+
+type Pauses = Scopes<Pause>;
+
+/** Whether a cache may have answered a call, whose success then says nothing of the server. */
+export const IS_CACHED: Port<(call: Call) => boolean> = Symbol();
 
 const SHORTEST_PAUSE = 300;
 const LONGEST_PAUSE = 30_000;
 /** Without a named wait, each pause is this share of the time that the server has been refusing. */
 const GROWTH = 0.5;
-/** How long the others wait for the reply to the one that goes first. */
+/** How long the others wait for the probe's reply. */
 const PROBE = 1000;
 const HEAD_START = 100;
 /** Time in which nobody asked says nothing of how long the server went on refusing. */
 const MEMORY = 60_000;
 
+const endOf = (pause: Pause | undefined, load?: Load): number =>
+  pause ? Math.max(isTurnToAsk(pause, load) ? 0 : pause.until, pause.probedAt ? pause.probedAt + PROBE : 0) : 0;
+
 /** The end of the narrowest pause that other routes have brought on this one. */
-function sharedPauseOf({ own, shared }: Standing): number {
-  const { until = 0, heardAt = 0 } = shared.at(-1) ?? {};
-  if (!own || !until) return until;
-  // A long wait that was named to another route does not replace this one's own.
-  if (until > heardAt + PATIENCE) return 0;
-  // A route that is refused again and again may be so for good, and must not be the one to ask for all.
-  return own.heardAt > own.since ? until + HEAD_START : until;
+function sharedEndOf({ own, shared }: Cover<Pause>, load?: Load): number {
+  const pause = shared.at(-1);
+  // An hour's wait that was named to another route does not replace this one's own.
+  if (!pause || (own && pause.until > pause.heardAt + PATIENCE)) return 0;
+  // A route that is refused again and again may be so for good, and must not be the probe for all.
+  return endOf(pause, load) + (own && own.heardAt > own.since ? HEAD_START : 0);
 }
 
-/** Forgets a scope if its pause is long over, and says whether it did. */
-const forgetIfOld = (scopes: Scopes, prefix: string, now: number): boolean =>
-  now > (scopes.get(prefix)?.until ?? now) + MEMORY && scopes.delete(prefix);
+export function pauseAfterRefusal(
+  prefixesFor: (endpoint: Endpoint) => Prefixes,
+  mayBeCached: (call: Call) => boolean | undefined,
+): Meter<Pauses> {
+  /** Written as a prefix, so that it is hidden on disk as they are. */
+  const queryOf = ({ url = '' }: Endpoint): string =>
+    prefixesFor({ method: '?', path: url.split('?')[1] ?? '' }).at(-1)!;
 
-/** If this call went first, the others stop waiting for it. */
-function endProbe(scopes: Scopes, prefixes: Prefixes, { takenAt }: Call, now: number): void {
-  for (const prefix of prefixes) {
-    const scope = scopes.get(prefix);
-    if (scope?.until === takenAt + PROBE && scope.heardAt < takenAt) scope.until = now;
+  /** While only /proxy?to=dead is refused, the other queries of /proxy are a route of their own. */
+  function prefixesIn(pauses: Pauses, endpoint: Endpoint): Prefixes {
+    const prefixes = prefixesFor(endpoint);
+    const query = pauses.get(prefixes.at(-1)!)?.query;
+    return query && query !== queryOf(endpoint) ? prefixes.with(-1, `${prefixes.at(-1)}?`) : prefixes;
   }
-}
 
-type PrefixesFor = (endpoint: Endpoint) => Prefixes;
+  const coverFor = (pauses: Pauses, endpoint: Endpoint | undefined): Cover<Pause> | undefined =>
+    pauses.size && endpoint ? coverOf(pauses, prefixesIn(pauses, endpoint)) : undefined;
 
-/** Written as a prefix, so that it is hidden on disk as they are. */
-const queryOf = ({ url = '' }: Endpoint, prefixesFor: PrefixesFor): string =>
-  prefixesFor({ method: '?', path: url.split('?')[1] ?? '' }).at(-1)!;
-
-/** A request's prefixes. While only another query of its path is refused, it is a route of its own. */
-function prefixesIn(scopes: Scopes, endpoint: Endpoint, prefixesFor: PrefixesFor): Prefixes {
-  const prefixes = prefixesFor(endpoint);
-  const { query } = scopes.get(prefixes.at(-1)!) ?? {};
-  return query && query !== queryOf(endpoint, prefixesFor) ? prefixes.with(-1, `${prefixes.at(-1)}?`) : prefixes;
-}
-
-/** The pauses that a server's budget holds. */
-export const pausesOf = ({ states }: Budget): Scopes | undefined => states.pause as Scopes | undefined;
-
-/** What the refusals so far say of a job's route. */
-export function standingAt({ lane, request }: Job, prefixesFor: PrefixesFor): Standing | undefined {
-  const scopes = pausesOf(lane.budgets[0]!);
-  return scopes?.size ? standingOf(scopes, prefixesIn(scopes, request, prefixesFor)) : undefined;
-}
-
-/** Holds the routes that have been refused. Afterwards one request goes first, and its success frees the others. */
-export function pauseAfterRefusal(prefixesFor: PrefixesFor): Meter<Scopes> {
-  const standingFor = (scopes: Scopes, endpoint: Endpoint | undefined): Standing | undefined =>
-    scopes.size && endpoint ? standingOf(scopes, prefixesIn(scopes, endpoint, prefixesFor)) : undefined;
-
-  function forgetOld(scopes: Scopes, job: Job | undefined, now: number): void {
-    if (!scopes.size || !job) return;
-    for (const prefix of prefixesFor(job.request)) forgetIfOld(scopes, prefix, now);
+  function forgetOld(pauses: Pauses, { request }: Job, now: number): void {
+    const forget = (prefix: string): boolean =>
+      now > (pauses.get(prefix)?.until ?? now) + MEMORY && pauses.delete(prefix);
+    prefixesFor(request).forEach(forget);
     // Routes that nobody asks for again are forgotten from the oldest on.
-    for (const prefix of scopes.keys()) if (!forgetIfOld(scopes, prefix, now)) break;
+    for (const prefix of pauses.keys()) if (!forget(prefix)) break;
   }
 
-  function noteRefusal(scopes: Scopes, { request }: Job, verdict: Verdict, expectedPause: number, now: number): void {
-    const asked = verdict.retryAfter;
-    const prefixes = prefixesFor(request);
-    const query = queryOf(request, prefixesFor);
-    const known = scopes.get(prefixes.at(-1)!);
-    // A refusal that names no wait is evidence about its own query, until a second one is refused.
-    const isAlone = !asked && (!known?.run || known.query === query);
-    const included = include(scopes, prefixes, now);
+  function noteRefusal(pauses: Pauses, { request }: Job, { verdict, sentAt }: Call, now: number): void {
+    const named = verdict!.retryAfter;
+    const query = queryOf(request);
+    const included = include(pauses, prefixesFor(request), now);
     const own = included[0]!;
-    own.query = isAlone ? query : undefined;
-    for (const scope of included) {
-      const pause = Math.min(Math.max((now - scope.since) * GROWTH, expectedPause, SHORTEST_PAUSE), LONGEST_PAUSE);
+    own.query = !named && (!own.askAt || own.query === query) ? query : undefined;
+    for (const pause of included) {
+      const backoff = Math.min(Math.max((now - pause.since) * GROWTH, SHORTEST_PAUSE), LONGEST_PAUSE);
       // A server that keeps naming tiny waits is not hammered either.
-      const until = now + (asked ? Math.max(asked, Math.min(pause, PROBE)) : pause);
+      const until = now + (named ? Math.max(named, Math.min(backoff, PROBE)) : backoff);
+      putOffAsking(pause, sentAt, pause.until, now);
       // A route waits out all that it was asked to. A prefix goes by the latest, as a long wait may be one route's.
-      scope.until = scope === own ? Math.max(until, own.until) : until;
+      pause.until = pause === own ? Math.max(until, own.until) : until;
     }
   }
 
+  function noteAnswer(pauses: Pauses, { request }: Job, call: Call, now: number): void {
+    const own = coverFor(pauses, request)?.own;
+    if (own && own.until > now && (hasFailed(call.verdict!.result) || mayBeCached(call))) return;
+    free(pauses, prefixesIn(pauses, request), now, call.sentAt);
+    // One limit may cover several collections, so the end of a long wait is progress for the callers of them all.
+    if (own && now > own.since + LONGEST_PAUSE) for (const pause of pauses.values()) pause.since = now;
+  }
+
   return {
-    key: 'pause',
+    key: 'pause 2',
     blockedBy: 'server',
     initial: () => new Map(),
-    readyAt(scopes, { job }, now) {
-      forgetOld(scopes, job, now);
-      const standing = standingFor(scopes, job?.request);
-      return standing ? Math.max(standing.own?.until ?? 0, boundBy(standing, sharedPauseOf(standing))) : 0;
+    readyAt(pauses, load, now) {
+      if (pauses.size && load.job) forgetOld(pauses, load.job, now);
+      const cover = coverFor(pauses, load.job?.request);
+      return cover ? Math.max(endOf(cover.own, load), boundBy(cover, sharedEndOf(cover, load))) : 0;
     },
-    take(scopes, { job }, now) {
-      const standing = standingFor(scopes, job.request);
-      if (!standing) return;
-      if (sharedPauseOf(standing) > now) noteTry(standing, now);
-      // The pause is over, and this call will show whether the server still refuses, so the next try can wait.
-      else standing.nearest.triedAt = now;
-      for (const scope of [standing.own, standing.shared.at(-1)])
-        if (scope && scope.until <= now) scope.until = now + PROBE;
+    take(pauses, { job }, now) {
+      const cover = coverFor(pauses, job.request);
+      if (!cover) return;
+      if (sharedEndOf(cover) > now) noteTry(cover, now);
+      // A probe shows as much as a try would. Tries beside it make a limit over ten collections a third slower.
+      else cover.nearest.triedAt = now;
+      for (const pause of [cover.own, cover.shared.at(-1)]) if (pause) pause.probedAt = now;
     },
-    observe(scopes, call, now) {
-      const { jobs, refused, verdict, sentAt, expectedPause = 0 } = call;
-      if (scopes.size) {
-        for (const job of jobs) forgetOld(scopes, job, now);
-        endProbe(scopes, prefixesFor(call.job.request), call, now);
+    observe(pauses, call, now) {
+      const { job, jobs, refused, verdict } = call;
+      if (!pauses.size && !refused[0]) return;
+      for (const prefix of prefixesFor(job.request)) {
+        if (pauses.get(prefix)?.probedAt === call.takenAt) pauses.get(prefix)!.probedAt = 0;
       }
-      if (!verdict) return;
-      for (const job of refused) noteRefusal(scopes, job, verdict, expectedPause, now);
       // An abort or a lost connection does not show that the refusals have ended.
-      if (refused[0] || !scopes.size || verdict.result.kind === 'error') return;
-      for (const { request } of jobs) {
-        const own = standingFor(scopes, request)?.own;
-        free(scopes, prefixesIn(scopes, request, prefixesFor), now, sentAt);
-        // One limit may cover several scopes, so the end of a long wait is progress for them all.
-        if (own && now > own.since + LONGEST_PAUSE) for (const scope of scopes.values()) scope.since = now;
-      }
+      if (!verdict || (!refused[0] && verdict.result.kind === 'error')) return;
+      const cover = coverFor(pauses, job.request);
+      const run = cover?.shared.at(-1) ?? cover?.own;
+      call.refusals = run && { since: run.since, heardAt: run.heardAt, isOwn: !!cover!.own };
+      for (const each of refused) noteRefusal(pauses, each, call, now);
+      if (!refused[0]) for (const each of jobs) noteAnswer(pauses, each, call, now);
     },
-    usage: (scopes, now) => Number([...scopes.values()].some(({ until }) => until > now)),
-    scopeOf(scopes, endpoint) {
-      const standing = standingFor(scopes, endpoint);
-      return standing && { prefix: standing.prefix, since: (standing.shared.at(-1) ?? standing.own!).since };
+    usage: (pauses, now) => Number([...pauses.values()].some(({ until }) => until > now)),
+    scopeOf(pauses, endpoint) {
+      const cover = coverFor(pauses, endpoint);
+      return cover && { prefix: cover.prefix, since: (cover.shared.at(-1) ?? cover.own!).since, isSlowed: true };
     },
-    retryNow: (scopes, now) => scopes.forEach((scope) => (scope.until = now - HEAD_START)),
+    retryNow: (pauses, now) => pauses.forEach((pause) => (pause.until = now - HEAD_START)),
   };
 }

@@ -5,6 +5,7 @@ import type { Findings, ResultKind } from './classify.js';
 import type { Clock } from './clock.js';
 import type { Lifecycle } from './lifecycle.js';
 import type { Call, Job, Result, Verdict } from './model.js';
+import { PATIENCE, serverDeadlineOf } from './patience.js';
 import type { Port } from './port.js';
 import { discard, gaveUp, responseOf } from './results.js';
 import { isSafeToRepeat, isWrite } from './safety.js';
@@ -21,8 +22,6 @@ export const REAUTHENTICATE: Port<Rule<Verdict | undefined>> = Symbol();
 export const WAIT_OUT_OUTAGE: Port<Rule<Verdict | Promise<Verdict>>> = Symbol();
 export const WAIT_FOR_SIGN_IN: Port<Rule<Verdict>> = Symbol();
 
-/** How long a person waits for a login or a one-time code to be taken. */
-const LONE_WRITE_PATIENCE = 10_000;
 /** Without the feature `retries`, only a refusal gets more than one. */
 const ATTEMPTS = 3;
 
@@ -34,11 +33,11 @@ export function createPolicy(
 ): Policy {
   /** The route is paused meanwhile, whichever of these it is. */
   function afterRefusal(job: Job, result: Result, retryAfter: number): Verdict {
-    if (jobs.isDurable(job) || backlog.has(job)) return { kind: 'refused', result };
-    const { maxWait } = job.options;
-    const patience = typeof maxWait === 'number' ? maxWait : LONE_WRITE_PATIENCE;
-    if (isWrite(job) && retryAfter && clock.now() + retryAfter > job.createdAt + patience)
-      return gaveUp(result, 'expired');
+    const now = clock.now();
+    // The pause has a deadline too, but forgets it where a slow limit keeps the attempts minutes apart.
+    const isWaitedOut = jobs.isDurable(job) || (backlog.has(job) && now < backlog.progressAt(job) + PATIENCE);
+    if (isWaitedOut) return { kind: 'refused', result };
+    if (retryAfter && now + retryAfter > serverDeadlineOf(job, false, now, backlog)) return gaveUp(result, 'expired');
     return (
       peer(BACK_OFF)?.(job, result) ??
       (job.attempts + 1 < ATTEMPTS ? { kind: 'retry', result, usesAttempt: true } : gaveUp(result, 'out-of-attempts'))

@@ -75,7 +75,7 @@ export function createRouter(rules: object, schema: Schema, hooks: Hooks, pause:
 
   /** What a server says to one partition, such as one account, it does not say to another. */
   function serverPlanFor(isCapped: boolean, partition: Rule['partition'], partitionKey = '*'): BudgetPlan {
-    const meters = [...hooks.serverMeters.flatMap((hook) => hook(isCapped)), pause];
+    const meters = [pause, ...hooks.serverMeters.flatMap((hook) => hook(isCapped))];
     const name = `${isCapped ? 'server' : 'default'} ${partitionKey}`;
     return { name, limits: [], concurrency: Infinity, partition, meters };
   }

@@ -3,7 +3,7 @@ import { stateOf, usageOf } from '../core/lanes.js';
 import type { Budget } from '../core/model.js';
 import { parseKey } from '../core/rule-key.js';
 import type { Endpoint } from '../core/scope.js';
-import type { Start } from './limits/slow-start.js';
+import { startSizeOf } from './limits/slow-start.js';
 
 export interface BudgetStatus {
   /** The rule's key, with the origin filled in for `'*'`. A rule's partitions all have its name. */
@@ -32,13 +32,14 @@ function usageAt(budget: Budget, endpoint: Endpoint, now: number): number {
 }
 
 function statusOf(budget: Budget, now: number): BudgetStatus[] {
-  const { plan, origin, calls, states } = budget;
-  const start = states.start as Start | undefined;
+  const { plan, origin, calls } = budget;
   const share = usageOf(budget, now);
   // Beside a rule's own budget, the server's is only worth showing while it holds something.
   if (plan.name.startsWith('server ') && !share) return [];
   const name = plan.name.replace('*', origin);
-  return [{ name, usage: share, running: calls.size, concurrency: Math.floor(start?.size ?? plan.concurrency) }];
+  return [
+    { name, usage: share, running: calls.size, concurrency: Math.floor(startSizeOf(budget) ?? plan.concurrency) },
+  ];
 }
 
 /** Tells the app how much of its limits is in use. */

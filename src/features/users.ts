@@ -52,9 +52,16 @@ export const users: Feature<{ options: UserOptions; members: UserMembers }> = {
     const members = { user: () => currentUser(core) };
     if (!core.options.user) return { members };
     const isServer = !baseUrl();
+    let lastUser: User | undefined;
     return {
       members,
-      accept: (job) => setUserOf(job, currentUser(core)),
+      accept(job) {
+        const user = currentUser(core);
+        setUserOf(job, user);
+        // What a server told one user to wait for may not hold for the next.
+        if (!isServer && lastUser !== undefined && user !== lastUser) core.dispatcher.retryNow();
+        lastUser = user;
+      },
       gate(job) {
         // On a server `user` may read async context, which is the job's own only once it runs.
         if (isServer && job.phase !== 'running') return undefined;

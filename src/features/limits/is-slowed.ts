@@ -9,6 +9,6 @@ export function isSlowedByServer(job: Job, now: number): boolean {
   return server.plan.meters.some((meter) => {
     const state = stateOf(server, meter);
     const scope = meter.scopeOf?.(state, job.request);
-    return !!scope && (scope.isSlowed || !!scope.since || meter.readyAt(state, load, now) > now);
+    return !!scope && (scope.isSlowed || meter.readyAt(state, load, now) > now);
   });
 }

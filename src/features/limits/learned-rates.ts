@@ -1,167 +1,114 @@
+// When a run of refusals ends, the requests that the server accepted before it show a rate. The routes that were refused
+// then share one pace. `pace.ts` has the arithmetic, and the pause says of each call which run of refusals it followed.
 import type { Core, Feature } from '../../core/feature.js';
-import type { Call, Meter, Verdict } from '../../core/model.js';
-import { standingAt } from '../../core/pause.js';
+import type { Call, Meter } from '../../core/model.js';
 import { hasFailed } from '../../core/results.js';
-import {
-  boundBy,
-  exempt,
-  include,
-  noteTry,
-  standingOf,
-  type Endpoint,
-  type Scopes,
-  type Standing,
-} from '../../core/scope.js';
-import { newHistory, newPace, noteAccepted, slowDown, speedUp, type History, type Pace, type Trouble } from './pace.js';
+import { coverOf, include, type Cover, type Endpoint, type Prefixes, type Scopes } from '../../core/scope.js';
+import { collectionOf } from '../../http/address.js';
+import { newHistory, newPace, noteAccepted, slowDown, speedUp, type History, type Pace, type Run } from './pace.js';
 import { limitsOf } from './padding.js';
 import { withoutIds } from './route-shape.js';
 
-interface Learning {
-  /** The routes that have been refused and have then got through. They share the pace. */
+interface Learning extends Pace {
+  /** The refused routes, which are paced while there is a gap, with their ids left out. */
   scopes: Scopes;
-  pace: Pace;
+  /** When one of them last left. */
   takenAt: number;
-  /** The run of refusals that the paced routes are in. */
-  trouble: Trouble | undefined;
+  /** The run of refusals that they are in, and when the last one ended. */
+  run?: Run | undefined;
+  recoveredAt: number;
   /** Of all routes, and of the paced ones. */
   all: History;
   paced: History;
-  recoveredAt: number;
-  /** How long the run of refusals that ended then had lasted. */
-  lasted: number;
-  /** The latest refusal was plainly a limiter's, and named no wait. */
-  isBlind: boolean;
-  /** Its route, with the ids left out. */
-  refusedRoute: string;
-  /** The same with its ids. */
-  refusedPath: string;
-  /** That path has got through and been refused again, and no other in between. The pace is then its alone. */
-  isConfined: boolean;
+  /** The latest refusal. It `isConfined` if its path got through and was refused again, and no other in between. */
+  last?: { path: string; namesWait: boolean; isConfined: boolean };
 }
 
-const BLIP = 400;
-const LONG_RUN = 20;
-const JITTER_SPAN = 1000;
 const REPEAT_WITHIN = 10_000;
 /** A longer wait is more likely to be one resource's than the rate's. */
 const LONGEST_SHARED_WAIT = 5000;
 
-/** Whether a run of refusals that this call has ended shows a rate, and is no accident. */
-function showsRate({ pace, all, recoveredAt, isBlind }: Learning, { since }: Trouble, call: Call): boolean {
-  const lasted = call.sentAt - since;
-  // Under a configured limit, requests that bunched can be refused for a whole window.
-  const window = Math.max(0, ...limitsOf(call.job).map(({ per }) => per));
-  if (pace.gap || (isBlind && lasted >= Math.min(2 * window, REPEAT_WITHIN))) return true;
-  const isBlip = lasted < BLIP && all.accepted >= LONG_RUN;
-  return !isBlip && since < recoveredAt + (window ? JITTER_SPAN : REPEAT_WITHIN);
+function countingFrom(time: number): Omit<Learning, keyof Pace | 'scopes'> {
+  return { run: undefined, recoveredAt: time, takenAt: time, all: newHistory(), paced: newHistory() };
+}
+
+/** One named wait may be maintenance, and under a configured limit one run may be requests that bunched on the way. */
+function showsRate({ gap, recoveredAt, last }: Learning, { since }: Run, { job, sentAt }: Call): boolean {
+  const window = Math.max(0, ...limitsOf(job).map(({ per }) => per));
+  if (gap || (!last?.namesWait && sentAt - since >= Math.min(2 * window, REPEAT_WITHIN))) return true;
+  return since < recoveredAt + (window ? 1000 : REPEAT_WITHIN);
 }
 
 function rateMeter(core: Core): Meter<Learning> {
-  const prefixesFor = (endpoint: Endpoint): readonly string[] => core.prefixesOf(withoutIds(endpoint));
+  /** No prefix is wider than a collection, so one that has had no refusal is never paced. */
+  const prefixesFor = (endpoint: Endpoint): Prefixes =>
+    core.prefixesOf(withoutIds(endpoint)).slice(collectionOf({ origin: '', path: endpoint.path }).split('/').length);
   const pathOf = (endpoint: Endpoint): string => core.prefixesOf(endpoint).at(-1)!;
 
-  function standingFor(learning: Learning, endpoint: Endpoint | undefined): Standing | undefined {
-    if (!learning.pace.gap || !endpoint) return undefined;
-    if (learning.isConfined && pathOf(endpoint) !== learning.refusedPath) return undefined;
-    return standingOf(learning.scopes, prefixesFor(endpoint));
+  function coverFor({ gap, last, scopes }: Learning, endpoint: Endpoint | undefined): Cover | undefined {
+    // One flaky id must not pace its whole collection.
+    if (!gap || !endpoint || (last?.isConfined && pathOf(endpoint) !== last.path)) return undefined;
+    return coverOf(scopes, prefixesFor(endpoint));
   }
 
-  function noteRefusal(learning: Learning, call: Call, verdict: Verdict, now: number): void {
-    const { job, sentAt } = call;
-    const asked = verdict.retryAfter ?? 0;
-    learning.isBlind = !asked;
-    learning.refusedRoute = prefixesFor(job.request).at(-1)!;
-    const { own, shared = [] } = standingAt(job, core.prefixesOf) ?? {};
-    const path = pathOf(job.request);
-    learning.isConfined = path === learning.refusedPath && (learning.isConfined || !own);
-    learning.refusedPath = path;
-    if (sentAt <= learning.recoveredAt) return;
-    // Refusals that soon come again at full speed will last about as long as before.
-    const isRepeat = ((shared.at(-1) ?? own)?.since ?? now) < learning.recoveredAt + REPEAT_WITHIN;
-    if (isRepeat && !learning.pace.gap) call.expectedPause = learning.lasted / 2;
-    if (!standingFor(learning, job.request)) {
-      // The limit may be wider than the pace, and then other routes have been spending it too.
-      if (!own) learning.paced = structuredClone(learning.all);
-      return;
-    }
-    // A path that is refused again and again may be so for good, and then says nothing of the rate.
-    if (!learning.trouble && own && own.tries++) return;
-    learning.trouble = { since: learning.trouble?.since ?? now, heardAt: now };
-    learning.takenAt = Math.max(learning.takenAt, now + Math.min(asked, LONGEST_SHARED_WAIT) - learning.pace.gap);
+  function noteRefusal(learning: Learning, { job: { request }, sentAt, verdict, refusals }: Call, now: number): void {
+    const named = verdict?.retryAfter ?? 0;
+    const path = pathOf(request);
+    const isConfined = path === learning.last?.path && (learning.last.isConfined || !refusals?.isOwn);
+    learning.last = { path, namesWait: named > 0, isConfined };
+    // The limit is wider than the pace was, so other routes have been spending it too.
+    if (learning.gap && !refusals?.isOwn && !coverFor(learning, request))
+      learning.paced = structuredClone(learning.all);
+    if (!refusals?.isOwn) include(learning.scopes, prefixesFor(request), now);
+    // A path that is refused again while the others get through may be so for good, and says nothing of the rate.
+    if (sentAt <= learning.recoveredAt || !coverFor(learning, request) || (refusals?.isOwn && !learning.run)) return;
+    learning.run = { since: learning.run?.since ?? now, heardAt: now };
+    learning.takenAt = Math.max(learning.takenAt, now + Math.min(named, LONGEST_SHARED_WAIT) - learning.gap);
   }
 
-  function noteSuccess(learning: Learning, call: Call, now: number): void {
-    const { job, sentAt } = call;
-    const isPaced = standingFor(learning, job.request) !== undefined;
-    const pause = standingAt(job, core.prefixesOf);
-    // The success of a route that was never refused only shows that it is outside the limit.
-    const wasRefused = pause && (pause.own || prefixesFor(job.request).at(-1) === learning.refusedRoute);
-    const paused = wasRefused ? (pause.shared.at(-1) ?? pause.own) : undefined;
-    const trouble = isPaced ? learning.trouble : paused;
-    // The first route to get through tells all that there is to learn of the rate.
-    if (trouble && sentAt >= trouble.heardAt && trouble.heardAt > learning.recoveredAt) {
-      if (!learning.pace.gap) learning.scopes.clear();
-      if (showsRate(learning, trouble, call))
-        slowDown(learning.pace, isPaced ? learning.paced : learning.all, trouble, sentAt);
-      Object.assign(learning, {
-        trouble: undefined,
-        recoveredAt: sentAt,
-        lasted: sentAt - trouble.since,
-        takenAt: sentAt,
-        all: newHistory(),
-        paced: newHistory(),
-      });
-    }
-    if (paused && learning.pace.gap) include(learning.scopes, prefixesFor(job.request), now);
+  function noteSuccess(learning: Learning, call: Call): void {
+    const { job, sentAt, refusals } = call;
+    const { gap, scopes, recoveredAt } = learning;
+    if (!refusals && !learning.run) return;
+    const isPaced = !!coverFor(learning, job.request);
+    // The first refused route to get through tells all that there is to learn of the rate.
+    const run = isPaced ? learning.run : scopes.has(prefixesFor(job.request).at(-1)!) && refusals;
+    if (!run || sentAt < run.heardAt || run.heardAt <= recoveredAt) return;
+    // A new pace is not for the routes of an earlier run.
+    if (!gap) for (const [prefix, { heardAt }] of scopes) if (heardAt < run.since) scopes.delete(prefix);
+    if (showsRate(learning, run, call)) slowDown(learning, isPaced ? learning.paced : learning.all, run, sentAt);
+    Object.assign(learning, countingFrom(sentAt));
   }
 
   return {
-    key: 'rate',
+    key: 'rate 2',
     blockedBy: 'server',
-    initial: () => ({
-      scopes: new Map(),
-      pace: newPace(),
-      takenAt: 0,
-      trouble: undefined,
-      all: newHistory(),
-      paced: newHistory(),
-      recoveredAt: 0,
-      lasted: 0,
-      isBlind: false,
-      refusedRoute: '',
-      refusedPath: '',
-      isConfined: false,
-    }),
-    readyAt(learning, { job, requests }) {
-      const standing = standingFor(learning, job?.request);
-      return standing ? boundBy(standing, learning.takenAt + learning.pace.gap * requests) : 0;
+    initial: () => ({ scopes: new Map(), ...newPace(), ...countingFrom(0) }),
+    readyAt(learning, { job, requests, calledAt }) {
+      // A pace is only our own guess, so no call fails unsent for it.
+      return !calledAt && coverFor(learning, job?.request) ? learning.takenAt + learning.gap * requests : 0;
     },
     take(learning, { job }, now) {
-      const standing = standingFor(learning, job.request);
-      if (!standing) return;
-      if (standing.own || standing.tryAt > now) return void (learning.takenAt = now);
-      // Its part stays free unless it is refused. The parts may be ids, so the next try comes twice as late.
-      noteTry(standing, now);
-      standing.nearest.parts++;
-      exempt(learning.scopes, prefixesFor(job.request), now);
+      if (coverFor(learning, job.request)) learning.takenAt = now;
     },
     observe(learning, call, now) {
       const { job, jobs, refused, verdict, sentAt } = call;
-      if (!verdict) return;
-      if (refused[0]) noteRefusal(learning, call, verdict, now);
-      else if (verdict.result.kind === 'error') return;
-      else if (!hasFailed(verdict.result)) noteSuccess(learning, call, now);
+      if (refused[0]) noteRefusal(learning, call, now);
+      else if (!verdict || verdict.result.kind === 'error') return;
+      else if (!hasFailed(verdict.result)) noteSuccess(learning, call);
       const accepted = call.requests * (1 - refused.length / jobs.length);
       if (accepted <= 0) return;
       noteAccepted(learning.all, sentAt, accepted);
-      if (!standingFor(learning, job.request)) return;
-      if (!learning.trouble) speedUp(learning.pace, learning.paced, sentAt);
+      if (!coverFor(learning, job.request)) return;
+      if (!learning.run) speedUp(learning, learning.paced, sentAt);
       noteAccepted(learning.paced, sentAt, accepted);
     },
     usage: () => 0,
+    // The count of successes holds nobody back before a refusal.
+    newsIn: (learning) => ({ ...learning, all: undefined }),
     scopeOf(learning, endpoint) {
-      const standing = standingFor(learning, endpoint);
-      return standing && { prefix: standing.prefix, isSlowed: true };
+      const cover = coverFor(learning, endpoint);
+      return cover && { prefix: cover.prefix, isSlowed: true };
     },
     retryNow: (learning) => void (learning.takenAt = 0),
   };

@@ -1,4 +1,5 @@
-// The arithmetic of a rate that is found by trial.
+// The arithmetic of a rate that is found by trial. A run of refusals lengthens the gap between requests to what the
+// server has been seen to keep up. A gap that has had its trial without one is shortened.
 
 /** How many requests had been accepted before a time. */
 type Mark = [time: number, accepted: number];
@@ -25,14 +26,16 @@ export interface Pace {
 }
 
 /** A run of refusals: when the first came, and the last. */
-export interface Trouble {
+export interface Run {
   since: number;
   heardAt: number;
 }
 
 const LONGEST_GAP = 60_000;
+/** A gap is tried for at least so many requests. Shorter trials double the refusals of an even limiter. */
 const TRIAL = 30;
 const FIRST_STEP = 0.005;
+/** Without it, a first guess that a long `Retry-After` made far too slow takes over three times as long. */
 const BOLDEST_STEP = 0.4;
 const MOST_MISSES = 4;
 const MARGIN = 1.02;
@@ -53,10 +56,11 @@ export function noteAccepted(history: History, sentAt: number, requests: number)
 }
 
 /** Sets the gap to the best rate that the server has been seen to keep up, its refusals included. */
-export function slowDown(pace: Pace, { marks, accepted }: History, { since, heardAt }: Trouble, endedAt: number): void {
+export function slowDown(pace: Pace, { marks, accepted }: History, { since, heardAt }: Run, endedAt: number): void {
   const { gap } = pace;
   const end: Mark = [endedAt, accepted];
-  const [start] = marks.toSorted((a, b) => gapBetween(a, end) - gapBetween(b, end));
+  // What got through after the refusals began is the next window's, and would show a rate far too high.
+  const [start] = marks.filter(([time]) => time <= since).toSorted((a, b) => gapBetween(a, end) - gapBetween(b, end));
   // A true limit refuses at about the same gap each time. Refusals that go on as it grows are not cured by pacing.
   pace.misses = gap > pace.refusedGap * MARGIN ? pace.misses + 1 : 0;
   pace.gap = 0;
@@ -65,7 +69,7 @@ export function slowDown(pace: Pace, { marks, accepted }: History, { since, hear
   // A wait may have hidden when the refusals ended, but a server that takes many at once seldom allows much more.
   const likelyShare = 0.8 - 1.5 / (accepted - start[1]);
   pace.refusedGap = gap || Math.max(gapBetween(start, [heardAt, accepted]), likelyShare * pace.gap);
-  // A paced run may have lasted for many windows.
+  // A paced run may have lasted for many windows, and trials that long would be slow to find that a limit is lifted.
   pace.period = Math.min(endedAt - start[0], gap ? Math.max(pace.period, 4 * (endedAt - since)) : Infinity);
   pace.step = FIRST_STEP;
   pace.trial = [endedAt, 0];

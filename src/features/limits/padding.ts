@@ -5,7 +5,7 @@ import { LONGEST_PAD, type Limit } from '../../core/limit.js';
 import type { Call, Job, Meter, Route } from '../../core/model.js';
 import type { Port } from '../../core/port.js';
 import { obtain } from '../../utils/maps.js';
-import { allowanceFor, newWay, noteOver, noteTaken, type Way } from './way.js';
+import { allowanceFor, noteOver, type RoundTrips } from './round-trips.js';
 
 /** What `resourceTiming` shares. */
 export interface Congestion {
@@ -16,6 +16,7 @@ export interface Congestion {
 export const CONGESTION: Port<Congestion> = Symbol();
 
 const RENEW_EVERY = 250;
+const IDLE_CONNECTION = 30_000;
 // For how long a request without a reply may not have left the browser.
 const LONE_HOLD = 2000;
 const SHARED_HOLD = 10_000;
@@ -39,7 +40,7 @@ export const padding: Feature = {
     const awaited = new Map<Call, number>();
     let timer: Timer | undefined;
 
-    const wayOf = ({ lane }: Call): Way => stateOf(lane.budgets[0]!, meter) as Way;
+    const roundTripsOf = ({ lane }: Call): RoundTrips => stateOf(lane.budgets[0]!, meter) as RoundTrips;
     const floorFor = (call: Call): number | undefined => core.peer(CONGESTION)?.floorFor(call);
 
     function date(call: Call, arrivedBy: number, now: number): void {
@@ -51,13 +52,13 @@ export const padding: Feature = {
     }
 
     function mayBeHeld(call: Call, now: number): boolean {
-      const way = wayOf(call);
+      const known = roundTripsOf(call);
       if (floorFor(call) !== undefined) return now < call.sentAt + REPORTED_HOLD;
       // A slow route looks the same as one held request, and a slow server the same as a slow first connection.
       // The first replies after a hold look like those of a slow server too, and must not end the hold of the others.
-      if (awaited.size > 1 && !allowanceFor(way, limitsOf(call.job))) awaited.set(call, SHARED_HOLD);
-      // A reply to a much later call shows that the way was clear.
-      return now < call.sentAt + awaited.get(call)! && way.answeredAt < call.sentAt + RENEW_EVERY;
+      if (awaited.size > 1 && !allowanceFor(known, limitsOf(call.job))) awaited.set(call, SHARED_HOLD);
+      // A reply to a much later call shows that the browser is holding nothing back.
+      return now < call.sentAt + awaited.get(call)! && known.answeredAt < call.sentAt + RENEW_EVERY;
     }
 
     function renewAll(now: number): void {
@@ -82,23 +83,22 @@ export const padding: Feature = {
     }
 
     // It holds nothing back. It hears of each call before the limits do, and tells them when the call arrived.
-    const meter: Meter<Way> = {
-      key: 'way',
+    const meter: Meter<RoundTrips> = {
+      key: 'round trips',
       blockedBy: 'limit',
-      initial: newWay,
+      initial: () => ({ trips: [], floor: 0, strikes: 0, struckAt: 0, warmAt: 0, answeredAt: 0 }),
       readyAt: () => 0,
-      take(way, call, now) {
+      take(known, call, now) {
         if (!limitsOf(call.job)[0]) return;
-        noteTaken(way, now);
+        if (now > Math.max(known.answeredAt, known.warmAt) + IDLE_CONNECTION) known.warmAt = now + LONGEST_PAD;
         awaited.set(call, LONE_HOLD);
         // A call on its own has nothing to bunch with, and needs no timer unless it is slow to leave.
         if (jobs.all.size > 1) watch();
         else queueMicrotask(() => queueMicrotask(() => call.sentAt || watch()));
       },
-      renew: (way, { arrivedBy }) => void (way.likelyBy = Math.max(way.likelyBy, arrivedBy)),
-      observe(way, call, now) {
+      observe(known, call, now) {
         forget(call);
-        if (call.verdict && limitsOf(call.job)[0]) call.arrivedBy = noteOver(way, call, floorFor(call), now);
+        if (call.verdict && limitsOf(call.job)[0]) call.arrivedBy = noteOver(known, call, floorFor(call), now);
       },
       usage: () => 0,
     };
@@ -107,11 +107,11 @@ export const padding: Feature = {
       serverMeters: (isCapped) => (isCapped ? [meter] : []),
       onSend(_jobs, call) {
         if (!awaited.has(call) || floorFor(call) !== undefined) return;
-        const way = wayOf(call);
-        const allowance = allowanceFor(way, limitsOf(call.job));
-        if (!allowance || (!way.trips.length && call.sentAt < way.warmAt)) return;
+        const known = roundTripsOf(call);
+        const allowance = allowanceFor(known, limitsOf(call.job));
+        if (!allowance || (!known.trips.length && call.sentAt < known.warmAt)) return;
         forget(call);
-        dispatcher.inRound((now) => date(call, Math.max(call.sentAt + allowance, way.warmAt), now));
+        dispatcher.inRound((now) => date(call, Math.max(call.sentAt + allowance, known.warmAt), now));
       },
     };
   },

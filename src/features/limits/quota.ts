@@ -1,57 +1,51 @@
-// The arithmetic of one quota, as its replies tell of it.
+// The arithmetic of one quota: what its last reply said is left, less the calls that are in flight.
 import { LONGEST_PAD } from '../../core/limit.js';
 import type { Call, Load } from '../../core/model.js';
+import { isTurnToAsk, putOffAsking, type Asking } from '../../core/patience.js';
 import type { Scopes } from '../../core/scope.js';
 import type { Reading } from './quota-headers.js';
 
-export interface Quota {
+export interface Quota extends Asking {
   /** The routes whose replies carry it. */
   scopes: Scopes;
-  /** The same routes, with their ids left out. */
-  shapes: Scopes;
   remaining: number;
   resetAt: number;
   readAt: number;
   /** The window may end as early as this. The last unit is kept to find out, which cannot be refused. */
   checkAt: number;
-  /** The calls that no reading has told of yet, in groups, each with the time after which it is no longer waited for. */
-  open: Map<number, [takenAt: number, requests: number, until: number]>;
-  /** When it was last read while other calls were out. */
-  rushedAt: number;
-  hasRefused: boolean;
+  /** The requests in flight, by when they left. */
+  inFlight: Map<number, number>;
+  /** When it was last read while other calls were in flight. */
+  burstAt?: number;
+  hasRefused?: boolean;
 }
 
-// In a longer window, a second that is lost to rounding hardly counts.
+/** In a longer window, a second that is lost to rounding hardly counts. In one of two seconds it costs a third. */
 const SHORT_WINDOW = 15_000;
-/** Calls that are taken this close together make one group, so that the groups are few however many are out. */
+/** Times of leaving are rounded to this, so that they are few however many calls are in flight. */
 const GRAIN = 100;
+/** A reply that takes longer is a long poll's, or went to a tab that has gone. */
+const LONGEST_REPLY = 10_000;
 
 export const newQuota = (): Quota => ({
   scopes: new Map(),
-  shapes: new Map(),
   remaining: 0,
   resetAt: 0,
   readAt: 0,
   checkAt: 0,
-  open: new Map(),
-  rushedAt: 0,
-  hasRefused: false,
+  inFlight: new Map(),
 });
 
-/** Counts a call as out until then, and returns the key of its group. */
-export function addOpen({ open }: Quota, { takenAt, requests }: Call, until: number): number {
-  const key = Math.floor(until / GRAIN);
-  open.set(key, [takenAt, requests + (open.get(key)?.[1] ?? 0), until]);
-  return key;
+/** Adds a call's requests to those in flight, or takes them off if they are negative. */
+export function countInFlight({ inFlight }: Quota, { takenAt }: Call, requests: number): void {
+  const time = Math.ceil(takenAt / GRAIN) * GRAIN;
+  const count = (inFlight.get(time) ?? 0) + requests;
+  if (count > 0) inFlight.set(time, count);
+  else inFlight.delete(time);
 }
 
-export function removeOpen({ open }: Quota, key: number, requests: number): void {
-  const group = open.get(key);
-  if (group && (group[1] -= requests) <= 0) open.delete(key);
-}
-
-/** Takes in what the reply to a call says. `backlog` is how many more requests wait. */
-export function update(quota: Quota, reading: Reading, { sentAt, repliedAt }: Call, backlog: number): void {
+/** Takes in what the reply to a call says. `waiting` is how many more requests there are. */
+export function update(quota: Quota, reading: Reading, { sentAt, repliedAt }: Call, waiting: number): void {
   let { remaining } = reading;
   const { resetIn } = reading;
   // Limiters mostly answer as a request arrives, however long the reply then takes. A refusal ends that belief.
@@ -69,26 +63,30 @@ export function update(quota: Quota, reading: Reading, { sentAt, repliedAt }: Ca
       ({ checkAt } = quota);
     }
   }
-  Object.assign(quota, { remaining, resetAt, readAt: repliedAt, checkAt: backlog > remaining ? checkAt : 0 });
+  if (remaining) quota.askGap = 0;
+  else putOffAsking(quota, sentAt, quota.remaining ? 0 : quota.resetAt, repliedAt);
+  Object.assign(quota, { remaining, resetAt, readAt: repliedAt, checkAt: waiting > remaining ? checkAt : 0 });
 }
 
 /** When to look again whether it has room for so many more requests; 0 if it has. */
-export function allowsAt({ remaining, resetAt, checkAt, open }: Quota, load: Load, now: number): number {
-  const { requests, isForecast } = load;
+export function allowsAt(quota: Quota, load: Load, now: number): number {
+  const { remaining, resetAt, checkAt, inFlight } = quota;
+  const isReset = resetAt <= now || isTurnToAsk(quota, load);
   const isKeepingOne = checkAt > now;
   // After a reset there is at least what there was, and at least one goes to ask.
-  let left = resetAt > now ? remaining - Number(isKeepingOne) : Math.max(1, remaining);
-  if (resetAt > now && left < requests) return isKeepingOne ? checkAt : resetAt;
-  let unanswered = isForecast ? 1 : requests;
-  let lookAt = now + LONGEST_PAD;
-  for (const [key, [takenAt, count, until]] of open) {
-    if (until <= now) open.delete(key);
-    else if (takenAt + LONGEST_PAD <= now) left -= resetAt > now ? count : 0;
+  let left = isReset ? Math.max(1, remaining) : remaining - Number(isKeepingOne);
+  if (!isReset && left < load.requests) return isKeepingOne ? checkAt : resetAt;
+  let unanswered = load.isForecast ? 1 : load.requests;
+  let lookAt = Math.min(now + LONGEST_PAD, isReset ? Infinity : resetAt);
+  for (const [leftAt, count] of inFlight) {
+    if (leftAt + LONGEST_REPLY <= now) inFlight.delete(leftAt);
+    // It has arrived by now, and a reset has paid for it.
+    else if (leftAt + LONGEST_PAD <= now) left -= isReset ? 0 : count;
     else {
       unanswered += count;
-      lookAt = Math.min(lookAt, takenAt + LONGEST_PAD);
+      lookAt = Math.min(lookAt, leftAt + LONGEST_PAD);
     }
   }
-  // Half of what is left stays free for whatever else spends the quota.
-  return unanswered > Math.ceil(left / 2) ? Math.min(lookAt, resetAt > now ? resetAt : Infinity) : 0;
+  // Half of what is left stays free for whatever else spends the quota, such as the user's other device.
+  return unanswered > Math.ceil(left / 2) ? lookAt : 0;
 }

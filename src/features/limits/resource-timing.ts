@@ -1,7 +1,7 @@
 import type { Feature } from '../../core/feature.js';
 import { obtain } from '../../utils/maps.js';
 import { CONGESTION, limitsOf, padding } from './padding.js';
-import { floorOf, recordTrip } from './way.js';
+import { floorOf, recordTrip } from './round-trips.js';
 
 interface Origin {
   /** When the browser last held one of its requests back, ours or not. */
@@ -28,14 +28,8 @@ export const resourceTiming: Feature = {
     const origins = new Map<string | undefined, Origin>();
     let observer: PerformanceObserver | undefined;
 
-    function hear({
-      name,
-      startTime,
-      requestStart,
-      responseStart,
-      connectEnd,
-      domainLookupStart,
-    }: PerformanceResourceTiming): void {
+    function hear(timing: PerformanceResourceTiming): void {
+      const { name, startTime, requestStart, responseStart, connectEnd, domainLookupStart } = timing;
       const origin = origins.get(new URL(name).origin);
       // Another origin's times are hidden unless it sends `Timing-Allow-Origin`.
       if (!origin || !requestStart) return;

@@ -1,77 +1,85 @@
 import type { Feature } from '../../core/feature.js';
-import type { Meter, Verdict } from '../../core/model.js';
+import type { Budget, Job, Meter, Verdict } from '../../core/model.js';
 import { responseOf } from '../../core/results.js';
+import { isWrite } from '../../core/safety.js';
 import { SEVERAL } from '../../core/scope.js';
 
-export interface Start {
-  /** How many calls may run at once, but for its fraction. */
+interface Start {
+  /** How many calls may be in flight, but for its fraction. */
   size: number;
-  running: number;
+  inFlight: number;
   /** When it last started over. Calls from before then do not count. */
   startedAt: number;
   /** When a call last took the last slot. */
   fullAt: number;
   refusalsInARow: number;
-  /** So many more successes before a run of refusals is forgotten. */
-  wariness: number;
+  /** So many more successes before it grows again. */
+  holdOff: number;
 }
 
+type Starts = Record<'reads' | 'writes', Start>;
+
 const FIRST_SIZE = 6;
-/** A reply this slow adds the most slots. A quick one adds far fewer, since turns come often and cost little. */
+/** A reply this slow adds the most slots. One slot for every reply would triple the refusals of a quick server. */
 const SLOW_REPLY = 200;
 const MOST_FOR_A_REPLY = 3;
 /** While no reply comes, the calls are slow ones, or the first reply is waiting for a handshake and may bring a quota. */
 const SILENT_DOUBLING = 300;
-const WARY_FOR = 50;
+const HOLD_OFF = 50;
 
-const startAt = (startedAt: number, wariness: number): Start => ({
-  size: FIRST_SIZE,
-  running: 0,
-  startedAt,
-  fullAt: 0,
-  refusalsInARow: 0,
-  wariness,
-});
+function startAt(startedAt: number, holdOff: number): Start {
+  return { size: FIRST_SIZE, inFlight: 0, startedAt, fullAt: 0, refusalsInARow: 0, holdOff };
+}
+
+const startFor = (starts: Starts, job: Job | undefined): Start => (job && isWrite(job) ? starts.writes : starts.reads);
 
 // The first refusals of a run keep their slots, or more would go before their scope has widened.
-const isFull = ({ size, running, refusalsInARow }: Start): boolean =>
-  running + Math.min(refusalsInARow, SEVERAL - 1) + 1 > size;
+const isFull = ({ size, inFlight, refusalsInARow }: Start): boolean =>
+  inFlight + Math.min(refusalsInARow, SEVERAL - 1) + 1 > size;
 
 /** Browsers speak only HTTP/1.1 over plain http. More calls would wait in their queue, where no refusal can stop them. */
 const isOnSixConnections = (verdict: Verdict | undefined): boolean =>
   !!globalThis.document && !!responseOf(verdict?.result)?.url?.startsWith('http:');
 
-const startMeter: Meter<Start> = {
+const startMeter: Meter<Starts> = {
   key: 'start',
   blockedBy: 'concurrency',
   isLocal: true,
-  initial: () => startAt(0, 0),
-  readyAt(start, { requests, isForecast }) {
-    const doublings = isForecast ? Math.ceil(Math.log2((start.running + requests) / start.size)) : 1;
+  partsReadsFromWrites: true,
+  initial: () => ({ reads: startAt(0, 0), writes: startAt(0, 0) }),
+  readyAt(starts, { job, requests, isForecast }) {
+    const start = startFor(starts, job);
+    const doublings = isForecast ? Math.ceil(Math.log2((start.inFlight + requests) / start.size)) : 1;
     return isFull(start) ? start.fullAt + Math.max(1, doublings) * SILENT_DOUBLING : 0;
   },
-  take(start, _call, now) {
+  take(starts, { job }, now) {
+    const start = startFor(starts, job);
     if (isFull(start)) start.size *= 2;
-    start.running++;
+    start.inFlight++;
     if (isFull(start)) start.fullAt = now;
   },
-  observe(start, { takenAt, refused, lane, verdict }, now) {
+  observe(starts, { job, takenAt, refused, verdict }, now) {
+    const start = startFor(starts, job);
     if (takenAt < start.startedAt) return;
-    start.running--;
+    start.inFlight--;
     start.refusalsInARow = refused[0] ? start.refusalsInARow + 1 : 0;
-    if (!refused[0] && --start.wariness < 0 && takenAt <= start.fullAt && !isOnSixConnections(verdict)) {
+    // A call that had slots to spare, such as a poll or a probe, says nothing of how many may go at once.
+    if (takenAt > start.fullAt) return;
+    if (start.refusalsInARow >= SEVERAL) Object.assign(start, startAt(now, HOLD_OFF));
+    else if (!refused[0] && --start.holdOff < 0 && !isOnSixConnections(verdict)) {
       start.size += MOST_FOR_A_REPLY * Math.min((now - takenAt) / SLOW_REPLY, 1) ** 2;
     }
-    // Refusals with no backlog, or of what a scope holds already, say nothing of how much we send at once.
-    if (start.refusalsInARow < SEVERAL || lane.scope || lane.queued.size < FIRST_SIZE) return;
-    Object.assign(start, startAt(now, WARY_FOR));
   },
   usage: () => 0,
 };
 
+/** How many reads may be in flight, if this is the budget of an origin that no rule caps. */
+export const startSizeOf = ({ states }: Budget): number | undefined =>
+  (states[startMeter.key] as Starts | undefined)?.reads.size;
+
 /**
- * Where no rule caps an origin, six requests go at first, so that a quota can be heard before a burst is out. The number
- * grows for as long as it holds requests back, and starts over when a backlog meets a run of refusals.
+ * Where no rule caps an origin, six reads and six writes go at first, so that a quota can be heard before a burst is out.
+ * Each number grows for as long as it holds requests back, and starts over when a burst meets a run of refusals.
  */
 export const slowStart: Feature = {
   name: 'slowStart',

@@ -51,7 +51,7 @@ function slowestMeterOf(core: Core, job: Job, blockedBy: 'limit' | 'server'): Wa
       // A meter's prefixes may be hashed for the disk, and under several quotas it gives several.
       const depth = core.prefixesOf(request).findLastIndex((prefix) => known?.prefix.includes(prefix));
       const scope = prefixesOf(request)[depth] ?? '';
-      cause = limit ? { kind: 'limit', rule: name, limit } : { kind: 'server', meter: meter.key, scope };
+      cause = limit ? { kind: 'limit', rule: name, limit } : { kind: 'server', meter: meter.key.split(' ')[0]!, scope };
     }
   }
   return cause;

@@ -5,7 +5,6 @@ import { hash } from '../../utils/hash.js';
 import { obtain } from '../../utils/maps.js';
 import { randomId } from '../../utils/random-id.js';
 import type { SetValue, SharedValues } from '../log/values.js';
-import { settleLeftovers } from './leftovers.js';
 import { decode, encode, isWhole, newsOf, seal } from './snapshot.js';
 import { givesWayUntil, noteTurn, TURNS, type Turn } from './turns.js';
 
@@ -17,8 +16,6 @@ const COUNT_EVERY = 100;
 /** How a budget of this tab stands to its copy on the disk. */
 interface Copy {
   readonly id: string;
-  /** Whether a job of this page has come up for it. */
-  isUsed: boolean;
   /** What the disk has, as this tab would write it, and the news in that. Empty if it must be written. */
   text: string;
   news: string;
@@ -30,7 +27,6 @@ interface Copy {
 const newCopy = ({ key }: Budget): Copy => ({
   // A budget's key may hold a partition's value, which can be a secret.
   id: `limits 2 ${hash(key)}`,
-  isUsed: false,
   text: '',
   news: '',
   writtenAt: 0,
@@ -159,15 +155,7 @@ export function createLedger(
     conceal: hash,
     onEnter: join,
     onRules: () => core.jobs.all.forEach(join),
-    gate({ lane }) {
-      for (const budget of lane.budgets) {
-        touched.add(budget);
-        // Outside a round, the disk may not have been read yet.
-        if (!dispatcher.isInRound() || copyOf(budget).isUsed) continue;
-        copyOf(budget).isUsed = true;
-        settleLeftovers(budget, lane.budgets[0]!, clock.now());
-      }
-    },
+    gate: ({ lane }) => lane.budgets.forEach((budget) => touched.add(budget)),
     transact,
   };
 }

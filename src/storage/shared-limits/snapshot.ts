@@ -29,9 +29,11 @@ export function encode({ states, plan }: Pick<Budget, 'states' | 'plan'>): [text
   return [text, latest];
 }
 
-/** The same without the count of successes that `learnedRates` keeps, which holds nobody back before a refusal. */
-export const newsOf = ({ states, plan }: Budget): string =>
-  encode({ plan, states: { ...states, rate: { ...(states.rate as object), all: undefined } } })[0];
+/** The part of that which other tabs must hear of at once. */
+export function newsOf({ states, plan }: Budget): string {
+  const news = plan.meters.map(({ key, newsIn }) => [key, newsIn ? newsIn(states[key]) : states[key]]);
+  return encode({ plan, states: Object.fromEntries(news) })[0];
+}
 
 export function seal(text: string, clock: Clock): Snapshot {
   const at = clock.now();

@@ -130,7 +130,7 @@ describe('the other routes stay as quick as with plain fetch', () => {
       () => api.get('/api/ok'),
       () => api.post('/save'),
     );
-    await expect(finish(api.get(paths[0]))).rejects.toBeInstanceOf(WaitTimeoutError);
+    await expect(finish(api.get(paths[0], { maxWait: 60_000 }))).rejects.toBeInstanceOf(WaitTimeoutError);
   });
 
   test.each([503, 429])('beside one id of their own collection that gets %i two times in three', async (status) => {
@@ -244,78 +244,25 @@ describe('with nothing configured, six at a time is only a start', () => {
     expect((await drain(api, 100)).elapsed).toBeLessThanOrEqual(240);
   });
 
-  test.each([
-    ['30 slow uploads', 30, 'POST'],
-    ['six long polls', 6, 'GET'],
-  ])('a read waits less than a second behind %s', async (_name, count, method) => {
-    const api = openApi({ '/slow': () => sleep(60_000) });
-    times(count, (index) => api.throttler.fetch(`${API}/slow/${index}`, { method }));
+  const besideSlow = () => openApi({ '/slow': () => sleep(60_000) });
+
+  test('a read does not wait behind 30 slow uploads, nor a write behind 30 slow reads', async () => {
+    const [uploading, reading] = [besideSlow(), besideSlow()];
+    times(30, (index) => uploading.post(`/slow/${index}`));
+    times(30, (index) => reading.get(`/slow/${index}`));
+    await expectHealthy(
+      () => uploading.get('/ok'),
+      () => uploading.post('/search', { throttle: { readOnly: true } }),
+      () => reading.post('/ok'),
+    );
+    expect(uploading.callsTo('/slow')).toHaveLength(6);
+  });
+
+  test('a read waits less than a second behind six long polls', async () => {
+    const api = besideSlow();
+    times(6, (index) => api.get(`/slow/${index}`));
     expect((await finish(timed(() => api.get('/ok')))).took).toBeLessThanOrEqual(TRIP + 1000);
   });
-});
-
-describe('a person is told', () => {
-  test('of a login that gets a bare 429, and the password is not sent afterwards', async () => {
-    const api = openApi({ '/api/login': { status: 429 } });
-    await finish(Promise.all(['me', 'config', 'track'].map((name) => api.post(`/api/${name}`))));
-    for (let click = 0; click < 5; click++) {
-      const { status, took } = await finish(timed(() => api.post('/api/login')));
-      expect(status).toBe(429);
-      expect(took).toBeLessThan(3000);
-    }
-    const sent = api.server.calls.length;
-    await advance(300_000);
-    expect(api.server.calls).toHaveLength(sent);
-  });
-
-  test.each([
-    ['eight other actions', 'login', ['me', 'config', 'track', 'flags', 'locale', 'consent', 'session', 'csrf']],
-    ['eight other actions with a trailing slash', 'login/', times(8, (index) => `${'abcdefgh'[index]}/`)],
-    ['another action with a digit in its name', '2fa', ['oauth2']],
-  ])('of a bare 429 just after %s', async (_name, action, others) => {
-    const api = openApi({ [`/api/${action}`]: { status: 429 } });
-    await finish(Promise.all(others.map((name) => api.post(`/api/${name}`))));
-    const { status, took } = await finish(timed(() => api.post(`/api/${action}`)));
-    expect(status).toBe(429);
-    expect(took).toBeLessThan(3000);
-  });
-
-  test('at each click, of a one-time code that must wait 45 s', async () => {
-    const api = openApi({ '/api/code': refusal(45) });
-    for (let click = 0; click < 3; click++) {
-      expect(await finish(timed(() => api.post('/api/code')))).toEqual({ status: 429, took: TRIP });
-    }
-    await advance(300_000);
-    expect(api.server.calls).toHaveLength(3);
-  });
-
-  test('by the server itself, of a login whose quota is spent', async () => {
-    const api = openApi({ '/api/login': ({ sentAt }) => ({ ...quota(0, 900), status: sentAt ? 429 : 401 }) });
-    await finish(api.post('/api/login'));
-    expect(await finish(timed(() => api.post('/api/login')))).toEqual({ status: 429, took: TRIP });
-  });
-
-  test('unless the wait is short, or the caller has said how long it will wait', async () => {
-    const once = (seconds) => openApi({ '/': ({ sentAt }) => (sentAt ? {} : refusal(seconds)) });
-    expect((await finish(once(5).post('/a'))).status).toBe(200);
-    expect((await finish(once(45).post('/a', { throttle: { maxWait: 60_000 } }))).status).toBe(200);
-  });
-});
-
-test('POSTs in turn to one action of many named ids wait out bare refusals', async () => {
-  const { server, throttler } = setUp({}, { limiter: fixed(10, 5000) });
-  for (const name of 'abcdefghijklmno') {
-    const response = await finish(throttler.fetch(`${API}/users/${name}/follow`, { method: 'POST' }));
-    expect(response.status).toBe(200);
-  }
-  expect(server.calls.some(({ isRefused }) => isRefused)).toBe(true);
-});
-
-test('a 429 that never ends is sent once with retry: false', async () => {
-  const api = openApi({ '/': { status: 429 } }, { retry: false });
-  expect((await finish(api.get('/a'))).status).toBe(429);
-  await advance(100_000);
-  expect(api.server.calls).toHaveLength(1);
 });
 
 describe('a 403', () => {
@@ -346,26 +293,29 @@ describe('a 403', () => {
   });
 });
 
+test.each([
+  ['503s', () => ({ status: 503 })],
+  ['network errors', () => Promise.reject(new TypeError('Failed to fetch'))],
+])('after six successes, %s reach their callers within two seconds and hold nothing later', async (_name, fail) => {
+  const api = openApi({ '/feed': ({ sentAt }) => (sentAt >= TRIP && sentAt < 2000 ? fail() : {}) });
+  await expectHealthy(...reads(api, 6, '/feed'));
+  const { failed, elapsed } = await drain(api, 6, { path: (index) => `/feed/${index}` });
+  expect(failed).toBe(6);
+  expect(elapsed).toBeLessThan(2000);
+  await advance(2000 - elapsed);
+  await expectHealthy(...reads(api, 6, '/feed'));
+});
+
 describe('a route that answers 502', () => {
   test.each([
     ['one path', () => '/dead'],
     ['many ids', (index) => `/dead/${index}`],
-  ])('gets few retries, and every caller its answer, at %s', async (_name, path) => {
+  ])('gives every caller its answer within its attempts, at %s', async (_name, path) => {
     const api = setUp({}, { respond: () => ({ status: 502 }) });
     const { failed, elapsed } = await drain(api, 100, { path });
     expect(failed).toBe(100);
-    expect(api.server.calls.length).toBeLessThanOrEqual(130);
-    expect(elapsed).toBeLessThan(10_000);
-  });
-
-  test('just after it has been well answers its callers as soon, and is not held once it is back', async () => {
-    const api = openApi({ '/feed': ({ sentAt }) => (sentAt >= TRIP && sentAt < 10_000 ? { status: 502 } : {}) });
-    await expectHealthy(...reads(api, 6, '/feed'));
-    const { failed, elapsed } = await drain(api, 6, { path: (index) => `/feed/${index}` });
-    expect(failed).toBe(6);
-    expect(elapsed).toBeLessThan(10_000);
-    await advance(10_000);
-    await expectHealthy(...reads(api, 6, '/feed'));
+    expect(api.server.calls.length).toBe(300);
+    expect(elapsed).toBeLessThan(2000);
   });
 
   test("leaves another route's retry as quick as ever", async () => {

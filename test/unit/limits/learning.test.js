@@ -30,8 +30,6 @@ describe.each([
   test('bare refusals teach the rate', () => expectRateFound(open(), 0.07));
   test('also to a caller that waits for each reply', () => expectRateFound(open(), 0.05, { callers: 1 }));
   test('Retry-After alone teaches it', () => expectRateFound(open({ dialect: 'retryAfter' }), 0.07));
-  test('bare 503s teach it', () => expectRateFound(open({ refusal: 503 }), 0.1));
-  test('refusals without CORS headers teach it', () => expectRateFound(open({ refusal: 'error' }), 0.1));
 
   test('earlier light traffic is not taken for the rate', async () => {
     const api = open();
@@ -43,19 +41,16 @@ describe.each([
   });
 });
 
-const signs = { 'bare 429s': {}, 'Retry-After': { dialect: 'retryAfter' }, 'bare 503s': { refusal: 503 } };
+const signs = { 'bare 429s': {}, 'Retry-After': { dialect: 'retryAfter' } };
 
 // With no burst, the jitter of 40 ms adds to each gap: 10 a second cannot be kept up in less than 1.4 times the ideal.
 test.each([
   [{ requests: 1, per: 1000 }, 'bare 429s', 0.05, 1.25],
   [{ requests: 1, per: 3000 }, 'Retry-After', 0.065, 1.25],
   [{ requests: 3, per: 5000 }, 'bare 429s', 0.055, 1.2],
-  [{ requests: 3, per: 5000 }, 'bare 503s', 0.1, 1.2],
   [{ requests: 10, per: 60_000 }, 'bare 429s', 0.08, 1.25],
-  [{ requests: 10, per: 60_000 }, 'bare 503s', 0.1, 1.2],
   [{ requests: 5, per: 1000, burst: 1 }, 'Retry-After', 0.055, 1.7],
   [{ requests: 10, per: 1000, burst: 1 }, 'bare 429s', 0.04, 1.6],
-  [{ requests: 10, per: 1000, burst: 1 }, 'bare 503s', 0.06, 1.6],
   [{ requests: 10, per: 1000, burst: 1 }, 'Retry-After', 0.055, 2.1],
   [{ requests: 10, per: 1000, burst: 2 }, 'Retry-After', 0.055, 1.6],
 ])('a tight limit of %o is found from %s', async (limit, sign, mostRefused, mostTime) => {
@@ -95,9 +90,12 @@ test.each([{}, { 'retry-after': 1 }])(
   },
 );
 
-test('a sequential caller gets through refusals without CORS headers', async () => {
-  const api = setUp({}, { limiter: fixed(20, 5000), up, refusal: 'error' });
-  expect((await drain(api, 100, { callers: 1 })).failed).toBe(0);
+test('bare 503s teach the rate once isThrottled says that they are refusals', async () => {
+  const isThrottled = ({ status }) => status === 503;
+  const api = setUp({ isThrottled }, { limiter: fixed(10, 1000), up, refusal: 503 });
+  const { failed, refusedShare } = await drain(api, 300);
+  expect(failed).toBe(0);
+  expect(refusedShare).toBeLessThan(0.07);
 });
 
 test('a limit that is lifted is unlearned', async () => {
@@ -123,11 +121,14 @@ test('a limit that is lowered is learned again', async () => {
 test.each([
   ['503', () => ({ status: 503 })],
   ['network errors', lost],
+  ['503 that names its end', () => ({ status: 503, headers: { 'retry-after': 20 } })],
 ])('an outage of %s teaches no rate', async (_kind, reply) => {
   const api = setUp({}, { up, respond: ({ sentAt }) => (sentAt > 100 && sentAt < 20_000 ? reply() : undefined) });
+  await drain(api, 100);
+  await advance(20_000);
   const { failed, elapsed } = await drain(api, 300);
   expect(failed).toBe(0);
-  expect(elapsed).toBeLessThan(31_000);
+  expect(elapsed).toBeLessThan(2000);
 });
 
 test('a connection that drops now and then teaches no rate', async () => {
@@ -153,11 +154,6 @@ test('a backlog for a server that never answered fails within seconds', async ()
   const { failed, elapsed } = await drain(setUp({}, { respond: lost }), 30);
   expect(failed).toBe(30);
   expect(elapsed).toBeLessThan(10_000);
-});
-
-test('the last few of a backlog get through refusals without CORS headers', async () => {
-  const api = setUp({}, { limiter: fixed(4, 3000), up: 20, refusal: 'error' });
-  expect((await drain(api, 6)).failed).toBe(0);
 });
 
 test.each([1, 2])('a long pause after a refusal teaches no rate (%i refusals)', async (refusals) => {

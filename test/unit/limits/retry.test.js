@@ -50,11 +50,19 @@ test.each([304, 400, 401, 403, 404, 409, 422, 501])('%i is final', async (status
 
 test.each([
   { status: 429, headers: { 'retry-after': 1 } },
-  { status: 503, headers: { 'retry-after': 1 } },
   { status: 403, headers: { 'x-ratelimit-remaining': 0, 'x-ratelimit-reset': 1 } },
-])('%j did not run, so even a POST is sent again and uses no attempt', async (refusal) => {
-  const steps = [refusal, refusal, refusal, refusal];
-  expect(await attempt({ method: 'POST' }, steps, { retry: false })).toMatchObject({ result: 200, calls: 5 });
+])('%j did not run, so even a POST is sent again, while it has attempts', async (refusal) => {
+  expect(await attempt({ method: 'POST' }, [refusal, refusal])).toMatchObject({ result: 200, calls: 3 });
+  const always = [refusal, refusal, refusal, refusal];
+  expect(await attempt({ method: 'POST' }, always)).toMatchObject({ result: refusal.status, calls: 3 });
+});
+
+test('a 503 that names a wait repeats only what is safe to repeat', async () => {
+  const steps = [{ status: 503, headers: { 'retry-after': 1 } }];
+  expect(await attempt({ method: 'POST' }, steps)).toMatchObject({ result: 503, calls: 1 });
+  const { result, server } = await attempt(keyed, steps);
+  expect(result).toBe(200);
+  expect(server.sendTimes()).toEqual([0, 1010]);
 });
 
 test('a POST in a backlog is not repeated after a network error that may be a refusal', async () => {
@@ -84,9 +92,14 @@ test('a 409 means "still running" only after an unknown outcome', async () => {
   expect(await attempt(keyed, [429, 409])).toMatchObject({ result: 409, calls: 2 });
 });
 
-test('a 404 on a DELETE is success only after an unknown outcome', async () => {
-  expect((await attempt({ method: 'DELETE' }, [504, 404])).result).toBe(204);
-  expect((await attempt({ method: 'DELETE' }, [429, 404])).result).toBe(404);
+test('a DELETE that gets 502 and then 404 gives its caller the real 404', async () => {
+  expect(await attempt({ method: 'DELETE' }, [502, 404])).toMatchObject({ result: 404, calls: 2 });
+});
+
+test('a 412 after a lost reply gives the earlier failure, since the write may have run', async () => {
+  const init = { method: 'PUT', headers: { 'If-Match': '"1"' } };
+  expect(await attempt(init, [networkError, 412])).toMatchObject({ result: networkError, calls: 2 });
+  expect(await attempt(init, [429, 412])).toMatchObject({ result: 412, calls: 2 });
 });
 
 test('pauses double up to maxDelay, each jittered down by at most half', async () => {

@@ -1,7 +1,7 @@
 // @vitest-environment node
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { free, include, prefixesOf, standingOf } from '../../../src/core/scope.js';
+import { free, include, prefixesOf, coverOf } from '../../../src/core/scope.js';
 
 function prefixesFor(route) {
   const [method, path] = route.split(' ');
@@ -14,7 +14,7 @@ function after(...routes) {
   routes.forEach((route, time) =>
     (route[0] === '!' ? free : include)(scopes, prefixesFor(route.replace('!', '')), time),
   );
-  return { scopes, covers: (route) => standingOf(scopes, prefixesFor(route)) !== undefined };
+  return { scopes, covers: (route) => coverOf(scopes, prefixesFor(route)) !== undefined };
 }
 
 const items = (...ids) => ids.map((id) => `GET /items/${id}`);

@@ -23,8 +23,8 @@ async function entriesWalked(work) {
 }
 
 async function expectFlat(workPerRequest) {
-  const few = await workPerRequest(150);
-  const many = await workPerRequest(600);
+  const few = await workPerRequest(400);
+  const many = await workPerRequest(1200);
   expect(few).toBeGreaterThan(0);
   expect(many / few).toBeLessThan(1.3);
 }
