@@ -44,27 +44,10 @@ function turnAt({ line }: Core, job: Job, now: number): number {
   return Math.max(start, ...timesAt(server, load, now, now), ...times);
 }
 
-/** Kept until the end of the tick, so that a list of a chain's writes walks it only once. */
-const heads = new Map<Job, Job>();
-
-function headOfChain(core: Core, job: Job): Job {
-  const ordering = orderingOf(core);
-  const passed: Job[] = [];
-  let head = job;
-  for (let ahead = ordering?.aheadOf(head); ahead; ahead = ordering?.aheadOf(head)) {
-    passed.push(head);
-    const known = heads.get(ahead);
-    head = known && !known.outcome ? known : ahead;
-  }
-  if (!heads.size) queueMicrotask(() => heads.clear());
-  for (const follower of passed) heads.set(follower, head);
-  return head;
-}
-
 /** How long a write waits for those before it. Each job of its lane that is not held is taken to head one chain. */
 function chainTime(core: Core, job: Job): number {
   const { held, size, planner, budgets } = job.lane;
-  const first = headOfChain(core, job);
+  const first = orderingOf(core)!.headOf(job);
   // Another tab is sending it, at a pace that this one cannot see.
   if (first.phase === 'new') return Infinity;
   const links = (held.countBefore(job) + 1) / Math.max(1, size - held.size);

@@ -21,6 +21,8 @@ export interface Ordering {
   relist(job: Job, address: Address): void;
   /** The job that this one is held for. */
   aheadOf(job: Job): Job | undefined;
+  /** The job that this one is held for in the end, through any others. It may be itself. */
+  headOf(job: Job): Job;
   /** Every write in this job's way, and in theirs, in call order. */
   allAheadOf(job: Job): Job[];
   /** The jobs that are held for this one. */
@@ -46,7 +48,7 @@ export const ordering: Feature<{ requestOptions: OrderOptions }> = {
   setUp(core) {
     const { clock, jobs } = core;
     const hold = jobs.createHold('sequence');
-    const writes = createWrites();
+    const writes = createWrites(jobs.isDurable);
     const aheads = new Map<Job, Job>();
     const followers = new Map<Job, Set<Job>>();
     /** Steps whose predecessor has failed. One that was already in flight makes no further attempt. */
@@ -95,11 +97,17 @@ export const ordering: Feature<{ requestOptions: OrderOptions }> = {
     function findAhead(job: OrderedJob): Job | undefined {
       if (!writes.get(job)) return job.options.sequence === false || job.task ? undefined : aheadOfRead(job);
       let ahead: Job | undefined;
-      for (const list of writes.inTheWayOf(job, jobs.isDurable(job))) {
+      for (const list of writes.inTheWayOf(job)) {
         const latest = latestAwaited(job, list);
         if (latest && latest.serial > (ahead?.serial ?? -Infinity)) ahead = latest;
       }
       return ahead;
+    }
+
+    /** It skips to the first write at each path, so that a list of 1,000 autosaves does not walk them all for each. */
+    function headOf(job: Job): Job {
+      for (let ahead; (ahead = aheadOf(job));) job = aheadOf(ahead) ? writes.listOf(ahead).first()!.job : ahead;
+      return job;
     }
 
     function allAheadOf(job: Job): Job[] {
@@ -109,7 +117,7 @@ export const ordering: Feature<{ requestOptions: OrderOptions }> = {
       for (const each of found) {
         const key = writes.get(each)?.listed[0];
         if (!key || each.serial < (latest.get(key) ?? -Infinity)) continue;
-        for (const list of writes.inTheWayOf(each, jobs.isDurable(each))) {
+        for (const list of writes.inTheWayOf(each)) {
           latest.set(key, each.serial);
           for (const earlier of list) found.add(earlier);
         }
@@ -170,11 +178,12 @@ export const ordering: Feature<{ requestOptions: OrderOptions }> = {
         [job, ...followersOf(job)].filter(isWaiting).forEach(recheck);
       },
       aheadOf,
+      headOf,
       allAheadOf,
       followersOf,
       followsOnly(job, members) {
         if (!writes.get(job)) return false;
-        for (const list of writes.inTheWayOf(job, jobs.isDurable(job))) {
+        for (const list of writes.inTheWayOf(job)) {
           for (const earlier of list) if (!members.has(earlier)) return false;
         }
         return true;
@@ -200,7 +209,7 @@ export const ordering: Feature<{ requestOptions: OrderOptions }> = {
           const write = writes.get(job);
           if (!write) continue;
           writes.setSentAt(write, clock.now());
-          if (!job.lastResult) writes.noteProgress(write, clock.now());
+          if (!job.lastResult) writes.listOf(job).progressAt = clock.now();
           followersOf(job).forEach(recheck);
         }
       },
@@ -215,9 +224,8 @@ export const ordering: Feature<{ requestOptions: OrderOptions }> = {
       },
       onLeave(job, outcome) {
         link(job, undefined);
-        const write = writes.get(job);
-        if (!write) return;
-        if (outcome.kind === 'final') writes.noteProgress(write, clock.now());
+        if (!writes.get(job)) return;
+        if (outcome.kind === 'final') writes.listOf(job).progressAt = clock.now();
         writes.delete(job);
         for (const next of followersOf(job)) {
           // Among durable jobs the disk decides, for all tabs at once.

@@ -28,14 +28,14 @@ export function createStallGuard(
   let timer: Timer | undefined;
 
   function isStalled(job: Job): boolean {
-    const isPastDeadline = (progressAt: number): boolean => clock.now() >= deadlineOf(job, false, progressAt);
-    if (job.phase !== 'held' || !isPastDeadline(0) || isPaused(core, job)) return false;
+    const isPastDeadline = (progressAt = 0): boolean => clock.now() >= deadlineOf(job, false, progressAt);
+    if (job.phase !== 'held' || !isPastDeadline() || isPaused(core, job)) return false;
     let ahead = aheadOf(job)!;
     while (jobs.isDurable(ahead) && aheadOf(ahead)) ahead = aheadOf(ahead)!;
     // An unstored write that waits gives up by itself. A stored one may be waiting only for the app's limit or pause.
     const isMoving = ahead.phase === 'queued' && ahead.lane.waitlist.blockedBy !== 'server';
     if (isWaiting(ahead) && (!jobs.isDurable(ahead) || isMoving || isPaused(core, ahead))) return false;
-    return isPastDeadline(writes.progressAt(ahead));
+    return isPastDeadline(writes.listOf(ahead).progressAt);
   }
 
   function look(): void {

@@ -37,12 +37,10 @@ export interface Writes {
   /** Lists a job as if it had this address. */
   relist(job: Job, address: Address): void;
   setSentAt(write: Write, time: number): void;
-  /** A write has left for the first time, or has had its reply. */
-  noteProgress(write: Write, time: number): void;
-  /** When that last happened in this job's sequence, or at its URL. */
-  progressAt(job: Job): number;
+  /** The writes of this one's sequence, or else those at its path. */
+  listOf(job: Job): List;
   /** The earlier writes that must have an outcome or have left before this one goes. Each list gives its latest first. */
-  inTheWayOf(job: Job, isDurable: boolean): Iterable<Job>[];
+  inTheWayOf(job: Job): Iterable<Job>[];
   /** The last and the first of the earlier writes to a read's own path that have not left. */
   beforeRead(job: Job): Job[];
 }
@@ -54,21 +52,22 @@ const ownerOf = (job: Job): string => JSON.stringify(userOf(job));
 const sequenceKeyOf = (job: OrderedJob): string => `${ownerOf(job)}#${job.options.sequence}`;
 const urlKeyOf = (job: Job): string =>
   `${ownerOf(job)}=${placeOf(addressOf(job))}${/\?[^#]+|#|$/.exec(addressOf(job).url)}`;
-/** The job's own place first, and then each above it. */
-const placeKeysOf = (job: Job, owner = ownerOf(job)): string[] =>
-  placesOf(addressOf(job)).map((place) => owner + place);
 const below = (placeKey: string): string => `${placeKey}?`;
 
 function keysToListIn(job: OrderedJob): string[] {
   const { sequence } = job.options;
   if (sequence) return [sequenceKeyOf(job)];
   if (sequence === false || job.task || !isWrite(job)) return [];
-  const [own, ...above] = placeKeysOf(job);
+  const owner = ownerOf(job);
+  const [own, ...above] = placesOf(addressOf(job)).map((place) => owner + place);
   return [urlKeyOf(job), own!, ...above.map(below)];
 }
 
+/** `progressAt` is when one of them last left for the first time, or had its reply. */
+type List = SortedList<Write> & { progressAt?: number };
+
 /** Writes under each of their keys, in call order. */
-type Lists = Map<string, SortedList<Write>>;
+type Lists = Map<string, List>;
 
 function list(lists: Lists, write: Write): void {
   for (const key of write.listed) obtain(lists, key, () => new SortedList<Write>()).add(write);
@@ -87,14 +86,11 @@ function* earlierIn(lists: Lists, key: string, write: Write): Generator<Job> {
   for (let earlier = listed?.before(write); earlier; earlier = listed!.before(earlier)) yield earlier.job;
 }
 
-export function createWrites(): Writes {
+export function createWrites(isDurable: (job: Job) => boolean): Writes {
   const writes = new Map<Job, Write>();
   const all: Lists = new Map();
   // Listed apart, so that looking for one never walks past the thousands that may be in flight.
   const unsent: Lists = new Map();
-  const progress = new WeakMap<SortedList<Write>, number>();
-
-  const ownListOf = (write: Write): SortedList<Write> => all.get(write.listed[0]!)!;
 
   function add(job: Job): void {
     const listed = keysToListIn(job);
@@ -126,20 +122,18 @@ export function createWrites(): Writes {
       if (!write.sentAt !== !time) (time ? unlist : list)(unsent, write);
       write.sentAt = time;
     },
-    noteProgress: (write, time) => void progress.set(ownListOf(write), time),
-    progressAt: (job) => progress.get(ownListOf(writes.get(job)!)) ?? 0,
-    inTheWayOf(job, isDurable) {
+    listOf: (job) => all.get(writes.get(job)!.listed.slice(0, 2).at(-1)!)!,
+    inTheWayOf(job) {
       const write = writes.get(job)!;
-      const [ownKey] = write.listed;
-      const isStrict = (write.wasDurable ||= isDurable);
-      if (write.job.options.sequence) return [earlierIn(all, ownKey!, write)];
+      const [ownKey, ownPlace, ...belowOthers] = write.listed as [string, string, ...string[]];
+      const isStrict = (write.wasDurable ||= isDurable(job));
+      if (write.job.options.sequence) return [earlierIn(all, ownKey, write)];
       // Two POSTs to /notes usually make two notes, so neither waits for the other.
       if (writes.size === 1 || (!isStrict && job.request.method === 'POST')) return [];
-      const places = placeKeysOf(job);
       // A stored PUT /notes/7 waits for the outcome of POST /notes, which may yet fail. An unstored one only leaves after it.
       const lists = isStrict ? all : unsent;
-      const related = [below(places[0]!), ...places].filter((key) => lists.has(key));
-      return [earlierIn(all, ownKey!, write), ...related.map((key) => earlierIn(lists, key, write))];
+      const related = [below(ownPlace), ownPlace, ...belowOthers.map((key) => key.slice(0, -1))];
+      return [earlierIn(all, ownKey, write), ...related.map((key) => earlierIn(lists, key, write))];
     },
     beforeRead(job) {
       const listed = writes.size ? unsent.get(ownerOf(job) + placeOf(addressOf(job))) : undefined;
