@@ -4,18 +4,27 @@ export function readBody(
   maxBytes: number,
   signal?: AbortSignal,
 ): Promise<ArrayBuffer> {
-  let bytes = 0;
-  let tooLong: RangeError | undefined;
-  const counter = new TransformStream<Uint8Array, Uint8Array>({
-    transform(chunk, next): void {
-      bytes += chunk.length;
-      if (bytes > maxBytes) throw (tooLong = new RangeError(`the body is longer than ${maxBytes} bytes`));
-      next.enqueue(chunk);
-    },
-  });
-  // Browsers put an error of their own in place of the stream's.
-  return new Response(body?.pipeThrough(counter, { signal })).arrayBuffer().catch((error: unknown) => {
-    throw tooLong ?? error;
+  // One buffer that doubles, since a list of one-byte chunks would take hundreds of times their size.
+  let buffer = new Uint8Array();
+  let size = 0;
+  // The pipe ends only when its source has been cancelled, which for a cloned body waits for the other copy.
+  return new Promise((resolve, reject) => {
+    function write(chunk: Uint8Array, sink: WritableStreamDefaultController): void {
+      const end = size + chunk.length;
+      if (end > maxBytes) {
+        reject(new RangeError(`the body is longer than ${maxBytes} bytes`));
+        return sink.error();
+      }
+      if (end > buffer.length) {
+        const full = buffer;
+        buffer = new Uint8Array(Math.min(2 * end, maxBytes));
+        buffer.set(full);
+      }
+      buffer.set(chunk, size);
+      size = end;
+    }
+    const piped = body?.pipeTo(new WritableStream({ write, abort: reject }), { signal });
+    Promise.resolve(piped).then(() => resolve(buffer.buffer.slice(0, size)), reject);
   });
 }
 

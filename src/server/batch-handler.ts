@@ -10,7 +10,9 @@ import { runItems } from './run-items.js';
  * Makes the bulk endpoint for `restBatch`. Each item goes through `handle` as a request of its own, with any further
  * arguments of the call, and its reply is streamed back as soon as it is done.
  *
- * @example app.mount('/api/batch', batchHandler(app.fetch), { replaceRequest: false })
+ * @example
+ * const batch = batchHandler(app.fetch);
+ * app.post('/api/batch', (c) => batch(c.req.raw, c.env));
  */
 export function batchHandler<Rest extends unknown[]>(
   handle: (item: Request, ...rest: Rest) => Response | Promise<Response>,

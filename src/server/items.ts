@@ -14,10 +14,13 @@ export type Item = { index: number; chain: number | undefined } & (
 /** Makes each frame into the request that it would have been alone. */
 export function itemsOf(call: Request, frames: ItemFrame[], settings: Settings, client: Client): Item[] {
   const endpoint = new URL(call.url);
+  // Where Cloudflare Workers keep what they know of the client, such as its country.
+  const cloudflare = 'cf' in call && { cf: call.cf };
   const inherited = inheritedFrom(call.headers);
 
   function requestOf({ method, url, headers, body }: ItemFrame): Request {
     return new Request(itemUrl(endpoint, url), {
+      ...cloudflare,
       method,
       headers: itemHeaders(inherited, headers, body.length),
       body: body.length > 0 ? body : null,

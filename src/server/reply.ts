@@ -1,4 +1,4 @@
-import { FRAMES_TYPE, writeFrame, type ReplyFrame } from '../batch/frames.js';
+import { FRAMES_TYPE, MAX_PIECE_BYTES, writeFrame, type ReplyFrame } from '../batch/frames.js';
 import { isWriteMethod } from '../http/capture.js';
 import type { Client } from './client.js';
 import { createCookieJar } from './cookies.js';
@@ -9,6 +9,8 @@ export interface Reply {
   tell(frame: ReplyFrame): void;
   /** Resolves once the response has its place in the reply, with whether the item's chain may go on. */
   answer(item: number, request: Request, response: Response): Promise<boolean>;
+  /** If much of the reply is unread, resolves when the client has caught up with what there is now. */
+  backpressure(): Promise<void> | undefined;
   /** Fixes the headers, and so the cookies. */
   start(): Response;
   /** No more items will be answered. The reply ends when their bodies have. */
@@ -23,6 +25,8 @@ const HEADERS = {
   'x-content-type-options': 'nosniff',
 };
 
+const UNREAD_BYTES: QueuingStrategy<Uint8Array> = { highWaterMark: MAX_PIECE_BYTES, size: ({ length }) => length };
+
 const NOT_FOR_SCRIPTS = /^(set-cookie2?|connection|keep-alive|transfer-encoding)$/;
 const LATE_COOKIE = "it ran, but set a cookie after the reply had started. Name it in batchHandler's setsCookies";
 
@@ -35,14 +39,16 @@ function decodedBody({ body, headers, url }: Response): ReadableStream<Uint8Arra
 }
 
 export function createReply(call: Request, client: Client, onError: (error: unknown) => void): Reply {
-  const { readable, writable } = new TransformStream<Uint8Array, Uint8Array>();
+  const { readable, writable } = new TransformStream<Uint8Array, Uint8Array>({}, UNREAD_BYTES);
   const writer = writable.getWriter();
   const cookies = createCookieJar(call);
   const bodies: Promise<void>[] = [];
   let hasStarted = false;
+  let lastWrite: Promise<void> | undefined;
 
-  const write = (frame: ReplyFrame, body?: Uint8Array[]): Promise<void> =>
-    writer.write(writeFrame(frame, body)).catch(client.leave);
+  function write(frame: ReplyFrame, body?: Uint8Array[]): Promise<void> {
+    return (lastWrite = writer.write(writeFrame(frame, body)).catch(client.leave));
+  }
   writer.closed.catch(client.leave);
 
   /** Writes a response as fast as the client reads. `onPlaced` hears when its first frame is in line. */
@@ -79,6 +85,7 @@ export function createReply(call: Request, client: Client, onError: (error: unkn
       // The items behind it have the old cookies, and must come again with the new.
       return isSent && response.ok && !changesCookies;
     },
+    backpressure: () => (writer.desiredSize! < 0 ? lastWrite : undefined),
     start() {
       hasStarted = true;
       const headers = new Headers(HEADERS);

@@ -57,6 +57,9 @@ export function runItems(
       for (const chain of waiting) {
         let mayGoOn = true;
         for (const item of chain) {
+          // Nobody can read a reply that waits for cookies, so once that is large the rest come in another call.
+          if (awaited.size === 0) await reply.backpressure();
+          else if (reply.backpressure()) mayGoOn = false;
           mayGoOn &&= !client.hasLeft() && !isTooLate(item);
           if (mayGoOn) mayGoOn = await run(item);
           else reply.tell({ item: item.index, kind: 'skipped' });

@@ -25,7 +25,8 @@ function createListener() {
     { plugins: [new BatchHandlerPlugin({ maxSize: 100 })] },
   );
   const app = new Hono();
-  app.mount('/api/batch', batchHandler(app.fetch), { replaceRequest: false });
+  const batch = batchHandler(app.fetch);
+  app.post('/api/batch', ({ req, env }) => batch(req.raw, env));
   app.get('/api/items/:id', async (context) => {
     const found = await record({ id: Number(context.req.param('id')), delay: Number(context.req.query('delay')) });
     return context.json(found, 200, { 'cache-control': 'no-store' });

@@ -79,7 +79,7 @@ inEachBrowser((browser) => {
   test.each(cases)('%s with %s gives random requests the replies that they get alone', async (...row) => {
     const [adapter, , start, request, options] = row;
     const [bulk, single] = [await running(start), await running(start)];
-    const rounds = fc.sample(fc.array(request, { minLength: 14, maxLength: 20 }), { seed: 20_270_101, numRuns: 3 });
+    const rounds = fc.sample(fc.array(request, { minLength: 10, maxLength: 14 }), { seed: 20_270_101, numRuns: 6 });
     const tab = await openTab();
 
     const replies = await tab.evaluate(

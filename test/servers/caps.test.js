@@ -28,11 +28,13 @@ beforeAll(async () => {
 afterAll(() => removeDirectory(directory));
 
 /** Runs a trial of caps/trials.js, and gives what it saw. */
-async function underCap(trial, ...args) {
+const underCap = (...args) => underHeapOf(HEAP_MIB, ...args);
+
+async function underHeapOf(heap, trial, ...args) {
   const library = pathToFileURL(join(directory, 'index.js')).href;
   const { stdout } = await promisify(execFile)(
     process.execPath,
-    ['--expose-gc', `--max-old-space-size=${HEAP_MIB}`, CHILD, library, RESIDENT_MIB, trial, JSON.stringify(args)],
+    ['--expose-gc', `--max-old-space-size=${heap}`, CHILD, library, RESIDENT_MIB, trial, JSON.stringify(args)],
     { timeout: TIME_LIMIT, killSignal: 'SIGKILL', maxBuffer: 64 * MIB },
   );
   return JSON.parse(stdout);
@@ -167,6 +169,16 @@ describe('batchHandler and restBatch', () => {
     ['nesting', '['],
   ])('a call of endless %s is refused', async (_, text) => {
     expect(await underCap('callEndlessly', NOWHERE, text)).toMatch(/^413 .* longer than 1000000 bytes/);
+  });
+
+  test('a call that comes a byte at a time runs', async () => {
+    expect(await underHeapOf(128, 'callByteByByte', NOWHERE, 999_000)).toMatch(/999000 bytes$/);
+  });
+
+  test.each(['GET', 'PUT'])('large replies to %s that nobody reads do not pile up', async (method) => {
+    const { ran, statuses } = await underCap('leaveRepliesUnread', NOWHERE, method, 5);
+    expect(statuses).toEqual(Array(5).fill(200));
+    expect(ran).toBeLessThanOrEqual(5 * 17);
   });
 
   test('bodies of a gibibyte stream through', async () => {

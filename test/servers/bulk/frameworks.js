@@ -54,7 +54,8 @@ function createState() {
 
 function hono(state) {
   const app = new Hono();
-  app.mount('/api/batch', batchHandler(app.fetch), { replaceRequest: false });
+  const batch = batchHandler(app.fetch);
+  app.post('/api/batch', ({ req, env }) => batch(req.raw, env));
   app.use((context, next) => (state.passed.push(context.req.path), next()));
   app.all('/api/*', async ({ req, env }) => {
     const { body, ...init } = await state.answer({

@@ -2,8 +2,10 @@
 import { readFile } from 'node:fs/promises';
 import { getRequestListener } from '@hono/node-server';
 import express from 'express';
+import express5 from 'express5';
 import { rateLimit } from 'express-rate-limit';
 import { Hono } from 'hono';
+import { Hono as Hono5 } from 'hono5';
 import { createThrottler, restBatch } from 'sluice-fetch';
 import { batchHandler } from 'sluice-fetch/server';
 import { fetchNodeHandler, toNodeHandler } from 'srvx/node';
@@ -14,10 +16,15 @@ import { mountOnExpress } from './frameworks.js';
 const markdown = await readFile(new URL('../../../docs/server.md', import.meta.url), 'utf8');
 const exampleUnder = (title) => /```\w+\n(.*?)```/s.exec(markdown.split(`### ${title}\n`)[1])[1];
 
-function appOf(title) {
-  const imports = { Hono, express, batchHandler, fetchNodeHandler, toNodeHandler };
+const ROUTES = {
+  Hono: "app.get('/api/notes/:id', (c) => c.json({ id: c.req.param('id') }))",
+  Express: "app.get('/api/notes/:id', (req, res) => res.json({ id: req.params.id }))",
+};
+
+function appOf(title, versions) {
+  const imports = { Hono, express, batchHandler, fetchNodeHandler, toNodeHandler, ...versions };
   const body = exampleUnder(title).replace(/^import .+$/gm, '');
-  return new Function(...Object.keys(imports), `${body}\nreturn app;`)(...Object.values(imports));
+  return new Function(...Object.keys(imports), `${body}\nreturn ${ROUTES[title]};`)(...Object.values(imports));
 }
 
 async function readNotes(listener, count) {
@@ -30,14 +37,23 @@ async function readNotes(listener, count) {
 }
 
 test.each([
-  ['Hono', (app) => getRequestListener(app.fetch, { overrideGlobalObjects: false })],
-  ['Express', (app) => app],
-])('the example for %s answers seven requests in one call', async (title, listenerOf) => {
-  expect(await readNotes(listenerOf(appOf(title)), 7)).toEqual({ ids: [...'0123456'], calls: 1 });
+  ['Hono', 4, { Hono }],
+  ['Hono', 5, { Hono: Hono5 }],
+  ['Express', 4, { express }],
+  ['Express', 5, { express: express5 }],
+])('the example for %s answers seven requests in one call on version %i', async (title, _, versions) => {
+  const app = appOf(title, versions);
+  const listener = title === 'Hono' ? getRequestListener(app.fetch, { overrideGlobalObjects: false }) : app;
+  expect(await readNotes(listener, 7)).toEqual({ ids: [...'0123456'], calls: 1 });
 });
 
-test('the example for Express passes on every cookie that an item sets', async () => {
-  const app = appOf('Express').put('/api/notes/1', (req, res) => res.cookie('session', 'a').cookie('csrf', 'b').end());
+test.each([
+  [4, express],
+  [5, express5],
+])('the example for Express passes on every cookie that an item sets on version %i', async (_, version) => {
+  const app = appOf('Express', { express: version }).put('/api/notes/1', (req, res) =>
+    res.cookie('session', 'a').cookie('csrf', 'b').end(),
+  );
   const { origin } = await serve(app.delete('/api/notes/1', (req, res) => res.end()));
   const init = { method: 'POST', headers: { 'content-type': 'application/x-sluice-batch' } };
   const reply = await fetch(`${origin}/api/batch`, { ...init, body: exampleUnder('The format') });

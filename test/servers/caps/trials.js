@@ -20,6 +20,13 @@ const hugePosts = {
 };
 
 const post = (url, body) => [url, { method: 'POST', body, headers: { 'content-type': 'application/json' } }];
+const bulkCall = (origin, body) =>
+  new Request(`${origin}/batch`, {
+    method: 'POST',
+    headers: { 'content-type': 'application/x-sluice-batch' },
+    body,
+    duplex: 'half',
+  });
 const range = (length) => Array.from({ length }, (_, index) => index);
 const describeError = ({ name, message, cause }) => `${name}: ${message}${cause ? ` (${cause.message})` : ''}`;
 const outcomeOf = (reply) => reply.then((response) => response.text()).catch(describeError);
@@ -94,10 +101,28 @@ export function createTrials(sluice) {
     async callEndlessly(origin, text) {
       const chunk = Buffer.from(text.repeat(2 ** 16 / text.length));
       const body = new ReadableStream({ pull: (stream) => stream.enqueue(chunk) });
-      const headers = { 'content-type': 'application/x-sluice-batch' };
-      const call = new Request(`${origin}/batch`, { method: 'POST', headers, body, duplex: 'half' });
-      const response = await sluice.batchHandler(() => new Response())(call);
+      const response = await sluice.batchHandler(() => new Response())(bulkCall(origin, body));
       return `${response.status} ${await response.text()}`;
+    },
+
+    /** A call of one item whose body comes a byte at a time. */
+    async callByteByByte(origin, size) {
+      const head = Buffer.from(`{"method":"PUT","url":"./a","headers":{},"size":${size}}\n`);
+      let sent = 0;
+      const pull = (stream) => (sent++ < size ? stream.enqueue(Uint8Array.of(120)) : stream.close());
+      const body = new ReadableStream({ start: (stream) => stream.enqueue(head), pull });
+      const handle = async (item) => new Response(`${(await item.text()).length} bytes`);
+      return (await sluice.batchHandler(handle)(bulkCall(origin, body))).text();
+    },
+
+    /** Makes calls of 100 items with replies of over a mebibyte each, and reads none. */
+    async leaveRepliesUnread(origin, method, calls) {
+      const seen = { ran: 0 };
+      const batch = sluice.batchHandler(() => (seen.ran++, new Response(new Uint8Array(1.1 * MIB).fill(1))));
+      const body = `{"method":"${method}","url":"./a","headers":{},"size":0}\n`.repeat(100);
+      const replies = await Promise.all(range(calls).map(() => batch(bulkCall(origin, body))));
+      await new Promise((resolve) => setTimeout(resolve, 300));
+      return { ...seen, statuses: replies.map(({ status }) => status) };
     },
 
     /** Streams two gibibytes through one bulk call, and counts them. */
