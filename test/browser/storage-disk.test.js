@@ -45,6 +45,34 @@ inEachBrowser((browser) => {
     expect(await readDisk(tab)).not.toMatch(/the note|the reply|a header/);
   });
 
+  test('a password in a form or a Request is refused, and is never on the disk', async () => {
+    const { api, openTab } = await openApp(browser);
+    const tab = await openTab();
+    const fates = await tab.evaluate((url) => {
+      const form = new FormData();
+      form.append('user[password]', 'SECRET');
+      const calls = [form, '{"password":"SECRET"}'].flatMap((body) => [
+        throttler.fetch(url, { method: 'POST', body }),
+        throttler.fetch(new Request(url, { method: 'POST', body })),
+      ]);
+      return Promise.all(calls.map(modules.page.fateOf));
+    }, `${api.origin}/login`);
+    expect([fates, api.calls, await list(tab, 'failed')]).toEqual([range(4).map(() => 'StorageError'), [], []]);
+    expect(await readDisk(tab)).not.toContain('SECRET');
+  });
+
+  test('a page that stalls for six seconds while the database opens still stores its write', async () => {
+    const { api, site } = await openApp(browser);
+    const tab = await site.openTab();
+    const fate = await tab.evaluate(async (origin) => {
+      modules.page.start(origin);
+      const { persisted } = queue('POST /notes', 'a');
+      for (const until = Date.now() + 6000; Date.now() < until;);
+      return modules.page.fateOf(persisted);
+    }, api.origin);
+    expect([fate, await tab.evaluate(() => errors)]).toEqual(['ok', []]);
+  });
+
   test('a connection that closes under a running page is reopened', async () => {
     const { api, site, start } = await openApp(browser);
     const tab = await site.openTab();

@@ -1,11 +1,11 @@
-// A tab that still runs release 0.1.1, beside one that runs this. The chaos run does the same with tabs that die.
-import { expect, test } from 'vitest';
+// A tab that still runs an earlier release, beside one that runs this. The chaos run does the same with tabs that die.
+import { describe, expect, test } from 'vitest';
 import { inEachBrowser, startApi } from '../support/index.js';
 import { bodiesOf, idle, list, pause, range, storagePage, store } from './storage-site.js';
 
-const modules = { ...storagePage, old: new URL('../fixtures/release-0.1.1.min.js', import.meta.url) };
+function besideRelease(browser, release) {
+  const modules = { ...storagePage, old: new URL(`../fixtures/release-${release}.min.js`, import.meta.url) };
 
-inEachBrowser((browser) => {
   async function openBoth() {
     const api = await startApi();
     const site = await browser.openSite({ modules });
@@ -52,4 +52,21 @@ inEachBrowser((browser) => {
     expect(bodiesOf(api.calls)).toEqual(['later']);
     expect(await list(tabs.old, 'failed')).toEqual([['aborted', 'aborted']]);
   });
-});
+
+  test('a write that failed in the old release keeps its body when its neighbours are erased, and is retried there', async () => {
+    const { api, tabs } = await openBoth();
+    api.script('PUT /drafts/1', { status: 422 });
+    await pause(tabs.old);
+    await store(tabs.old, ['POST /notes', 'DELIVERED'], ['PUT /drafts/1', 'refused']);
+    await tabs.old.evaluate(() => (throttler.resume(), throttler.idle()));
+    await store(tabs.new, ['POST /notes', 'DELIVERED']);
+    await idle(tabs.new);
+    expect(await tabs.new.evaluate(() => window.modules.page.readDisk())).not.toContain('DELIVERED');
+    await tabs.old.evaluate(async () => (await throttler.failed())[0].retry());
+    await expect.poll(() => bodiesOf(api.effects)).toEqual(['DELIVERED', 'DELIVERED', 'refused']);
+  });
+}
+
+inEachBrowser((browser) =>
+  describe.each(['0.1.1', '0.2.0'])('beside %s', (release) => besideRelease(browser, release)),
+);

@@ -16,7 +16,7 @@ export type Transact<Draft> = <Result>(
 ) => Promise<Result>;
 
 /** One tab's use of the database that all tabs share. */
-export interface Database extends Pick<Connection, 'write'>, Pick<Steps, 'lingerWhile'> {
+export interface Database extends Pick<Connection, 'write'>, Pick<Steps, 'lingerWhile' | 'isSuspended'> {
   readonly name: string;
   /** Aborts once the database has been closed. */
   readonly closed: AbortSignal;
@@ -70,6 +70,7 @@ export function openDatabase(name: string, { clock, report, isBusy }: DatabaseOp
     closed: closing.signal,
     write: connection.write,
     lingerWhile: steps.lingerWhile,
+    isSuspended: steps.isSuspended,
     broadcast,
     addPart<Draft>(open: Open<Draft>) {
       const transact: Transact<Draft> = (run, isDurable = false) =>

@@ -23,7 +23,7 @@ export interface Log extends Pick<Replica, 'table' | 'watch' | 'onDeleted'> {
   append(step: (draft: Draft) => void): Promise<void>;
 }
 
-/** The log may hold this many more dead changes than live keys. A table with fewer keys is cheap to write afresh. */
+/** The log may hold two dead changes for each live key, and this many more. A table with fewer keys is cheap to write afresh. */
 const SPARE_CHANGES = 200;
 
 export function openLog(database: Database, report: (error: unknown) => void): Log {
@@ -46,7 +46,7 @@ export function openLog(database: Database, report: (error: unknown) => void): L
       packs.flush();
       if (!changes.length && !needsSnapshot) return undefined;
       for (const [key] of changes) noteLeftBehind(untidy, table.get(key), draft.get(key));
-      const isWasteful = replica.waste > table.size + SPARE_CHANGES;
+      const isWasteful = replica.waste > 2 * table.size + SPARE_CHANGES;
       // A step runs alone after a failure, whose cause may be a snapshot that does not fit. That can wait.
       const next =
         (needsSnapshot || (!isAlone && (isWasteful || (untidy.size > 0 && isIdle())))) && tableAfter(table, draft);
@@ -73,7 +73,7 @@ export function openLog(database: Database, report: (error: unknown) => void): L
       packs.flush();
       const serials = addRows(tx, draft.changes);
       // A page on its way out does not live to see the commit.
-      database.broadcast();
+      if (database.isSuspended()) database.broadcast();
       return async () => replica.advanceUnread(tx, draft.changes, await serials);
     });
     database.broadcast();

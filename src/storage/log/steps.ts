@@ -27,6 +27,7 @@ export interface Steps {
   /** Puts transactions off: one that is frozen half way blocks every tab. */
   suspend(): void;
   resume(): void;
+  isSuspended(): boolean;
   idle(): Promise<void>;
 }
 
@@ -132,6 +133,7 @@ export function createSteps(
       isSuspended = false;
       draining ??= drain();
     },
+    isSuspended: () => isSuspended,
     idle: async () => draining,
   };
 }

@@ -87,7 +87,7 @@ export function createIntake(
     if (!arrivals.size) return;
     try {
       await log.append((draft) => {
-        presence.announce(draft);
+        presence.renew(draft);
         for (const [{ id, job }, entry] of arrivals) {
           draft.set(REQUEST + id, entry.body ? entry : commands.giveBody(draft, entry, bodyOf(job.request)));
         }
