@@ -6,7 +6,6 @@ import { isSafeToRepeat } from '../../core/safety.js';
 import type { Given } from '../../core/seams.js';
 import { StorageError } from '../../errors.js';
 import type { OutboxOptions, OutboxSettings } from '../../features/without-storage.js';
-import { watchPage } from '../../utils/page.js';
 import { unwatched } from '../../utils/unwatched.js';
 import type { Draft } from '../log/draft.js';
 import { sizeOf } from '../log/packs.js';
@@ -36,7 +35,6 @@ export interface Intake {
 
 /** So much of the bodies on disk stays in memory too, which spares the usual small write a read. */
 const BODIES_IN_MEMORY = 4 * 2 ** 20;
-const MOST_AT_ONCE = 2000;
 
 function checkSurvivesOutage(job: Job<OutboxSettings>): void {
   const { probe, reconcile } = job.route.settings;
@@ -56,7 +54,7 @@ export function createIntake(
   writes: Writes,
   onMissing: (write: Write) => void,
 ): Intake {
-  /** The latest calls that the database has not been given, each with its entry or the stand-in that keeps its place. */
+  /** The calls of this tick, each with its entry or the stand-in that keeps its place. */
   let latest: { arrivals: Map<Write, Entry>; committed: Promise<void> } | undefined;
   const unfinished = new Set<Promise<unknown>>();
   let bytesInMemory = 0;
@@ -82,7 +80,7 @@ export function createIntake(
     job.phase === 'new' || (job.outcome?.kind === 'cancelled' && !jobs.isClosed);
 
   async function commit(arrivals: Map<Write, Entry>): Promise<void> {
-    if (latest?.arrivals === arrivals) latest = undefined;
+    latest = undefined;
     for (const write of arrivals.keys()) if (isCalledOff(write) && arrivals.delete(write)) writes.unstore(write);
     if (!arrivals.size) return;
     try {
@@ -102,20 +100,10 @@ export function createIntake(
     if (unseen().length) void insist(() => unseen().forEach(onMissing));
   }
 
-  /** Each part of a burst waits for the one before, so that the page can breathe, unless the page is on its way out. */
-  function turnAfter(previous: Promise<void> | undefined): Promise<unknown> {
-    if (!previous) return Promise.resolve();
-    const listening = new AbortController();
-    return new Promise((go) => {
-      watchPage({ sleep: go, wake() {} }, listening.signal);
-      void unwatched(previous).then(go);
-    }).then(() => listening.abort());
-  }
-
   function append(write: Write, entry: Entry): Promise<void> {
-    if (!latest || latest.arrivals.size >= MOST_AT_ONCE) {
+    if (!latest) {
       const arrivals = new Map<Write, Entry>();
-      latest = { arrivals, committed: track(turnAfter(latest?.committed).then(() => commit(arrivals))) };
+      latest = { arrivals, committed: track(Promise.resolve().then(() => commit(arrivals))) };
     }
     latest.arrivals.set(write, entry);
     return latest.committed;
