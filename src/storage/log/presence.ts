@@ -141,12 +141,13 @@ export function createPresence({ name, closed }: Database, log: Log, clock: Cloc
     },
     isActive: (draft, other) => other === tab || silenceOf(draft, other) < SILENT_AFTER,
     exists: (draft, other) => !!entryOf(draft, other),
-    survey() {
+    // It does not try each lock, since one `ifAvailable` in vain keeps a page out of Firefox's cache for good.
+    async survey() {
       if (!locks) return readNote();
-      const options = { mode: 'shared', ifAvailable: true } as const;
-      return Promise.all(
-        [...watched].map(([other, held]) => locks.request(other, options, (isFree) => isFree && forget(other, held))),
-      );
+      const others = [...watched];
+      const { held = [], pending = [] } = await locks.query();
+      const alive = [...held, ...pending].flatMap(({ name: other, mode }) => (mode === 'exclusive' ? other : []));
+      return Promise.all(others.map(([other, released]) => alive.includes(other) || forget(other, released)));
     },
     onChange: (listener) => void listeners.push(listener),
     leave() {

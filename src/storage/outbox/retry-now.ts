@@ -1,7 +1,8 @@
+import { openChannel } from '../log/database.js';
+
 /** Returns what calls the listener in every tab, this one included: the user may have signed in again in any of them. */
 export function shareRetryNow(name: string, closed: AbortSignal, listener: () => void): () => void {
-  // On a server there are no tabs to tell, and an open channel would keep the process alive.
-  const channel = globalThis.indexedDB ? new BroadcastChannel(`${name}:signs`) : undefined;
+  const channel = openChannel(`${name}:signs`);
   channel?.addEventListener('message', ({ data }) => data.kind === 'retryNow' && listener());
   closed.addEventListener('abort', () => channel?.close());
   return () => {

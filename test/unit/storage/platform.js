@@ -29,6 +29,7 @@ function createChannels() {
 function createLocks() {
   const held = new Map();
   return {
+    query: async () => ({ held: [...held.keys()].map((name) => ({ name, mode: 'exclusive' })) }),
     async request(name, options, task) {
       if (!task)
         return held
