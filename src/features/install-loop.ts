@@ -13,8 +13,7 @@ export interface LoopGuard {
 
 const TRIAL_URL = 'data:,sluice-fetch';
 const LOOPS =
-  'sluice-fetch: install: the option fetch calls the global fetch without the init that it was given, so each request ' +
-  'comes back to the throttler. Pass that on, as in { ...init, headers }, or call a fetch that was saved before install()';
+  'sluice-fetch: install: the option fetch calls the global fetch without the init that it was given, and so loops';
 
 const withoutQuery = (input: RequestInfo | URL): string => String(isRequest(input) ? input.url : input).split('?')[0]!;
 
@@ -22,30 +21,28 @@ const withoutQuery = (input: RequestInfo | URL): string => String(isRequest(inpu
 export function createLoopGuard(wrapped: typeof fetch, pass: typeof fetch): LoopGuard {
   /** Where the function has been sent so far. Its first reply shows that it does not loop. */
   let unanswered: Set<string> | undefined = new Set();
-  let wasTried = false;
-  let error: TypeError | undefined;
-  const rejections: ((error: TypeError) => void)[] = [];
+  let state: 'untried' | 'tried' | 'loops' = 'untried';
+  let fail!: (error: TypeError) => void;
+  const failure = new Promise<never>((_resolve, reject) => (fail = reject));
+  void unwatched(failure);
 
   return {
     forward(input, init) {
-      if (error) return Promise.reject(error);
+      if (state === 'loops') return failure;
       if (!unanswered) return wrapped(input, init);
       unanswered.add(withoutQuery(input));
-      return new Promise((resolve, reject) => {
-        rejections.push(reject);
-        Promise.resolve(wrapped(input, init)).then((response) => {
-          unanswered = undefined;
-          rejections.length = 0;
-          resolve(response);
-        }, reject);
+      return Promise.race([failure, wrapped(input, init)]).then((response) => {
+        unanswered = undefined;
+        return response;
       });
     },
     noteArrival(input) {
-      if (withoutQuery(input) === TRIAL_URL) {
-        error = new TypeError(LOOPS);
-        for (const reject of rejections.splice(0)) reject(error);
-      } else if (!wasTried && unanswered?.has(withoutQuery(input))) {
-        wasTried = true;
+      const url = withoutQuery(input);
+      if (url === TRIAL_URL) {
+        state = 'loops';
+        fail(new TypeError(LOOPS));
+      } else if (state === 'untried' && unanswered?.has(url)) {
+        state = 'tried';
         void unwatched(Promise.resolve(TRIAL_URL).then(pass));
       }
     },

@@ -26,24 +26,15 @@ export interface PrepareSettings {
 // A broken hook seldom mends at once, so its pause starts as long as after this many failures.
 const HOOK_FAILURES = 4;
 
-/** Returns what tells whether a request's body has been read, or cloned to be read. */
-function watchReading(request: Request): () => boolean {
-  const clone = request.clone.bind(request);
-  let isCloned = false;
-  request.clone = () => {
-    isCloned = true;
-    return clone();
-  };
-  return () => isCloned || request.bodyUsed;
-}
-
 /** The request as the job's rule prepares it. */
 export async function prepared(core: Core, job: Job<PrepareSettings>, request: Captured): Promise<Captured> {
   const hook = job.route.settings.prepare;
   if (!hook) return request;
   const context = { user: userOf(job), meta: job.options.meta, attempt: job.attempts + 1, fetch: core.network.send };
   const copy = toRequest(request);
-  const wasFormRead = request.carrier && request.form?.given?.body instanceof FormData ? watchReading(copy) : undefined;
+  let isCloned = false;
+  const hasForm = request.carrier && request.form?.given?.body instanceof FormData;
+  if (hasForm) copy.clone = () => ((isCloned = true), toRequest(request));
   const changes = await callHook(core, job, 'prepare', () => hook(copy, context));
   if (changes === undefined || changes === null || (changes as unknown) === false) return request;
   if (!anObject[1](changes) && !isRequest(changes)) {
@@ -55,7 +46,7 @@ export async function prepared(core: Core, job: Job<PrepareSettings>, request: C
   const { method = request.method } = changes as RequestInit;
   if (method.toUpperCase() !== request.method) refuse('prepare', 'the method', `left as ${request.method}`, method);
   // Fetch gives a form a new boundary each time, which would break a signature of the bytes that the hook has read.
-  const isSigned = wasFormRead?.() && changes.body === undefined && !isRequest(changes);
+  const isSigned = hasForm && (isCloned || copy.bodyUsed) && changes.body === undefined && !isRequest(changes);
   return withChanges(request, isSigned ? { ...changes, body: await contentOf(toRequest(request)) } : changes);
 }
 

@@ -1,5 +1,3 @@
-import { obtain } from '../utils/maps.js';
-
 /** A URL, cut up as rules and ordering see it. */
 export interface Address {
   /** Absolute, though not always in its normal form. */
@@ -14,9 +12,9 @@ export interface Address {
 const PLAIN_URL = /^(https?:\/\/[\w.:-]+|(?=\/))((?:\/[\w~-][\w~.-]*)*)\/?(?:[?#]|$)/;
 // These are part of a character, or would mean something else as they are: # % / ?
 const NEEDED_ESCAPE = /%([89a-f].|2[35f]|3f)/i;
-const MAX_CACHED_ORIGINS = 5000;
-const origins = new Map<string, string>();
-let lastOrigin: string | undefined;
+// Most calls go where the one before did.
+let lastUrl: string | undefined;
+let lastOrigin: string;
 
 export const baseUrl = (): string | undefined => globalThis.document?.baseURI ?? globalThis.location?.href;
 
@@ -36,10 +34,8 @@ export function homeUrl(): string {
 }
 
 function originOf(url: string): string {
-  // Most calls go where the one before did, and to compare is quicker than to hash.
-  if (url === lastOrigin) return lastOrigin;
-  if (origins.size > MAX_CACHED_ORIGINS) origins.clear();
-  return (lastOrigin = obtain(origins, url, () => new URL(url).origin));
+  if (url !== lastUrl) [lastUrl, lastOrigin] = [url, new URL(url).origin];
+  return lastOrigin;
 }
 
 const respell = (escape: string): string =>

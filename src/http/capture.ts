@@ -76,16 +76,12 @@ export function readInit(init: Omit<RequestInit, 'throttle'>): RequestInit | und
 }
 
 /** Whether `init` is so ordinary that the platform need not be asked to check it. */
-function isPlain(init: RequestInit): boolean {
-  const { method = 'GET', body, signal, priority = 'auto', credentials = 'include' } = init;
-  for (const name in init) if (!/^(signal|priority|method|headers|body|credentials)$/.test(name)) return false;
-  return (
-    (hasNoBody(method) ? body == null : /^(POST|PUT|PATCH|DELETE)$/.test(method) && typeof (body ?? '') === 'string') &&
-    (signal == null || signal instanceof AbortSignal) &&
-    ['auto', 'high', 'low'].includes(priority) &&
-    ['omit', 'same-origin', 'include'].includes(credentials)
-  );
-}
+const isPlain = ({ method, body, signal, headers: _checkedApart, ...rest }: RequestInit): boolean =>
+  (/^(POST|PUT|PATCH|DELETE)$/.test(method!)
+    ? typeof (body ?? '') === 'string'
+    : (method ?? 'GET') === 'GET' && body == null) &&
+  (signal == null || signal instanceof AbortSignal) &&
+  !Object.keys(rest).length;
 
 /** A body of the same kind, which no later change to this one can reach. A `Blob` cannot change. */
 export function copyOf(body: BodyInit): BodyInit {
@@ -100,36 +96,32 @@ export function copyOf(body: BodyInit): BodyInit {
 
 /** Takes `given`, which comes from `readInit`, as its own. Throws what fetch would for bad arguments. */
 export function capture({ url, origin, path }: Address, source: Request | undefined, given?: RequestInit): Captured {
-  const { headers, body } = given ?? {};
-  const isUnusual = source || (given && !isPlain(given)) || url.includes('@');
-  let init = given as Captured['init'];
-  let carrier: Request | undefined;
-  let form: Form | undefined;
-  if (isUnusual || headers !== undefined) {
-    // The platform checks the arguments, a password in the URL too, and takes its copy of the body.
-    const request = isUnusual && new Request(source ?? url, given);
-    init = { ...given, headers: request ? request.headers : new Headers(headers) };
-    const names = Symbol.iterator in Object(headers) ? undefined : Object.keys(headers ?? {});
-    form = { isRequest: !!source, given, names };
-    if (request) {
-      for (const name of REQUEST_MEMBERS) if (source || name in init) init[name] = request[name] as never;
-      if (source) {
-        // Only the browser itself may make a navigation, and Firefox's copy of a `Request` loses its `keepalive`.
-        if (init.mode === 'navigate') init.mode = 'same-origin';
-        init.keepalive ||= given?.keepalive ?? source.keepalive;
-        if (init.signal === undefined) init.signal = source.signal;
-      }
-      if (body != null && !new Headers(headers ?? source?.headers).has('content-type')) {
-        form.impliedType = request.headers.get('content-type');
-      }
-      if (body == null ? source : typeof body !== 'string' && !isStream(body)) {
-        if (body != null) given!.body = copyOf(body);
-        delete init.body;
-        carrier = request;
-      }
-    }
+  // The platform checks the arguments, a password in the URL too, and takes its copy of the body.
+  const checked = (source || (given && !isPlain(given)) || url.includes('@')) && new Request(source ?? url, given);
+  const method = (checked || given)?.method?.toUpperCase() ?? 'GET';
+  const request: Captured = { url, origin, path, method, init: given as Captured['init'], carrier: undefined };
+  const { headers = source?.headers, body } = given ?? {};
+  if (!checked && headers === undefined) return request;
+
+  const init: RequestInit = (request.init = { ...given, headers: checked ? checked.headers : new Headers(headers) });
+  const names = Symbol.iterator in Object(headers) ? undefined : Object.keys(headers ?? {});
+  request.form = { isRequest: !!source, given, names };
+  if (!checked) return request;
+
+  for (const name of REQUEST_MEMBERS) if (source || name in init) init[name] = checked[name] as never;
+  if (source) {
+    // Only the browser itself may make a navigation, and Firefox's copy of a `Request` loses its `keepalive`.
+    if (init.mode === 'navigate') init.mode = 'same-origin';
+    init.keepalive ||= given?.keepalive ?? source.keepalive;
+    if (init.signal === undefined) init.signal = source.signal;
   }
-  return { url, origin, path, method: init?.method?.toUpperCase() ?? 'GET', init, carrier, form };
+  if (body && !new Headers(headers).has('content-type')) request.form.impliedType = checked.headers.get('content-type');
+  if (body == null ? source : typeof body !== 'string' && !isStream(body)) {
+    if (body != null) given!.body = copyOf(body);
+    delete init.body;
+    request.carrier = checked;
+  }
+  return request;
 }
 
 /** What a `Request` is made from. The carrier is copied, so that its body is still there for a retry. */

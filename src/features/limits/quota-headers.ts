@@ -74,8 +74,8 @@ function usedOfSize(name: string, value: string): Reading {
 export function readQuotas(headers: Headers, cost: number): Reading[] {
   const readings: Reading[] = [];
   // In Chromium `forEach` takes seven times as long, which is more than all the scheduling.
-  // In a Firefox content script `keys()` is not iterable.
-  for (const [name] of headers) {
+  // In a Firefox content script `keys()` gives an iterator that is not itself iterable.
+  for (const name of { [Symbol.iterator]: () => headers.keys() }) {
     if (!name.includes('limit')) continue;
     if (name === 'ratelimit') readings.push(...standardReadings(headers.get(name)!, headers));
     else if (REMAINING.test(name)) readings.push(vendorReading(name, headers, cost));
