@@ -67,8 +67,7 @@ const createElementClass = (): CustomElementConstructor =>
         Reflect.set(this, name, value);
       }
       clearTimeout(this.#leaving);
-      // Not at once: WebKit would lay it out inside a dialog, and keep that layout when it becomes a popover.
-      if (this.#panel) queueMicrotask(this.#panel.restoreScroll);
+      if (this.#panel) this.#panel.restoreScroll();
       else this.#restart();
     }
 

@@ -11,7 +11,7 @@ export const LINE_HEIGHT = 24;
 const LOOKAHEAD = 0.2;
 
 export interface WaterfallView extends View {
-  /** A list that is moved in the document loses its place. */
+  /** A list that is moved in the document loses its place. It gets it back at the next paint, when it is in view. */
   restoreScroll(this: void): void;
 }
 
@@ -37,6 +37,7 @@ export function createWaterfall(session: Session): WaterfallView {
   /** Where we last scrolled to, while following the front of the queue. Anywhere else is the reader's doing. */
   let followedTo: number | undefined = 0;
   let wasResized = false;
+  let wasMoved = false;
   let cursor: ReturnType<typeof keyOf> | undefined;
   let hasCursorMoved = false;
   /** The line that the pointer went down on. By the time of the click, its element may show another. */
@@ -70,11 +71,12 @@ export function createWaterfall(session: Session): WaterfallView {
   }
 
   function paint(): void {
+    if (wasMoved) list.scrollTop = scrolledTo;
     const end = Math.max(0, list.scrollHeight - list.clientHeight);
     const movedBy = followedTo === undefined ? 0 : list.scrollTop - Math.min(followedTo, end);
     // A list that is hidden or resized can move back without the reader's help, but never forward.
     if (movedBy > 1 || (movedBy < -1 && !wasResized)) followedTo = undefined;
-    wasResized = false;
+    wasResized = wasMoved = false;
     const search = [filter.phase, filter.text].join();
     // A fold must not hide what the reader has begun to look for.
     if (search !== foldedUnder) folded.clear();
@@ -158,9 +160,6 @@ export function createWaterfall(session: Session): WaterfallView {
     event.preventDefault();
   });
 
-  return {
-    element: h('div', { class: 'waterfall' }, heading, list, empty, follow),
-    paint,
-    restoreScroll: () => void (list.scrollTop = scrolledTo),
-  };
+  const waterfall = h('div', { class: 'waterfall' }, heading, list, empty, follow);
+  return { element: waterfall, paint, restoreScroll: () => void (wasMoved = true) };
 }

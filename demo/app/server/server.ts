@@ -19,11 +19,13 @@ export function createServer(): Middleware {
     .use(sessions.required, idempotency())
     .route('/', inspections());
 
+  const batch = batchHandler(api.fetch);
+
   // The limiter stands in front of the bulk endpoint, so it counts a whole batch as one request.
   const app = new Hono()
     .use('/api/*', rateLimiter({ limit: 20, windowMs: 2000, keyGenerator: (c) => `${getConnInfo(c).remote.address}` }))
     .route('/api/session', sessions.routes)
-    .mount('/api/batch', batchHandler(api.fetch), { replaceRequest: false })
+    .post('/api/batch', (c) => batch(c.req.raw, c.env))
     .route('/', api);
 
   const listener = getRequestListener(app.fetch, { overrideGlobalObjects: false });
