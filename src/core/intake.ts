@@ -10,6 +10,7 @@ import type { Lifecycle } from './lifecycle.js';
 import type { Hold, Job, Route } from './model.js';
 import type { CoreRequestOptions } from './options.js';
 import { checkCost, optionsFor } from './request-options.js';
+import { unwrap } from './results.js';
 import type { Router } from './router.js';
 import type { Schema } from './schema.js';
 import type { Hooks, Network } from './seams.js';
@@ -104,10 +105,11 @@ export function createIntake(
       return lastSerial;
     },
     fetch: (input, init) =>
-      new Promise((resolve) => {
+      new Promise((resolve, reject) => {
         const job = accept(input, init);
         if (!job) return resolve(network.pass(input, init));
-        job.caller = resolve as Job['caller'];
+        // Resolving with a rejected promise would have the browser track it as unhandled first, which is slow.
+        job.caller = (result) => (result.kind === 'error' ? reject(result.error) : resolve(unwrap(result) as Response));
         jobs.enter(job);
       }),
     createJob: (request, options, serial, createdAt) =>

@@ -6,7 +6,7 @@ import type { Lanes } from './lanes.js';
 import type { Line } from './line.js';
 import type { BlockedBy, Hold, Job, Outcome, Phase, Result, Route, Wait } from './model.js';
 import { deadlineOf, expired } from './patience.js';
-import { cancelled, discard, errorOf, failure, gaveUp, responseOf, unwrap } from './results.js';
+import { cancelled, discard, errorOf, failure, gaveUp, responseOf } from './results.js';
 import type { Hooks } from './seams.js';
 
 /** Every change of a job's phase goes through here. */
@@ -84,7 +84,7 @@ export function createLifecycle(
   function answer(job: Job, result: Result): void {
     if (job.answer) return;
     job.answer = result;
-    job.caller?.(unwrap(result));
+    job.caller?.(result);
     job.caller = undefined;
     for (const hook of hooks.onAnswer) hook(job, result);
   }

@@ -108,8 +108,8 @@ export interface Job<Settings extends object = object, Options extends object = 
   mayHaveRun: boolean;
   /** Cuts off its attempt. It has one only once `makeCancellable` has asked for it. */
   controller: AbortController | undefined;
-  /** Resolves the promise of the `fetch` call that made it, until that has been answered. */
-  caller: ((value: unknown) => void) | undefined;
+  /** Settles the promise of the `fetch` call that made it, until that has been answered. */
+  caller: ((result: Result) => void) | undefined;
   /** Starts its next call in its caller's async context. */
   resume: ((call: Call) => void) | undefined;
   /** What its caller was told. A job can go on after that. */
