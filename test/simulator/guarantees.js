@@ -109,7 +109,7 @@ function mayBeWorse(outcome, record) {
   return (
     troubled.has(call.collection) ||
     isUnderConfiguredLimit(call, record) ||
-    (isWrite(call) && open.some((other) => isWrite(other.call) && isRelated(other.call))) ||
+    open.some(({ call: other }) => isWrite(other) && (isWrite(call) ? isRelated(other) : other.url === call.url)) ||
     coversOrigin ||
     [...open, ...later.filter(isOpenHere)].filter(isInBurst).length >= 6
   );
