@@ -2,6 +2,7 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { createThrottler } from 'sluice-fetch';
 import { build } from 'vite';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { createServer } from '../../demo/app/server/server.js';
@@ -49,6 +50,8 @@ async function startServer() {
     if (request.method !== 'GET') response.on('finish', () => self.writes.push(request.url));
     return self.intercept ? self.intercept(request, response, pass) : pass();
   });
+  // The server's limit counts the page's calls and these together.
+  const { fetch } = createThrottler();
   const signIn = () => fetch(`${origin}/api/session`, { method: 'POST', body: new URLSearchParams({ user: 'ann' }) });
   /** With a session of its own, past the page. */
   async function call(path, init) {

@@ -225,7 +225,8 @@ inEachBrowser((browser) => {
     await press('Go offline');
     for (const note of notes) await tab.type('form input', `${note}\n`);
     await shows('#stored-notes li').toEqual(notes);
-    await Promise.all([tab.waitForNavigation(), press('Reload the page')]);
+    await press('Reload the page');
+    await expect.poll(() => tab.evaluate(() => performance.getEntriesByType('navigation')[0].type)).toBe('reload');
     await ready('offline');
     expect(await tab.evaluate(() => document.activeElement.textContent)).toBe('Reload the page');
     await shows('#stored-notes li').toEqual(notes);
