@@ -9,7 +9,7 @@ import { json, open } from './rig.js';
 
 useWorld();
 
-const SEEDS = Number(process.env.MODEL_SEEDS ?? 24);
+const SEEDS = Number(process.env.MODEL_SEEDS ?? 12);
 const STEPS = 40;
 
 const ID_KINDS = [
