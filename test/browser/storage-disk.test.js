@@ -67,6 +67,8 @@ inEachBrowser((browser) => {
     const fate = await tab.evaluate(async (origin) => {
       modules.page.start(origin);
       const { persisted } = queue('POST /notes', 'a');
+      // The database is asked for a few microtasks after the call.
+      for (let turns = 0; turns < 20; turns++) await Promise.resolve();
       for (const until = Date.now() + 6000; Date.now() < until;);
       return modules.page.fateOf(persisted);
     }, api.origin);

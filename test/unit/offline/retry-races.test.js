@@ -53,3 +53,16 @@ describe.each(['its own', 'another'])("edits in %s tab, around a create's retry,
     await expectAllInOrder(tab);
   });
 });
+
+test('a step that is called during a pause stays behind the failed step that is retried in it', async () => {
+  const tab = open();
+  tab.queue('POST /orders', json('bad'), { sequence: 'checkout' });
+  await advance();
+  tab.pause();
+  tab.queue('PUT /payments/1', 'pay', { sequence: 'checkout' });
+  await advance();
+  await finish(tab.pending()[0].retry({ body: '{}' }));
+  tab.resume();
+  await advance();
+  expect(effects()).toEqual(['POST /orders {}', 'PUT /payments/1 pay']);
+});

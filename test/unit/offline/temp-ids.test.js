@@ -500,6 +500,16 @@ describe('on disk', () => {
     expect(await reasonsOf(tab)).toEqual(['superseded']);
   });
 
+  test('a failed edit by the real id is superseded by an unstored PUT to the temporary one', async () => {
+    const tab = open();
+    const id = create(tab);
+    await advance();
+    tab.queue('PUT /notes/100', json('bad'));
+    await advance();
+    await finish(tab.send(`PUT /notes/${id}`, 'newer', { persist: false }));
+    expect(await reasonsOf(tab)).toEqual(['superseded']);
+  });
+
   test('a tab without tempIds sends no edit by the real id ahead of one by the temporary id', async () => {
     const old = open();
     const id = create(old);
