@@ -9,6 +9,7 @@ import { signalFor } from '../core/sender.js';
 import { isRequest, isWriteMethod } from '../http/capture.js';
 import { isLabel } from '../http/tracing.js';
 import { aBoolean, anObject, isObject } from '../utils/check.js';
+import { hash } from '../utils/hash.js';
 import { obtain } from '../utils/maps.js';
 import { orUndefined } from '../utils/or-undefined.js';
 import { randomId } from '../utils/random-id.js';
@@ -31,6 +32,7 @@ type Writes = Record<'called' | 'finished', number>;
 /** Identical reads. The leader makes the call, and its followers get copies of the reply. */
 interface Group {
   readonly key: string;
+  readonly digest: string;
   readonly writes: Writes;
   leader: Job;
   readonly followers: Set<Job>;
@@ -83,6 +85,7 @@ export const dedupe: Feature<{ requestOptions: DedupeOptions }> = {
   setUp(core) {
     const { jobs } = core;
     const following = jobs.createHold(null, false);
+    /** By digest, since V8 hashes a string of over 16,383 characters by its length and would compare all long bodies. */
     const joinable = new Map<string, Group>();
     const writesByOrigin = new Map<string | undefined, Writes>();
 
@@ -103,17 +106,18 @@ export const dedupe: Feature<{ requestOptions: DedupeOptions }> = {
       const writes = obtain(writesByOrigin, request.origin, () => ({ called: 0, finished: 0 }));
       const key = orUndefined(() => keyOf(job, writes));
       if (!key) return;
-      const group = joinable.get(key);
-      if (group && (isWaiting(group.leader) || group.finishedBefore === writes.finished)) {
+      const digest = hash(key);
+      const group = joinable.get(digest);
+      if (group?.key === key && (isWaiting(group.leader) || group.finishedBefore === writes.finished)) {
         group.followers.add(job);
         following.add(job);
-      } else joinable.set(key, { key, writes, leader: job, followers: new Set() });
-      groups.set(job, joinable.get(key)!);
+      } else joinable.set(digest, { key, digest, writes, leader: job, followers: new Set() });
+      groups.set(job, joinable.get(digest)!);
       lift(job);
     }
 
     function close(group: Group | undefined): void {
-      if (group && joinable.get(group.key) === group) joinable.delete(group.key);
+      if (group && joinable.get(group.digest) === group) joinable.delete(group.digest);
     }
 
     function handOver(group: Group, successor: Job): void {

@@ -1,7 +1,7 @@
 import type { Clock } from '../../core/clock.js';
 import type { Job, Outcome } from '../../core/model.js';
 import { discard, errorOf, hasFailed, responseOf } from '../../core/results.js';
-import { hasKey } from '../../core/safety.js';
+import { hasKey, isWrite } from '../../core/safety.js';
 import { ClosedError, ReplacedError } from '../../errors.js';
 import { isAwaited } from '../../features/tickets/ticket.js';
 import { unwatched } from '../../utils/unwatched.js';
@@ -81,7 +81,7 @@ export function createOutcomes(clock: Clock, { presence, commands, extensions }:
     return (draft, entry, isLean) => {
       if (reason) commands.fail(draft, id, reason);
       else if (isFailure) commands.failDependents(draft, id);
-      else commands.supersede(draft, job.request.method, entry);
+      else if (isWrite(job)) commands.supersede(draft, job.request.method, entry);
       commands.update(draft, id, {
         endedAt: Date.now(),
         reason,

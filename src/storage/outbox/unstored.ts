@@ -1,6 +1,7 @@
 import type { Core } from '../../core/feature.js';
 import type { Job, Outcome } from '../../core/model.js';
 import { hasFailed } from '../../core/results.js';
+import { isWrite } from '../../core/safety.js';
 import type { OrderedJob } from '../../features/ordering/writes.js';
 import { userOf } from '../../features/users.js';
 import { isEdit } from '../../http/capture.js';
@@ -13,8 +14,10 @@ export interface Unstored {
   leave(job: Job, outcome: Outcome): void;
 }
 
-const waitsForWrites = ({ options: { sequence }, request, task }: OrderedJob): boolean =>
-  sequence === undefined ? !task && isEdit(request.method) : sequence !== false;
+const edits = (job: Job): boolean => !job.task && isWrite(job) && isEdit(job.request.method);
+
+const waitsForWrites = (job: OrderedJob): boolean =>
+  job.options.sequence === undefined ? edits(job) : job.options.sequence !== false;
 
 export function watchUnstored(
   { clock, jobs }: Core,
@@ -43,7 +46,7 @@ export function watchUnstored(
       if (writes.unplaced.size) writes.unplaced.delete(job);
       const { method, url } = job.request;
       const user = userOf(job);
-      if (kind !== 'final' || !isEdit(method) || hasFailed(result) || !entries.idsIn(user, 'failed', '').size) return;
+      if (kind !== 'final' || !edits(job) || hasFailed(result) || !entries.idsIn(user, 'failed', '').size) return;
       void insist((draft) => commands.supersede(draft, method, { url, user, createdAt: job.createdAt - clock.lead() }));
     },
   };

@@ -158,6 +158,20 @@ describe('order, keys and storage', () => {
     expect(await finish(fateOf(tab.send('POST /graphql', 'read', READ)), 100)).toBe(200);
   });
 
+  test.for([
+    [{}, 'superseded'],
+    [READ, 'rejected'],
+    [{ ...READ, persist: true }, 'rejected'],
+  ])('after a PUT with %j, a failed write to its URL is %s', async ([options, reason]) => {
+    failOnce(422);
+    const tab = open();
+    tab.queue('PUT /notes/1', 'a', { persist: true });
+    await advance();
+    await finish(tab.send('PUT /notes/1', 'b', options));
+    await advance();
+    expect(await finish(tab.failed())).toMatchObject([{ reason }]);
+  });
+
   test('a read-only POST that its call has stored is no pending write', async () => {
     const tab = open({ persist: true, idempotent: true }, { use: [pendingWrites] });
     tab.pause();
