@@ -141,7 +141,7 @@ test('queries share calls through arrayBatch, each with its own result, and muta
   const run = ({ variables }) => ({ data: variables });
   server.respond = ({ body }) => Response.json(body[0] === '[' ? JSON.parse(body).map(run) : run(JSON.parse(body)));
   const { ask } = open({ batch: arrayBatch({ endpoint: `${API}/graphql` }) });
-  const tickets = range(40).map((n) => ask(n % 2 ? MUTATION : QUERY, { n }));
+  const tickets = range(40).map((n) => ask(n < 20 ? QUERY : MUTATION, { n }));
   const results = await finish(Promise.all(tickets.map(async ({ result }) => (await result).json())));
 
   expect(results).toEqual(range(40).map((n) => ({ data: { n } })));
