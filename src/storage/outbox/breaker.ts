@@ -41,7 +41,7 @@ export function openBreaker(
 ): Breaker {
   /** When each write last failed. */
   const failedAt = new WeakMap<Job, number>();
-  const waiting = new Map<Job<BackoffSettings>, Hold>();
+  const waiting = new Set<Job<BackoffSettings>>();
   let slowingSince = clock.now();
   let triedAt = slowingSince;
   let timer: Timer | undefined;
@@ -51,7 +51,7 @@ export function openBreaker(
   let mayBeSignedIn = false;
 
   function schedule(gap: number): void {
-    const [next] = waiting.keys();
+    const [next] = waiting;
     const { minDelay = SHORTEST_GAP, maxDelay = Infinity } = next?.route.settings.retry || {};
     const time = triedAt + Math.min(Math.max(gap, minDelay), maxDelay);
     if (timer && timer.time <= time) return;
@@ -68,7 +68,7 @@ export function openBreaker(
   function choose(): Job | undefined {
     if (breaker.pinned && !breaker.pinned.outcome && waiting.has(breaker.pinned)) return breaker.pinned;
     let chosen: Job | undefined;
-    for (const job of waiting.keys()) {
+    for (const job of waiting) {
       if (job.outcome) waiting.delete(job);
       else if (breaker.trouble === 'sign-in-page' && !mayBeSignedIn && !isSafeToRepeat(job)) continue;
       else if (!failedAt.has(job)) return job;
@@ -77,30 +77,23 @@ export function openBreaker(
     return chosen;
   }
 
-  function hold(job: Job): Hold {
-    const current = holdFor(breaker.trouble);
-    waiting.set(job, current);
-    return current;
-  }
-
-  /** What the waiting writes are `blockedBy` follows the trouble. */
-  function setTrouble(next: Trouble): void {
-    const hasChanged = next !== breaker.trouble;
-    breaker.trouble = next;
-    if (!hasChanged) return;
+  function releaseAll(): void {
     clock.cancel(timer);
     timer = undefined;
-    for (const [job, previous] of waiting) {
-      hold(job).add(job);
-      if (waiting.get(job) !== previous) previous.release(job);
-    }
-    scheduleAsUsual();
+    for (const job of waiting) holdFor(breaker.trouble).release(job);
+    waiting.clear();
+  }
+
+  function setTrouble(next: Trouble): void {
+    // The writes come back to the gate, and are then `blockedBy` the new trouble.
+    if (next !== breaker.trouble) releaseAll();
+    breaker.trouble = next;
   }
 
   async function tryOne(): Promise<void> {
     clock.cancel(timer);
     timer = undefined;
-    const [first] = waiting.keys();
+    const [first] = waiting;
     if (!first) return;
     triedAt = clock.now();
     scheduleAsUsual();
@@ -112,7 +105,7 @@ export function openBreaker(
     const job = choose();
     if (!job) return;
     trial = job;
-    waiting.get(job)?.release(job);
+    holdFor(breaker.trouble).release(job);
     waiting.delete(job);
   }
 
@@ -124,10 +117,10 @@ export function openBreaker(
       if (job === trial) return undefined;
       // The trouble may be one write's own, so a newcomer soon has its try.
       const isNew = !waiting.has(job) && !failedAt.has(job);
-      const wait: Wait = { kind: 'wait', hold: hold(job) };
+      waiting.add(job);
       if (isNew) schedule(0);
       else scheduleAsUsual();
-      return wait;
+      return { kind: 'wait', hold: holdFor(breaker.trouble) };
     },
     noteFailure(job, next) {
       failedAt.set(job, clock.now());
@@ -141,11 +134,7 @@ export function openBreaker(
       mayBeSignedIn = true;
       void tryOne();
     },
-    close() {
-      clock.cancel(timer);
-      for (const [job, held] of waiting) held.release(job);
-      waiting.clear();
-    },
+    close: releaseAll,
   };
   return breaker;
 }

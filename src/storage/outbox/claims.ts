@@ -43,7 +43,6 @@ export function createClaims({ clock, jobs, report }: Core, { log, presence, com
     const entry = ownEntry(draft, write);
     if (!entry || hasPendingBody(entry) || job.outcome) return 'not ours';
     presence.renew(draft);
-    const needsFeature = markedNeeds(entry, canReconcile(job));
     const attempt = {
       isSending: true,
       attempts: job.attempts + 1,
@@ -51,7 +50,11 @@ export function createClaims({ clock, jobs, report }: Core, { log, presence, com
       firstSentAt: entry.firstSentAt ?? Date.now(),
     };
     // One in doubt is claimed only to be asked about.
-    commands.update(draft, id, { needsFeature, ...(!isInDoubt(write) && attempt) });
+    const isAsking = isInDoubt(write);
+    commands.update(draft, id, {
+      needsFeature: markedNeeds(entry, isAsking || canReconcile(job)),
+      ...(!isAsking && attempt),
+    });
     const stored = isWhole ? bodyOf(request) : await draft.read(entry.body);
     if (entry.body && stored === undefined) return 'unreadable';
     const body = typeof stored === 'object' ? asTextOrFile(stored, request.init?.headers) : stored;

@@ -11,7 +11,7 @@ import { toRequest } from '../../http/changes.js';
 import { check, tagOf, type Check } from '../../utils/check.js';
 import { unwatched } from '../../utils/unwatched.js';
 import type { Disk } from './disk.js';
-import { entryIn, isPending, type Entry } from './entry.js';
+import { entryIn, isPending, RECONCILE, type Entry } from './entry.js';
 import type { Reads } from './reads.js';
 import { responseFrom } from './replies.js';
 import type { Write } from './writes.js';
@@ -48,7 +48,8 @@ export const keyLifetimeOf = (job: Job<OutboxSettings>): number | undefined =>
 
 /** Whether a write must not go again without the word of `reconcile`. */
 export function isInDoubt({ job, entry }: Write): boolean {
-  if (!job.mayHaveRun || !canReconcile(job)) return false;
+  // The mark outlasts a `configure()` that drops the hook. The write then fails, and is not sent again.
+  if (!job.mayHaveRun || !(canReconcile(job) || entry?.needsFeature?.includes(RECONCILE))) return false;
   // After a `retry()` the age of the key is not known.
   return !isSafeToRepeat(job) || Date.now() > (entry?.firstSentAt ?? 0) + (keyLifetimeOf(job) ?? Infinity);
 }

@@ -193,6 +193,16 @@ describe('reconcile', () => {
     expect(written()).toHaveLength(1);
   });
 
+  test('that new rules have dropped leaves its write in failed(), and not sent again', async () => {
+    keepRows(first('reply'));
+    const tab = openTab(under());
+    tab.queue('POST /notes', 'a');
+    await advance();
+    tab.configure({ [API]: { persist: true, ...NO_KEYS } });
+    await finish(tab.idle());
+    expect([written().length, await reasonsOf(tab)]).toEqual([1, ['unknown-outcome']]);
+  });
+
   test('is asked before a retry, unless that is forced', async () => {
     const rows = keepRows((n) => (n < 2 ? 500 : undefined));
     const tab = openTab({ ...under(), retry: false });
