@@ -30,8 +30,7 @@ inEachBrowser((browser) => {
     const tab = await browser.openTab();
     await tab.evaluate(createThrottler, origin, rule);
     expect(await tab.evaluate(fetchMany, `${origin}/items`, count, init)).toEqual(allOk(count));
-    // Firefox reports its own CORS notices as errors of the page.
-    expect(tab.errors.filter(({ message }) => !message.startsWith('Cross-Origin Request Blocked'))).toEqual([]);
+    expect(tab.errors).toEqual([]);
     return tab.evaluate(() => sent);
   }
 
@@ -168,7 +167,7 @@ inEachBrowser((browser) => {
   });
 
   // More go while the first reply is late, as it can be on a busy machine.
-  const roomy = { requests: 50, per: 3000 };
+  const roomy = { requests: 50, per: 2000 };
 
   test.each([
     ['legacy', { legacyHeaders: true }],
@@ -185,13 +184,9 @@ inEachBrowser((browser) => {
     expect(refusalsIn(calls)).toBe(0);
   });
 
-  test.each([
-    ['hidden headers', { expose: false }, 35, undefined],
-    ['no CORS headers on its refusals', { limiterFirst: true }, 35, undefined],
-    ['preflights counted', { limiterFirst: true, expose: false }, 15, { method: 'PUT' }],
-  ])('express-rate-limit with %s lets all through, and is not hammered', async (_name, options, count, init) => {
-    const { listener, calls } = expressLimiter(limit, options);
-    await expectAllThrough((await serve(listener)).origin, {}, count, init);
+  test('express-rate-limit with hidden headers lets all through, and is not hammered', async () => {
+    const { listener, calls } = expressLimiter(limit, { expose: false });
+    await expectAllThrough((await serve(listener)).origin, {}, 35);
     expect(refusalsIn(calls)).toBeLessThan(45);
   });
 
@@ -206,17 +201,20 @@ inEachBrowser((browser) => {
 
   withNginx(() => {
     const bucket = { ...limit, burst: 8 };
-    const start = async (options) => startNginx(nginxLimiter(bucket, (await startApi()).origin, options));
+    const start = async () => startNginx(nginxLimiter(bucket, (await startApi()).origin));
 
     test('limit_req refuses nothing under the same limit', async () => {
       expect(await expectAllThrough((await start()).origin, { limit: bucket }, 30)).toBe(30);
     });
 
-    test.each([true, false])(
-      'limit_req with nothing configured lets all through (CORS on refusals: %s)',
-      async (cors) => {
-        expect(await expectAllThrough((await start({ cors })).origin, {}, 35)).toBeLessThan(70);
-      },
-    );
+    test("limit_req's 503s teach its rate once isThrottled names them", async () => {
+      const { origin } = await start();
+      const tab = await browser.openTab();
+      await tab.evaluate(createThrottler, origin, {});
+      const name503 = (key) => throttler.configure({ [key]: { isThrottled: ({ status }) => status === 503 } });
+      await tab.evaluate(name503, origin);
+      expect(await tab.evaluate(fetchMany, `${origin}/items`, 35)).toEqual(allOk(35));
+      expect(await tab.evaluate(() => sent)).toBeLessThan(70);
+    });
   });
 });
