@@ -87,7 +87,7 @@ export function include<Entry extends Scope>(scopes: Scopes<Entry>, prefixes: Pr
       if (!runOfChild) scope.children++;
       scope.triedAt = now;
     }
-    runOfChild = height ? run : 0;
+    runOfChild = height ? Math.max(run, runOfChild) : 0;
     return scope as Entry;
   });
 }

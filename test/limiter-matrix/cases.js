@@ -93,7 +93,25 @@ export const cases = [
     hidden(leaky, { ...ten, burst: 1 }),
   ]),
   named(fixed, { requests: 100, per: 60_000 }, { layout: 'three collections in a row' }),
+  {
+    ...bare(fixed, ten),
+    name: 'bare 429: fixed 10/1s, with 20 s of maintenance',
+    server: () => ({
+      ...bare(fixed, ten).server(),
+      respond: ({ sentAt }) => sentAt > 5000 && sentAt < 25_000 && { status: 503, headers: { 'retry-after': 20 } },
+    }),
+  },
+  {
+    ...standard(fixed, ten),
+    name: 'RateLimit: fixed 100/10s, of which another device spends 5 a second',
+    server() {
+      const limiter = fixed(100, 10_000);
+      times(300, (index) => setTimeout(() => limiter(Date.now()), 200 * index));
+      return { up, limiter, dialect: 'standard' };
+    },
+  },
   standard(fixed, ten),
+  standard(fixed, { requests: 100, per: 10_000 }, { rule: { limit: { requests: 100, per: 10_000 } }, server: { work: 3000 } }),
   standard(sliding, { requests: 20, per: 2000 }),
   standard(leaky, { ...ten, burst: 10 }),
   standard(fixed, { requests: 10, per: 60_000 }, { count: 100 }),

@@ -66,9 +66,7 @@ export function slowDown(pace: Pace, { marks, accepted }: History, { since, hear
   pace.gap = 0;
   if (!start || pace.misses >= MOST_MISSES) return;
   pace.gap = Math.min(gapBetween(start, end) * MARGIN, 4 * gap || Infinity, LONGEST_GAP);
-  // A wait may have hidden when the refusals ended, but a server that takes many at once seldom allows much more.
-  const likelyShare = 0.8 - 1.5 / (accepted - start[1]);
-  pace.refusedGap = gap || Math.max(gapBetween(start, [heardAt, accepted]), likelyShare * pace.gap);
+  pace.refusedGap = gap || gapBetween(start, [heardAt, accepted]);
   // A paced run may have lasted for many windows, and trials that long would be slow to find that a limit is lifted.
   pace.period = Math.min(endedAt - start[0], gap ? Math.max(pace.period, 4 * (endedAt - since)) : Infinity);
   pace.step = FIRST_STEP;

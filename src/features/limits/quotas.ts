@@ -24,6 +24,8 @@ const MAJOR_RESOURCE = /\/(channels|guilds|webhooks)\/\d+/;
 function quotaMeter(core: Core): Meter<Quotas> {
   /** The requests that each call has in flight, by the id of the quota that counts them. */
   const counted = new WeakMap<Call, Map<string, number>>();
+  /** The millisecond and route of the last reply without a quota. Listing headers is slow, so its like are not read. */
+  let lastWithout = '';
 
   function count(id: string, quota: Quota, call: Call): void {
     countInFlight(quota, call, call.requests);
@@ -89,8 +91,11 @@ function quotaMeter(core: Core): Meter<Quotas> {
       const { job, refused } = call;
       counted.get(call)?.forEach((requests, id) => quotas.has(id) && countInFlight(quotas.get(id)!, call, -requests));
       const response = responseOf(call.verdict?.result);
-      const readings = response ? readQuotas(response.headers, call.cost) : [];
-      if (!response || (readings[0] ? !refused[0] && isCachedReply(call) : !quotas.size)) return;
+      const likeness = now + job.request.method + job.request.path.replace(/\d+/g, '');
+      if (!response || (likeness === lastWithout && response.ok && !quotas.size)) return;
+      const readings = readQuotas(response.headers, call.cost);
+      if (!readings[0] && response.ok) lastWithout = likeness;
+      if (readings[0] ? !refused[0] && isCachedReply(call) : !quotas.size) return;
       const heard = readings.map((reading) => hear(quotas, reading, call, now));
       // These may have come from in front of the limiter, so a missing header says nothing.
       if (refused[0] || response.status === 429 || response.status >= 500) return;

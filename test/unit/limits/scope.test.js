@@ -56,3 +56,8 @@ test('the last word of a route about itself stands, and the evidence stays small
   });
   fc.assert(property, { seed: 1, numRuns: 200 });
 });
+
+test('one child does not widen a scope, however its siblings have ended the runs above it', () => {
+  const { covers } = after(...items(1, 2, 3, 4), '!GET /users/1', ...items(5, 6, 7, 8, 9, 10));
+  expect(['GET /items/99', 'GET /other', 'POST /users'].filter(covers)).toEqual(items(99));
+});
