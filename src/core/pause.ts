@@ -111,9 +111,8 @@ export function pauseAfterRefusal(
     observe(pauses, call, now) {
       const { job, jobs, refused, verdict } = call;
       if (!pauses.size && !refused[0]) return;
-      for (const prefix of prefixesFor(job.request)) {
-        if (pauses.get(prefix)?.probedAt === call.takenAt) pauses.get(prefix)!.probedAt = 0;
-      }
+      const known = prefixesFor(job.request).map((prefix) => pauses.get(prefix));
+      for (const pause of known) if (pause?.probedAt === call.takenAt) pause.probedAt = 0;
       // An abort or a lost connection does not show that the refusals have ended.
       if (!verdict || (!refused[0] && verdict.result.kind === 'error')) return;
       const cover = coverFor(pauses, job.request);

@@ -40,11 +40,7 @@ export interface Cover<Entry extends Scope = Scope> {
   tryAt: number;
 }
 
-export interface Endpoint {
-  method: string;
-  path: string;
-  url?: string;
-}
+export type Endpoint = { method: string; path: string; url?: string };
 
 export const SEVERAL = 4;
 /** So that trouble below one child, such as /api/export, never holds all of /api. */

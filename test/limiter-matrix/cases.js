@@ -102,7 +102,7 @@ export const cases = [
     }),
   },
   {
-    ...standard(fixed, ten),
+    page: drain({}),
     name: 'RateLimit: fixed 100/10s, of which another device spends 5 a second',
     server() {
       const limiter = fixed(100, 10_000);
@@ -111,7 +111,11 @@ export const cases = [
     },
   },
   standard(fixed, ten),
-  standard(fixed, { requests: 100, per: 10_000 }, { rule: { limit: { requests: 100, per: 10_000 } }, server: { work: 3000 } }),
+  standard(
+    fixed,
+    { requests: 100, per: 10_000 },
+    { rule: { limit: { requests: 100, per: 10_000 } }, server: { work: 3000 } },
+  ),
   standard(sliding, { requests: 20, per: 2000 }),
   standard(leaky, { ...ten, burst: 10 }),
   standard(fixed, { requests: 10, per: 60_000 }, { count: 100 }),
@@ -127,6 +131,7 @@ export const cases = [
   configured(ten, { work: [50, 800] }),
   configured(ten, { up: [10, 200] }),
   configured({ ...ten, burst: 5 }),
+  configured({ requests: 3, per: 10_000 }, { up: [10, 200], work: 3000 }),
   configured({ requests: 30, per: 10_000 }, { work: 3000 }),
   standard(fixed, ten, { rule: { limit: ten }, server: { work: 3000 }, count: 120 }),
   against('configured twice too high', sliding, ten, { rule: { limit: { requests: 20, per: 1000 } } }),

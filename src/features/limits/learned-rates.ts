@@ -25,8 +25,6 @@ interface Learning extends Pace {
 }
 
 const REPEAT_WITHIN = 10_000;
-/** A longer wait is more likely to be one resource's than the rate's. */
-const LONGEST_SHARED_WAIT = 5000;
 
 function countingFrom(time: number): Omit<Learning, keyof Pace | 'scopes'> {
   return { run: undefined, recoveredAt: time, takenAt: time, all: newHistory(), paced: newHistory() };
@@ -52,10 +50,9 @@ function rateMeter(core: Core): Meter<Learning> {
   }
 
   function noteRefusal(learning: Learning, { job: { request }, sentAt, verdict, refusals }: Call, now: number): void {
-    const named = verdict?.retryAfter ?? 0;
     const path = pathOf(request);
     const isConfined = path === learning.last?.path && (learning.last.isConfined || !refusals?.isOwn);
-    learning.last = { path, namesWait: named > 0, isConfined };
+    learning.last = { path, namesWait: !!verdict?.retryAfter, isConfined };
     // The limit is wider than the pace was, so other routes have been spending it too.
     if (learning.gap && !refusals?.isOwn && !coverFor(learning, request))
       learning.paced = structuredClone(learning.all);
@@ -63,7 +60,6 @@ function rateMeter(core: Core): Meter<Learning> {
     // A path that is refused again while the others get through may be so for good, and says nothing of the rate.
     if (sentAt <= learning.recoveredAt || !coverFor(learning, request) || (refusals?.isOwn && !learning.run)) return;
     learning.run = { since: learning.run?.since ?? now, heardAt: now };
-    learning.takenAt = Math.max(learning.takenAt, now + Math.min(named, LONGEST_SHARED_WAIT) - learning.gap);
   }
 
   function noteSuccess(learning: Learning, call: Call): void {
@@ -84,10 +80,9 @@ function rateMeter(core: Core): Meter<Learning> {
     key: 'rate 2',
     blockedBy: 'server',
     initial: () => ({ scopes: new Map(), ...newPace(), ...countingFrom(0) }),
-    readyAt(learning, { job, requests, calledAt }) {
-      // A pace is only our own guess, so no call fails unsent for it.
-      return !calledAt && coverFor(learning, job?.request) ? learning.takenAt + learning.gap * requests : 0;
-    },
+    // A pace is only our own guess, so no call fails unsent for it.
+    readyAt: (learning, { job, requests, calledAt }) =>
+      !calledAt && coverFor(learning, job?.request) ? learning.takenAt + learning.gap * requests : 0,
     take(learning, { job }, now) {
       if (coverFor(learning, job.request)) learning.takenAt = now;
     },

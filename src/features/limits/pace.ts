@@ -26,10 +26,7 @@ export interface Pace {
 }
 
 /** A run of refusals: when the first came, and the last. */
-export interface Run {
-  since: number;
-  heardAt: number;
-}
+export type Run = Record<'since' | 'heardAt', number>;
 
 const LONGEST_GAP = 60_000;
 /** A gap is tried for at least so many requests. Shorter trials double the refusals of an even limiter. */
@@ -65,8 +62,11 @@ export function slowDown(pace: Pace, { marks, accepted }: History, { since, hear
   pace.misses = gap > pace.refusedGap * MARGIN ? pace.misses + 1 : 0;
   pace.gap = 0;
   if (!start || pace.misses >= MOST_MISSES) return;
+  // Four times the last gap at most, as the run may have been maintenance.
   pace.gap = Math.min(gapBetween(start, end) * MARGIN, 4 * gap || Infinity, LONGEST_GAP);
-  pace.refusedGap = gap || gapBetween(start, [heardAt, accepted]);
+  // A server that takes many at once seldom allows much more. Bolder tries cost a tenth of the time in named waits.
+  const likelyShare = 0.8 - 1.5 / (accepted - start[1]);
+  pace.refusedGap = gap || Math.max(gapBetween(start, [heardAt, accepted]), likelyShare * pace.gap);
   // A paced run may have lasted for many windows, and trials that long would be slow to find that a limit is lifted.
   pace.period = Math.min(endedAt - start[0], gap ? Math.max(pace.period, 4 * (endedAt - since)) : Infinity);
   pace.step = FIRST_STEP;

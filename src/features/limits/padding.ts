@@ -2,18 +2,12 @@ import type { Timer } from '../../core/clock.js';
 import type { Feature } from '../../core/feature.js';
 import { stateOf } from '../../core/lanes.js';
 import { LONGEST_PAD, type Limit } from '../../core/limit.js';
-import type { Call, Job, Meter, Route } from '../../core/model.js';
+import type { Call, Job, Meter } from '../../core/model.js';
 import type { Port } from '../../core/port.js';
-import { obtain } from '../../utils/maps.js';
 import { allowanceFor, noteOver, type RoundTrips } from './round-trips.js';
 
-/** What `resourceTiming` shares. */
-export interface Congestion {
-  /** If the browser may be holding this call back, the least time that a request spends on the wire. */
-  floorFor(call: Call): number | undefined;
-}
-
-export const CONGESTION: Port<Congestion> = Symbol();
+/** From `resourceTiming`: if the browser may be holding a call back, the least time that a request spends on the wire. */
+export const CONGESTED_FLOOR: Port<(call: Call) => number | undefined> = Symbol();
 
 const RENEW_EVERY = 250;
 const IDLE_CONNECTION = 30_000;
@@ -22,11 +16,8 @@ const LONE_HOLD = 2000;
 const SHARED_HOLD = 10_000;
 const REPORTED_HOLD = 60_000;
 
-const limitsByRoute = new WeakMap<Route, Limit[]>();
-
 /** The limits of all the rules that match a job. */
-export const limitsOf = ({ route }: Job): readonly Limit[] =>
-  obtain(limitsByRoute, route, () => route.plans.flatMap(({ limits }) => limits));
+export const limitsOf = ({ route }: Job): Limit[] => route.plans.flatMap(({ limits }) => limits);
 
 /**
  * Dates each slot by when its request reached the server, so that neither jitter nor slow replies cost a refusal or much
@@ -41,7 +32,7 @@ export const padding: Feature = {
     let timer: Timer | undefined;
 
     const roundTripsOf = ({ lane }: Call): RoundTrips => stateOf(lane.budgets[0]!, meter) as RoundTrips;
-    const floorFor = (call: Call): number | undefined => core.peer(CONGESTION)?.floorFor(call);
+    const floorFor = (call: Call): number | undefined => core.peer(CONGESTED_FLOOR)?.(call);
 
     function date(call: Call, arrivedBy: number, now: number): void {
       call.arrivedBy = arrivedBy;

@@ -27,14 +27,9 @@ const GRAIN = 100;
 /** A reply that takes longer is a long poll's, or went to a tab that has gone. */
 const LONGEST_REPLY = 10_000;
 
-export const newQuota = (): Quota => ({
-  scopes: new Map(),
-  remaining: 0,
-  resetAt: 0,
-  readAt: 0,
-  checkAt: 0,
-  inFlight: new Map(),
-});
+export function newQuota(): Quota {
+  return { scopes: new Map(), inFlight: new Map(), remaining: 0, resetAt: 0, readAt: 0, checkAt: 0 };
+}
 
 /** Adds a call's requests to those in flight, or takes them off if they are negative. */
 export function countInFlight({ inFlight }: Quota, { takenAt }: Call, requests: number): void {

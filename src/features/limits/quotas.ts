@@ -1,6 +1,6 @@
 import type { Core, Feature } from '../../core/feature.js';
 import { LONGEST_PAD } from '../../core/limit.js';
-import type { Call, Job, Load, Meter } from '../../core/model.js';
+import type { Call, Load, Meter } from '../../core/model.js';
 import { responseOf } from '../../core/results.js';
 import { boundBy, coverOf, free, include, noteTry, type Cover, type Endpoint } from '../../core/scope.js';
 import { obtain } from '../../utils/maps.js';
@@ -13,7 +13,7 @@ import { withoutIds } from './route-shape.js';
 /** An origin's quotas by id, the one that was least recently read first. */
 type Quotas = Map<string, Quota>;
 
-/** A quota has a name, so fewer routes must agree than after refusals. */
+/** A quota has a name, so fewer routes must agree than after refusals. With four, a second one would be refused. */
 const AGREEING = 3;
 /** Every request looks at each of its origin's quotas. */
 const MOST_QUOTAS = 64;
@@ -46,9 +46,9 @@ function quotaMeter(core: Core): Meter<Quotas> {
     });
   }
 
-  function waitFor(quota: Quota, job: Job, load: Load, now: number): number {
+  function waitFor(quota: Quota, load: Load, now: number): number {
     // A configured limit is trusted until it has led to a refusal. To ask after each reset halves it if replies are slow.
-    const isTrusted = (quota.checkAt || quota.resetAt) <= now && !quota.hasRefused && limitsOf(job)[0];
+    const isTrusted = (quota.checkAt || quota.resetAt) <= now && !quota.hasRefused && limitsOf(load.job!)[0];
     return isTrusted ? 0 : allowsAt(quota, load, now);
   }
 
@@ -64,9 +64,7 @@ function quotaMeter(core: Core): Meter<Quotas> {
     for (const { request } of call.jobs) include(quota.scopes, core.prefixesOf(request), now);
     if (calls.size) quota.burstAt = now;
     if (refused[0] && !reading.remaining) quota.hasRefused = true;
-    // A reply that took longer than the wait that it names tells of a window that is over.
-    if (reading.resetIn >= call.repliedAt - call.sentAt) update(quota, reading, call, core.jobs.all.size);
-    else quota.remaining = quota.resetAt > now ? Math.max(0, quota.remaining - call.requests) : reading.remaining;
+    update(quota, reading, call, core.jobs.all.size);
     return quota;
   }
 
@@ -75,15 +73,12 @@ function quotaMeter(core: Core): Meter<Quotas> {
     blockedBy: 'server',
     initial: () => new Map(),
     readyAt(quotas, load, now) {
-      let time = 0;
-      for (const [quota, cover] of governing(quotas, load.job?.request, now)) {
-        time = Math.max(time, boundBy(cover, waitFor(quota, load.job!, load, now)));
-      }
-      return time;
+      const held = governing(quotas, load.job?.request, now);
+      return Math.max(0, ...held.map(([quota, cover]) => boundBy(cover, waitFor(quota, load, now))));
     },
     take(quotas, call, now) {
       for (const [quota, cover, id] of governing(quotas, call.job.request, now)) {
-        if (waitFor(quota, call.job, { ...call, requests: 1 }, now) > now) noteTry(cover, now);
+        if (waitFor(quota, { ...call, requests: 1 }, now) > now) noteTry(cover, now);
         count(id, quota, call);
       }
     },

@@ -27,7 +27,6 @@ export function isCachedReply({ job, verdict, sentAt, repliedAt }: Call): boolea
 /** Whether a reply's headers say that the request did not run, and the wait that they name, or 0. */
 function readRefusal(core: Core, job: Job, { status, headers }: Response): Findings {
   const asked = readRetryAfter(headers) ?? 0;
-  if (asked && status === 429) return { isThrottled: true, retryAfter: asked };
   const quotas = readQuotas(headers, costOf(job));
   const spent = quotas.filter(({ remaining }) => !remaining);
   const retryAfter = asked || Math.max(0, ...spent.map(({ resetIn }) => resetIn));

@@ -1,6 +1,6 @@
 import type { Feature } from '../../core/feature.js';
 import { obtain } from '../../utils/maps.js';
-import { CONGESTION, limitsOf, padding } from './padding.js';
+import { CONGESTED_FLOOR, limitsOf, padding } from './padding.js';
 import { floorOf, recordTrip } from './round-trips.js';
 
 interface Origin {
@@ -37,11 +37,9 @@ export const resourceTiming: Feature = {
       if (origin.sent.delete(name)) recordTrip(origin.trips, Math.floor(responseStart - requestStart));
     }
 
-    provide(CONGESTION, {
-      floorFor({ job, sentAt }) {
-        const origin = origins.get(job.request.origin);
-        return origin && origin.heldAt > sentAt - MEMORY ? floorOf(origin.trips) : undefined;
-      },
+    provide(CONGESTED_FLOOR, ({ job, sentAt }) => {
+      const origin = origins.get(job.request.origin);
+      return origin && origin.heldAt > sentAt - MEMORY ? floorOf(origin.trips) : undefined;
     });
 
     return {

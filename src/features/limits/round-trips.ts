@@ -54,7 +54,7 @@ export function noteOver(known: RoundTrips, call: Call, floor: number | undefine
 
 /** How long after its send a request is taken to have arrived; nothing if its reply is worth waiting for. */
 export function allowanceFor({ trips, floor, strikes }: RoundTrips, limits: readonly Limit[]): number | undefined {
-  // How long the shortest limit takes to empty. A twentieth of that can be spared.
+  // How long the shortest limit takes to empty. A twentieth of that can be spared, and covers more jitter.
   const cycle = Math.min(...limits.map((limit) => (capacityOf(limit) * limit.per) / (limit.cost ?? limit.requests!)));
   const pad = Math.max(Math.min(PAD * 2 ** strikes, LONGEST_STRUCK_PAD), Math.min(cycle / 20, LONGEST_PAD));
   if (!trips.length) return pad;

@@ -1,7 +1,7 @@
 // @vitest-environment node
 import { describe, expect, test } from 'vitest';
 import { fixed, leaky, sliding } from './limiters.js';
-import { advance, drain, finish, idealTime, setUp, useSimulation } from './simulator.js';
+import { advance, drain, finish, idealTime, setUp, sleep, useSimulation } from './simulator.js';
 
 useSimulation();
 
@@ -168,4 +168,12 @@ test.each([1, 2])('a long pause after a refusal teaches no rate (%i refusals)', 
   api.throttler.resume();
   await finish(refused);
   expect((await drain(api, 60)).elapsed).toBeLessThan(500);
+});
+
+test("an hour's wait that one route is told of in the middle of a backlog's pause fails no other caller", async () => {
+  const respond = ({ path }) =>
+    path === '/items/export' ? { status: 429, headers: { 'retry-after': 3600 } } : undefined;
+  const api = setUp({}, { limiter: fixed(10, 5000), dialect: 'retryAfter', up, respond });
+  void sleep(200).then(() => api.get('/items/export', { priority: 1 }));
+  expect((await drain(api, 30)).failed).toBe(0);
 });
