@@ -75,7 +75,8 @@ export interface Feature<Adds extends Additions = object, Included extends Addit
   readonly adds?: Adds | Included;
 }
 
-export type AddsOf<Features extends Feature> = NonNullable<Features['adds']>;
+/** One feature at a time: read from a whole union with a type parameter in it, this grows past the compiler's limit. */
+export type AddsOf<Features extends Feature> = Features extends unknown ? NonNullable<Features['adds']> : never;
 
 type Intersection<Union> = (Union extends unknown ? (each: Union) => void : never) extends (all: infer All) => void
   ? All
