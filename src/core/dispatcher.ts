@@ -1,16 +1,12 @@
 import { guarded } from '../utils/guarded.js';
-import { obtain } from '../utils/maps.js';
 import { precedes } from '../utils/sorted-list.js';
-import type { Backlog } from './backlog.js';
 import { createCall } from './call.js';
 import type { Clock } from './clock.js';
 import { costOf } from './job.js';
 import { stateOf, type Lanes } from './lanes.js';
 import type { Lifecycle } from './lifecycle.js';
-import { createWaitlist, type Line } from './line.js';
-import type { Budget, Call, Job, Lane, Load, Meter, Waitlist } from './model.js';
-import { expired, serverDeadlineOf } from './patience.js';
-import { isWrite } from './safety.js';
+import type { Line } from './line.js';
+import type { Budget, Call, Job } from './model.js';
 import type { Hooks } from './seams.js';
 
 /** Picks the jobs that can go, and charges their budgets. */
@@ -33,7 +29,6 @@ export interface Dispatcher {
 // These keep a backlog that may all go at once from blocking the page.
 const MAX_JOBS_PER_ROUND = 250;
 const LONGEST_RUN = 15;
-const LOOKS_PER_MILLISECOND = 10;
 /** The weight of each new call in a budget's usual duration. */
 const SMOOTHING = 1 / 8;
 
@@ -43,14 +38,11 @@ export function createDispatcher(
   lanes: Lanes,
   line: Line,
   jobs: Lifecycle,
-  backlog: Backlog,
   start: (call: Call) => void,
   report: (error: unknown) => void,
 ): Dispatcher {
   // Meters change only within a round, since only a round has their shared state to itself.
   const changes: ((now: number) => void)[] = [];
-  const dueToWake = new Set<Budget>();
-  const asideOf = new WeakMap<Lane, Waitlist>();
   let state: 'idle' | 'scheduled' | 'picking' = 'idle';
   /** When the current run of full rounds began. */
   let busySince = 0;
@@ -101,46 +93,9 @@ export function createDispatcher(
     schedule();
   }
 
-  function wakeAside(budget: Budget): void {
-    dueToWake.delete(budget);
-    budget.aside.forEach(line.wake);
-    budget.aside.clear();
-  }
-
   function wake(budget: Budget): void {
     if (budget.blockedBy) line.wake(budget);
-    if (!budget.aside.size || dueToWake.has(budget)) return;
-    // Any reply may free any scope. Where many wait, one look at them serves the replies of a few milliseconds.
-    const delay = Math.floor(budget.aside.size / LOOKS_PER_MILLISECOND);
-    if (!delay) return wakeAside(budget);
-    dueToWake.add(budget);
-    clock.after(delay, () => wakeAside(budget));
-  }
-
-  /** The jobs that a meter holds apart from others move to a lane of their own as they come up, and that lane sleeps. */
-  function setAside(job: Job, budget: Budget, { blockedBy }: Meter, readyAt: number, now: number): void {
-    const { lane, request } = job;
-    const prefixIn = (meter: Meter): string | undefined => meter.scopeOf?.(stateOf(budget, meter), request)?.prefix;
-    const dueSecond = readyAt > now + 1000 ? String(Math.ceil(readyAt / 1000)) : lane.scope || 'soon';
-    // Jobs that could share a call stay together for as long as they wait equally long.
-    const scope = lane.planner ? dueSecond : isWrite(job) + budget.plan.meters.map(prefixIn).join();
-    if (scope !== lane.scope) return jobs.place(job, job.route, scope);
-    const waitlist = obtain(asideOf, lane, createWaitlist);
-    budget.aside.add(waitlist);
-    line.park(lane, waitlist, blockedBy, readyAt);
-  }
-
-  /** When a meter lets a job go. Nothing if the server makes it wait past its deadline, and it may not ask again. */
-  function turnAt(meter: Meter, meterState: unknown, job: Job, now: number): number | undefined {
-    const load: Load = { requests: 1, cost: costOf(job), priority: job.priority, job };
-    let readyAt = meter.readyAt(meterState, load, now);
-    if (readyAt <= now || !meter.scopeOf) return readyAt;
-    const progressAt = meter.scopeOf(meterState, job.request)?.since ?? now;
-    const deadline = serverDeadlineOf(job, jobs.isDurable(job), progressAt, backlog);
-    if (readyAt > deadline && typeof job.options.maxWait !== 'number') {
-      readyAt = meter.readyAt(meterState, { ...load, calledAt: job.createdAt }, now);
-    }
-    return readyAt > Math.max(deadline, now) ? undefined : readyAt;
+    if (budget.aside.size) hooks.aside[0]!.wake(budget);
   }
 
   /** Whether this budget can take the job now. If not, its lane has been parked or the job has left it. */
@@ -156,12 +111,13 @@ export function createDispatcher(
       line.park(lane, budget, 'concurrency', Infinity);
       return false;
     }
+    const load = { requests: 1, cost: costOf(job), priority: job.priority, job };
     for (const meter of plan.meters) {
-      const readyAt = turnAt(meter, stateOf(budget, meter), job, now);
-      if (readyAt === undefined) jobs.end(job, expired(job));
-      else if (readyAt <= now) continue;
-      else if (meter.scopeOf || meter.partsReadsFromWrites) setAside(job, budget, meter, readyAt, now);
-      else line.park(lane, budget, meter.blockedBy, readyAt);
+      const readyAt = meter.readyAt(stateOf(budget, meter), load, now);
+      if (readyAt <= now) continue;
+      const aside = (meter.scopeOf || meter.partsReadsFromWrites) && hooks.aside[0];
+      if (!aside) line.park(lane, budget, meter.blockedBy, readyAt);
+      else if (!aside.holds(job, budget, meter, readyAt, now)) continue;
       return false;
     }
     return true;

@@ -12,13 +12,12 @@ import { createLifecycle } from './lifecycle.js';
 import { createLine } from './line.js';
 import { enforceMaxWait } from './max-wait.js';
 import { createNetwork, rememberGlobal } from './network.js';
-import { IS_CACHED, pauseAfterRefusal } from './pause.js';
+import { pauseCollections } from './pause.js';
 import { createPolicy } from './policy.js';
 import type { Port } from './port.js';
 import { checkCost } from './request-options.js';
 import { createRouter } from './router.js';
 import { createSchema, type Explain } from './schema.js';
-import { prefixesOf } from './scope.js';
 import { attach, createHooks } from './seams.js';
 import { createSender } from './sender.js';
 import { followSignals } from './signals.js';
@@ -51,15 +50,13 @@ export function createEngine(
       ? hooks.onError.forEach((hook) => guarded(hook, console.error)(error, job))
       : console.error(error);
   const clock = createClock();
-  const prefixesFor: Core['prefixesOf'] = (endpoint) => prefixesOf(endpoint).map(hooks.conceal[0] ?? String);
-  const pause = pauseAfterRefusal(prefixesFor, (call) => peer(IS_CACHED)?.(call));
-  const router = createRouter(options.rules ?? { '*': {} }, schema, hooks, pause);
+  const router = createRouter(options.rules ?? { '*': {} }, schema, hooks);
   const network = createNetwork(hooks, options.fetch);
   const lanes = createLanes(hooks);
   const line = createLine(clock, () => dispatcher.schedule());
   const jobs = createLifecycle(hooks, clock, lanes, line, report);
   const backlog = createBacklog(clock);
-  const dispatcher = createDispatcher(hooks, clock, lanes, line, jobs, backlog, (call) => sender.start(call), report);
+  const dispatcher = createDispatcher(hooks, clock, lanes, line, jobs, (call) => sender.start(call), report);
   const judge = createJudge(hooks, createPolicy(clock, jobs, backlog, peer), report);
   const sender = createSender(hooks, clock, jobs, network, dispatcher.complete, judge);
   const intake = createIntake(hooks, clock, schema, router, jobs, network);
@@ -75,7 +72,6 @@ export function createEngine(
     dispatcher,
     sender,
     network,
-    prefixesOf: prefixesFor,
     report,
     changed: () => hooks.onChange.forEach((hook) => hook()),
     rulesChanged: () => hooks.onRules.forEach((hook) => hook()),
@@ -99,7 +95,7 @@ export function createEngine(
     Object.assign(members, added);
   }
 
-  hooks.onMove.push(backlog.onMove);
+  hooks.onMove.push(backlog.onMove, sender.keepContext);
   rememberGlobal(intake.fetch);
   add(where, {
     // The rules may have changed since the job was called.
@@ -108,7 +104,7 @@ export function createEngine(
     ...followSignals(jobs),
     ...enforceMaxWait(clock, jobs),
   });
-  hooks.onMove.push(sender.keepContext);
+  add(where, pauseCollections(hooks, clock, jobs, backlog));
   for (const feature of features) add(feature.name, feature.setUp(core));
   return members;
 }

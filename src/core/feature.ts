@@ -11,7 +11,6 @@ import type { Job } from './model.js';
 import type { CoreRequestOptions, CoreSettings } from './options.js';
 import type { Port } from './port.js';
 import type { Router } from './router.js';
-import type { Endpoint, Prefixes } from './scope.js';
 import type { Network, Seams } from './seams.js';
 import type { Sender } from './sender.js';
 
@@ -29,8 +28,6 @@ export interface Core<Options = object> {
   readonly dispatcher: Dispatcher;
   readonly sender: Sender;
   readonly network: Network;
-  /** A route's prefixes, as a meter may keep them. */
-  prefixesOf(endpoint: Endpoint): Prefixes;
   /** Tells the app of a failure that no caller would hear of. */
   report(error: unknown, job?: Job): void;
   /** Says that something which the app can see has changed. */

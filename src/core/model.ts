@@ -4,7 +4,6 @@ import type { Ranked, SortedList } from '../utils/sorted-list.js';
 import type { Timer } from './clock.js';
 import type { Limit } from './limit.js';
 import type { CoreRequestOptions, CoreSettings } from './options.js';
-import type { Endpoint } from './scope.js';
 
 /**
  * ```
@@ -88,7 +87,7 @@ export interface Wait {
 
 /** One request. A feature names its own settings and options as the type arguments, to read them. */
 export interface Job<Settings extends object = object, Options extends object = object> extends Ranked {
-  /** Its place in call order. `order` is the same, or the opposite under `'lifo'`. */
+  /** Its place in call order. `order` is the same, or counts down under `'lifo'`. */
   readonly serial: number;
   readonly createdAt: number;
   /** Its own options over its rules' defaults. */
@@ -158,6 +157,12 @@ export interface Load {
   isForecast?: true;
   /** When the job was called. It is set only if the job cannot wait as long as the meter has said, and would ask again. */
   calledAt?: number;
+}
+
+export interface Endpoint {
+  method: string;
+  path: string;
+  url?: string;
 }
 
 /** Decides when a budget has room. Its state is plain data and it is told the time, so tabs can share the state. */

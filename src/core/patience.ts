@@ -1,7 +1,7 @@
 import { WaitTimeoutError } from '../errors.js';
 import type { Backlog } from './backlog.js';
 import { errorFor } from './job.js';
-import type { Job, Load, Outcome } from './model.js';
+import type { Job, Outcome } from './model.js';
 import { failure, gaveUp } from './results.js';
 import { isWrite } from './safety.js';
 
@@ -24,25 +24,3 @@ export const serverDeadlineOf = (job: Job, isDurable: boolean, progressAt: numbe
 
 export const expired = (job: Job): Outcome =>
   gaveUp(job.lastResult ?? failure(errorFor(job, WaitTimeoutError, 'the wait in the queue is too long')), 'expired');
-
-/**
- * A server that named an hour may be back in a minute. So while its wait is too long for callers, a new call is now and
- * then sent to ask again, and does not fail unsent.
- */
-export interface Asking {
-  /** A call that is made from then on may ask. */
-  askAt?: number;
-  askGap?: number;
-}
-
-const FIRST_GAP = 1000;
-const LONGEST_GAP = 30_000;
-
-export const isTurnToAsk = ({ askAt = 0 }: Asking, load?: Load): boolean => (load?.calledAt ?? -1) >= askAt;
-
-/** The server still says no. The gap doubles if it says so to a call that asked before the wait was over, at `until`. */
-export function putOffAsking(asking: Asking, sentAt: number, until: number, now: number): void {
-  const { askAt = 0, askGap = 0 } = asking;
-  asking.askGap = Math.min(sentAt >= askAt && sentAt < until ? 2 * askGap : askGap, LONGEST_GAP) || FIRST_GAP;
-  asking.askAt = now + asking.askGap;
-}

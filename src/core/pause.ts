@@ -1,131 +1,52 @@
-// A refused route is paused: for the wait that the server names, or else for a backoff. Afterwards one request goes
-// first, as a probe, and the others follow when it is not refused. `scope.ts` says which routes a pause covers.
-import type { Call, Job, Load, Meter } from './model.js';
-import { isTurnToAsk, PATIENCE, putOffAsking, type Asking } from './patience.js';
-import type { Port } from './port.js';
-import { hasFailed } from './results.js';
-import { boundBy, coverOf, free, include, noteTry } from './scope.js';
-import type { Cover, Endpoint, Prefixes, Scope, Scopes } from './scope.js';
+// The plain pause after a refusal. The feature `refusals` takes its place with pauses by route, which tabs can share.
+import { collectionOf } from '../http/address.js';
+import { obtain } from '../utils/maps.js';
+import type { Backlog } from './backlog.js';
+import type { Clock } from './clock.js';
+import type { Lifecycle } from './lifecycle.js';
+import { expired, serverDeadlineOf } from './patience.js';
+import type { Hooks, Seams } from './seams.js';
 
-interface Pause extends Scope, Asking {
-  /** When the probe that is in flight left. */
-  probedAt?: number;
-  /** Set while a route's pause is that of one query alone. */
-  query?: string | undefined;
+export interface Pause {
+  /** When the current run of refusals began, or 0 if a call has passed since. */
+  since: number;
+  until: number;
 }
 
-type Pauses = Scopes<Pause>;
+export const SHORTEST_PAUSE = 300;
+export const LONGEST_PAUSE = 30_000;
 
-/** Whether a cache may have answered a call, whose success then says nothing of the server. */
-export const IS_CACHED: Port<(call: Call) => boolean> = Symbol();
-
-const SHORTEST_PAUSE = 300;
-const LONGEST_PAUSE = 30_000;
-/** Without a named wait, each pause is this share of the time that the server has been refusing. */
-const GROWTH = 0.5;
-/** How long the others wait for the probe's reply. */
-const PROBE = 1000;
-const HEAD_START = 100;
-/** Time in which nobody asked says nothing of how long the server went on refusing. */
-const MEMORY = 60_000;
-
-const endOf = (pause: Pause | undefined, load?: Load): number =>
-  pause ? Math.max(isTurnToAsk(pause, load) ? 0 : pause.until, pause.probedAt ? pause.probedAt + PROBE : 0) : 0;
-
-/** The end of the narrowest pause that other routes have brought on this one. */
-function sharedEndOf({ own, shared }: Cover<Pause>, load?: Load): number {
-  const pause = shared.at(-1);
-  // An hour's wait that was named to another route does not replace this one's own.
-  if (!pause || (own && pause.until > pause.heardAt + PATIENCE)) return 0;
-  // A route that is refused again and again may be so for good, and must not be the probe for all.
-  return endOf(pause, load) + (own && own.heardAt > own.since ? HEAD_START : 0);
+/** Waits as long as the server asks, or else for half the time that it has been refusing. */
+export function noteRefusal(pause: Pause, retryAfter: number | undefined, now: number): void {
+  if (!pause.since || now > pause.until + LONGEST_PAUSE) pause.since = now;
+  const backoff = Math.min((now - pause.since) / 2, LONGEST_PAUSE);
+  pause.until = Math.max(pause.until, now + Math.max(retryAfter || backoff, SHORTEST_PAUSE));
 }
 
-export function pauseAfterRefusal(
-  prefixesFor: (endpoint: Endpoint) => Prefixes,
-  mayBeCached: (call: Call) => boolean | undefined,
-): Meter<Pauses> {
-  /** Written as a prefix, so that it is hidden on disk as they are. */
-  const queryOf = ({ url = '' }: Endpoint): string =>
-    prefixesFor({ method: '?', path: url.split('?')[1] ?? '' }).at(-1)!;
-
-  /** While only /proxy?to=dead is refused, the other queries of /proxy are a route of their own. */
-  function prefixesIn(pauses: Pauses, endpoint: Endpoint): Prefixes {
-    const prefixes = prefixesFor(endpoint);
-    const query = pauses.get(prefixes.at(-1)!)?.query;
-    return query && query !== queryOf(endpoint) ? prefixes.with(-1, `${prefixes.at(-1)}?`) : prefixes;
-  }
-
-  const coverFor = (pauses: Pauses, endpoint: Endpoint | undefined): Cover<Pause> | undefined =>
-    pauses.size && endpoint ? coverOf(pauses, prefixesIn(pauses, endpoint)) : undefined;
-
-  function forgetOld(pauses: Pauses, { request }: Job, now: number): void {
-    const forget = (prefix: string): boolean =>
-      now > (pauses.get(prefix)?.until ?? now) + MEMORY && pauses.delete(prefix);
-    prefixesFor(request).forEach(forget);
-    // Routes that nobody asks for again are forgotten from the oldest on.
-    for (const prefix of pauses.keys()) if (!forget(prefix)) break;
-  }
-
-  function noteRefusal(pauses: Pauses, { request }: Job, { verdict, sentAt }: Call, now: number): void {
-    const named = verdict!.retryAfter;
-    const query = queryOf(request);
-    const included = include(pauses, prefixesFor(request), now);
-    const own = included[0]!;
-    own.query = !named && (!own.askAt || own.query === query) ? query : undefined;
-    for (const pause of included) {
-      const backoff = Math.min(Math.max((now - pause.since) * GROWTH, SHORTEST_PAUSE), LONGEST_PAUSE);
-      // A server that keeps naming tiny waits is not hammered either.
-      const until = now + (named ? Math.max(named, Math.min(backoff, PROBE)) : backoff);
-      putOffAsking(pause, sentAt, pause.until, now);
-      // A route waits out all that it was asked to. A prefix goes by the latest, as a long wait may be one route's.
-      pause.until = pause === own ? Math.max(until, own.until) : until;
-    }
-  }
-
-  function noteAnswer(pauses: Pauses, { request }: Job, call: Call, now: number): void {
-    const own = coverFor(pauses, request)?.own;
-    if (own && own.until > now && (hasFailed(call.verdict!.result) || mayBeCached(call))) return;
-    free(pauses, prefixesIn(pauses, request), now, call.sentAt);
-    // One limit may cover several collections, so the end of a long wait is progress for the callers of them all.
-    if (own && now > own.since + LONGEST_PAUSE) for (const pause of pauses.values()) pause.since = now;
-  }
+/** Holds the requests to a collection that has refused one. */
+export function pauseCollections(hooks: Hooks, clock: Clock, jobs: Lifecycle, backlog: Backlog): Partial<Seams> {
+  const hold = jobs.createHold('server');
+  const pauses = new Map<string, Pause>();
 
   return {
-    key: 'pause 2',
-    blockedBy: 'server',
-    initial: () => new Map(),
-    readyAt(pauses, load, now) {
-      if (pauses.size && load.job) forgetOld(pauses, load.job, now);
-      const cover = coverFor(pauses, load.job?.request);
-      return cover ? Math.max(endOf(cover.own, load), boundBy(cover, sharedEndOf(cover, load))) : 0;
+    onVerdict({ request }, { retryAfter }) {
+      if (hooks.aside[0] || (retryAfter === undefined && !pauses.size)) return;
+      const collection = collectionOf(request);
+      const pause = obtain(pauses, collection, () => ({ since: 0, until: 0 }));
+      if (retryAfter !== undefined) noteRefusal(pause, retryAfter, clock.now());
+      else if (pause.until <= clock.now()) pauses.delete(collection);
     },
-    take(pauses, { job }, now) {
-      const cover = coverFor(pauses, job.request);
-      if (!cover) return;
-      if (sharedEndOf(cover) > now) noteTry(cover, now);
-      // A probe shows as much as a try would. Tries beside it make a limit over ten collections a third slower.
-      else cover.nearest.triedAt = now;
-      for (const pause of [cover.own, cover.shared.at(-1)]) if (pause) pause.probedAt = now;
+    gate(job) {
+      const pause = pauses.size && pauses.get(collectionOf(job.request));
+      if (!pause || pause.until <= clock.now()) return undefined;
+      const { since, until } = pause;
+      if (until <= serverDeadlineOf(job, false, since, backlog)) return { kind: 'wait', hold, until };
+      // The server named an hour, and may be back in a minute. So a call that has not had its answer goes to ask.
+      return job.lastResult && expired(job);
     },
-    observe(pauses, call, now) {
-      const { job, jobs, refused, verdict } = call;
-      if (!pauses.size && !refused[0]) return;
-      const known = prefixesFor(job.request).map((prefix) => pauses.get(prefix));
-      for (const pause of known) if (pause?.probedAt === call.takenAt) pause.probedAt = 0;
-      // An abort or a lost connection does not show that the refusals have ended.
-      if (!verdict || (!refused[0] && verdict.result.kind === 'error')) return;
-      const cover = coverFor(pauses, job.request);
-      const run = cover?.shared.at(-1) ?? cover?.own;
-      call.refusals = run && { since: run.since, heardAt: run.heardAt, isOwn: !!cover!.own };
-      for (const each of refused) noteRefusal(pauses, each, call, now);
-      if (!refused[0]) for (const each of jobs) noteAnswer(pauses, each, call, now);
+    onRetryNow() {
+      pauses.clear();
+      hold.releaseAll();
     },
-    usage: (pauses, now) => Number([...pauses.values()].some(({ until }) => until > now)),
-    scopeOf(pauses, endpoint) {
-      const cover = coverFor(pauses, endpoint);
-      return cover && { prefix: cover.prefix, since: (cover.shared.at(-1) ?? cover.own!).since, isSlowed: true };
-    },
-    retryNow: (pauses, now) => pauses.forEach((pause) => (pause.until = now - HEAD_START)),
   };
 }

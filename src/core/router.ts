@@ -2,7 +2,7 @@ import { parentOf, placeOf, placesOf, type Address } from '../http/address.js';
 import { anObject, check, refuse } from '../utils/check.js';
 import { listOf } from '../utils/list-of.js';
 import { obtain } from '../utils/maps.js';
-import type { BudgetPlan, Meter, Route } from './model.js';
+import type { BudgetPlan, Route } from './model.js';
 import { parseKey } from './rule-key.js';
 import type { Rule, Schema } from './schema.js';
 import type { Hooks } from './seams.js';
@@ -55,7 +55,7 @@ function routesAt({ routes, elsewhere, longestPath }: Table, { origin, path }: A
   return paths.get(path) ?? elsewhere;
 }
 
-export function createRouter(rules: object, schema: Schema, hooks: Hooks, pause: Meter): Router {
+export function createRouter(rules: object, schema: Schema, hooks: Hooks): Router {
   let table = readRules(rules, schema);
 
   /** The keys of the rules that match, from broad to narrow. */
@@ -75,7 +75,7 @@ export function createRouter(rules: object, schema: Schema, hooks: Hooks, pause:
 
   /** What a server says to one partition, such as one account, it does not say to another. */
   function serverPlanFor(isCapped: boolean, partition: Rule['partition'], partitionKey = '*'): BudgetPlan {
-    const meters = [pause, ...hooks.serverMeters.flatMap((hook) => hook(isCapped))];
+    const meters = hooks.serverMeters.flatMap((hook) => hook(isCapped));
     const name = `${isCapped ? 'server' : 'default'} ${partitionKey}`;
     return { name, limits: [], concurrency: Infinity, partition, meters };
   }

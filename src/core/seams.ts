@@ -3,6 +3,7 @@ import { refuse } from '../utils/check.js';
 import { guarded } from '../utils/guarded.js';
 import type { Findings } from './classify.js';
 import type {
+  Budget,
   BudgetPlan,
   Call,
   Job,
@@ -37,6 +38,12 @@ export interface Group {
   plan(lane: Lane): Planner;
 }
 
+export interface Aside {
+  /** Whether the job waits or has ended. If not, it goes although the meter has no room until `readyAt`. */
+  holds(job: Job, budget: Budget, meter: Meter, readyAt: number, now: number): boolean;
+  wake(budget: Budget): void;
+}
+
 /** The ways from a throttler to the network. */
 export interface Network {
   /** Sends a request that has had its turn, or needs none. */
@@ -47,7 +54,7 @@ export interface Network {
 
 /**
  * Where a feature can take part, in the order of a request's life. Each seam asks the features one after another, but
- * only one feature can have `conceal`, `transact` or `network`. What a feature throws before the send rejects that
+ * only one feature can have `aside`, `transact` or `network`. What a feature throws before the send rejects that
  * request. What it throws as a judge, in `settle` or in a listener goes to `onError`, and stops nothing.
  */
 export interface Seams {
@@ -55,8 +62,8 @@ export interface Seams {
   plan(plan: BudgetPlan): BudgetPlan;
   /** The meters to add to the budget that hears an origin's server. `isCapped` if a rule sets a limit or concurrency. */
   serverMeters(isCapped: boolean): Meter[];
-  /** Hides a prefix before a meter keeps it, for a feature that puts meters' states on disk. */
-  conceal(prefix: string): string;
+  /** Takes over the waits for meters that hold only some of a budget's jobs. */
+  aside: Aside;
   /** A call has become a job. It may return a changed request, or throw to reject the call. */
   accept(job: Job, given: Given): Captured | void;
   /** The first answer counts. */
@@ -116,7 +123,7 @@ export type Hooks = { readonly [Name in keyof Seams]: Seams[Name][] };
 export const createHooks = (): Hooks => ({
   plan: [],
   serverMeters: [],
-  conceal: [],
+  aside: [],
   accept: [],
   group: [],
   isDurable: [],

@@ -1,8 +1,7 @@
 import type { Feature } from '../core/feature.js';
 import { stateOf, usageOf } from '../core/lanes.js';
-import type { Budget } from '../core/model.js';
+import type { Budget, Endpoint } from '../core/model.js';
 import { parseKey } from '../core/rule-key.js';
-import type { Endpoint } from '../core/scope.js';
 import { startSizeOf } from './limits/slow-start.js';
 
 export interface BudgetStatus {

@@ -1,9 +1,10 @@
 // When a run of refusals ends, the requests that the server accepted before it show a rate. The routes that were refused
 // then share one pace. `pace.ts` has the arithmetic, and the pause says of each call which run of refusals it followed.
 import type { Core, Feature } from '../../core/feature.js';
-import type { Call, Meter } from '../../core/model.js';
+import type { Call, Endpoint, Meter } from '../../core/model.js';
 import { hasFailed } from '../../core/results.js';
-import { coverOf, include, type Cover, type Endpoint, type Prefixes, type Scopes } from '../../core/scope.js';
+import { refusals } from './refusals.js';
+import { coverOf, include, keptPrefixesOf, type Cover, type Prefixes, type Scopes } from './scope.js';
 import { collectionOf } from '../../http/address.js';
 import { newHistory, newPace, noteAccepted, slowDown, speedUp, type History, type Pace, type Run } from './pace.js';
 import { limitsOf } from './padding.js';
@@ -40,8 +41,10 @@ function showsRate({ gap, recoveredAt, last }: Learning, { since }: Run, { job, 
 function rateMeter(core: Core): Meter<Learning> {
   /** No prefix is wider than a collection, so one that has had no refusal is never paced. */
   const prefixesFor = (endpoint: Endpoint): Prefixes =>
-    core.prefixesOf(withoutIds(endpoint)).slice(collectionOf({ origin: '', path: endpoint.path }).split('/').length);
-  const pathOf = (endpoint: Endpoint): string => core.prefixesOf(endpoint).at(-1)!;
+    keptPrefixesOf(core, withoutIds(endpoint)).slice(
+      collectionOf({ origin: '', path: endpoint.path }).split('/').length,
+    );
+  const pathOf = (endpoint: Endpoint): string => keptPrefixesOf(core, endpoint).at(-1)!;
 
   function coverFor({ gap, last, scopes }: Learning, endpoint: Endpoint | undefined): Cover | undefined {
     // One flaky id must not pace its whole collection.
@@ -112,5 +115,6 @@ function rateMeter(core: Core): Meter<Learning> {
 /** Finds the rate of a server that refuses without saying what it allows, and paces the routes that it refused. */
 export const learnedRates: Feature = {
   name: 'learnedRates',
+  includes: [refusals],
   setUp: (core) => ({ serverMeters: () => [rateMeter(core)] }),
 };

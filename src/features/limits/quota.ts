@@ -1,8 +1,8 @@
 // The arithmetic of one quota: what its last reply said is left, less the calls that are in flight.
 import { LONGEST_PAD } from '../../core/limit.js';
 import type { Call, Load } from '../../core/model.js';
-import { isTurnToAsk, putOffAsking, type Asking } from '../../core/patience.js';
-import type { Scopes } from '../../core/scope.js';
+import type { Scopes } from './scope.js';
+import { isTurnToAsk, putOffAsking, type Asking } from './asking.js';
 import type { Reading } from './quota-headers.js';
 
 export interface Quota extends Asking {

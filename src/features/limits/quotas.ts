@@ -1,13 +1,14 @@
 import type { Core, Feature } from '../../core/feature.js';
 import { LONGEST_PAD } from '../../core/limit.js';
-import type { Call, Load, Meter } from '../../core/model.js';
+import type { Call, Endpoint, Load, Meter } from '../../core/model.js';
 import { responseOf } from '../../core/results.js';
-import { boundBy, coverOf, free, include, noteTry, type Cover, type Endpoint } from '../../core/scope.js';
+import { isCachedReply } from './pause.js';
+import { boundBy, coverOf, free, include, keptPrefixesOf, noteTry, type Cover } from './scope.js';
 import { obtain } from '../../utils/maps.js';
 import { limitsOf } from './padding.js';
 import { readQuotas, type Reading } from './quota-headers.js';
 import { allowsAt, countInFlight, newQuota, update, type Quota } from './quota.js';
-import { isCachedReply, refusals } from './refusals.js';
+import { refusals } from './refusals.js';
 import { withoutIds } from './route-shape.js';
 
 /** An origin's quotas by id, the one that was least recently read first. */
@@ -34,7 +35,7 @@ function quotaMeter(core: Core): Meter<Quotas> {
 
   function governing(quotas: Quotas, endpoint: Endpoint | undefined, now: number): [Quota, Cover, id: string][] {
     if (!quotas.size || !endpoint) return [];
-    const prefixes = core.prefixesOf(endpoint);
+    const prefixes = keptPrefixesOf(core, endpoint);
     return [...quotas].flatMap(([id, quota]): [Quota, Cover, id: string][] => {
       // In a burst, too many would leave before several routes have been heard from. For a moment, one speaks for them.
       const cover = coverOf(quota.scopes, prefixes, now < quota.burstAt! + LONGEST_PAD ? 1 : AGREEING);
@@ -56,12 +57,12 @@ function quotaMeter(core: Core): Meter<Quotas> {
     const { job, lane, refused } = call;
     const { calls } = lane.budgets[0]!;
     const resource = reading.id.endsWith(' null') ? undefined : MAJOR_RESOURCE.exec(job.request.path)?.[0];
-    const id = resource ? `${reading.id} ${core.prefixesOf({ method: '', path: resource }).at(-1)}` : reading.id;
+    const id = resource ? `${reading.id} ${keptPrefixesOf(core, { method: '', path: resource }).at(-1)}` : reading.id;
     const quota = quotas.get(id) ?? newQuota();
     // The calls that are in flight when a quota is first heard of may count in it too.
     if (!quotas.delete(id) && quotas.size < MOST_QUOTAS) for (const other of calls) count(id, quota, other);
     if (quotas.set(id, quota).size > MOST_QUOTAS) quotas.delete(quotas.keys().next().value!);
-    for (const { request } of call.jobs) include(quota.scopes, core.prefixesOf(request), now);
+    for (const { request } of call.jobs) include(quota.scopes, keptPrefixesOf(core, request), now);
     if (calls.size) quota.burstAt = now;
     if (refused[0] && !reading.remaining) quota.hasRefused = true;
     update(quota, reading, call, core.jobs.all.size);
@@ -94,7 +95,7 @@ function quotaMeter(core: Core): Meter<Quotas> {
       const heard = readings.map((reading) => hear(quotas, reading, call, now));
       // These may have come from in front of the limiter, so a missing header says nothing.
       if (refused[0] || response.status === 429 || response.status >= 500) return;
-      const prefixes = core.prefixesOf(job.request);
+      const prefixes = keptPrefixesOf(core, job.request);
       for (const [id, quota] of quotas) {
         if (heard.includes(quota)) continue;
         if (now > Math.max(quota.resetAt, quota.readAt) + MEMORY) quotas.delete(id);

@@ -1,14 +1,13 @@
 import type { Findings } from '../../core/classify.js';
 import type { Core, Feature } from '../../core/feature.js';
 import { costOf } from '../../core/job.js';
-import type { Call, Job } from '../../core/model.js';
-import { IS_CACHED } from '../../core/pause.js';
-import { responseOf } from '../../core/results.js';
+import type { Job } from '../../core/model.js';
 import { isSafeToRepeat } from '../../core/safety.js';
-import { mayBeCached } from '../../http/cache.js';
 import { readRetryAfter } from '../../http/retry-after.js';
 import { aFunction, orUnset } from '../../utils/check.js';
 import { askAbout, type ReplyTest } from '../call-hook.js';
+import { createAside } from './aside.js';
+import { pauseAfterRefusal } from './pause.js';
 import { readQuotas } from './quota-headers.js';
 
 export interface RefusalSettings {
@@ -18,11 +17,6 @@ export interface RefusalSettings {
 
 const ROUNDING = 1500;
 const MAY_REFUSE = [403, 429, 503];
-
-export function isCachedReply({ job, verdict, sentAt, repliedAt }: Call): boolean {
-  const response = responseOf(verdict?.result);
-  return !!response && job.request.method === 'GET' && mayBeCached(response.headers, repliedAt - sentAt);
-}
 
 /** Whether a reply's headers say that the request did not run, and the wait that they name, or 0. */
 function readRefusal(core: Core, job: Job, { status, headers }: Response): Findings {
@@ -44,13 +38,15 @@ function findingsOn(core: Core, job: Job, response: Response, said?: boolean | n
   return MAY_REFUSE.includes(response.status) ? readRefusal(core, job, response) : undefined;
 }
 
-/** Knows a refusal by more than the status 429. */
+/** Knows a refusal by more than the status 429, and pauses only the routes that it is about. */
 export const refusals: Feature<{ settings: RefusalSettings }> = {
   name: 'refusals',
   checks: { settings: { isThrottled: orUnset(aFunction) } },
   setUp(core) {
-    core.provide(IS_CACHED, isCachedReply);
+    const pause = pauseAfterRefusal(core);
     return {
+      serverMeters: () => [pause],
+      aside: createAside(core),
       inspect(job: Job<RefusalSettings>, { response }) {
         const { isThrottled } = job.route.settings;
         if (!isThrottled) return findingsOn(core, job, response);

@@ -1,4 +1,4 @@
-import type { Endpoint } from '../../core/scope.js';
+import type { Endpoint } from '../../core/model.js';
 
 /** Names with a digit, such as `v2`, `oauth2` and `2fa`. */
 const NAME = /^(v\d+|[a-z]+\d[a-z]*|\d[a-z]+)$/;

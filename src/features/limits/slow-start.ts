@@ -2,7 +2,8 @@ import type { Feature } from '../../core/feature.js';
 import type { Budget, Job, Meter, Verdict } from '../../core/model.js';
 import { responseOf } from '../../core/results.js';
 import { isWrite } from '../../core/safety.js';
-import { SEVERAL } from '../../core/scope.js';
+import { refusals } from './refusals.js';
+import { SEVERAL } from './scope.js';
 
 interface Start {
   /** How many calls may be in flight, but for its fraction. */
@@ -83,5 +84,6 @@ export const startSizeOf = ({ states }: Budget): number | undefined =>
  */
 export const slowStart: Feature = {
   name: 'slowStart',
+  includes: [refusals],
   setUp: () => ({ serverMeters: (isCapped) => (isCapped ? [] : [startMeter]) }),
 };

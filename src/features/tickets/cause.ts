@@ -3,7 +3,7 @@ import { costOf } from '../../core/job.js';
 import { stateOf } from '../../core/lanes.js';
 import type { Limit } from '../../core/limit.js';
 import type { Job } from '../../core/model.js';
-import { prefixesOf } from '../../core/scope.js';
+import { keptPrefixesOf, prefixesOf } from '../limits/scope.js';
 import { countKey } from '../../core/window.js';
 import { headOf, type RequestHead, type RequestSummary } from '../../http/capture.js';
 import { blockedByOf } from '../blocked-by.js';
@@ -49,7 +49,7 @@ function slowestMeterOf(core: Core, job: Job, blockedBy: 'limit' | 'server'): Wa
       if (readyAt <= latest || !(limit || known)) continue;
       latest = readyAt;
       // A meter's prefixes may be hashed for the disk, and under several quotas it gives several.
-      const depth = core.prefixesOf(request).findLastIndex((prefix) => known?.prefix.includes(prefix));
+      const depth = keptPrefixesOf(core, request).findLastIndex((prefix) => known?.prefix.includes(prefix));
       const scope = prefixesOf(request)[depth] ?? '';
       cause = limit ? { kind: 'limit', rule: name, limit } : { kind: 'server', meter: meter.key.split(' ')[0]!, scope };
     }

@@ -1,4 +1,5 @@
 import { auth } from '../../features/auth.js';
+import { refusals } from '../../features/limits/refusals.js';
 import { ordering } from '../../features/ordering/ordering.js';
 import { retries } from '../../features/retries/retries.js';
 import { users } from '../../features/users.js';
@@ -11,7 +12,7 @@ export function outbox(options: { name: string }): ThrottlerStorage {
   checkOptions(options, { name: aString }, 'outbox', ['name']);
   return {
     name: 'outbox',
-    includes: [users, retries, auth, ordering],
+    includes: [users, refusals, retries, auth, ordering],
     checks: { settings: OUTBOX_SETTINGS, requestOptions: { persist: aBoolean, acceptAfter: orUnset(anAmount) } },
     setUp: (core) => startStoring(core, options.name),
   };

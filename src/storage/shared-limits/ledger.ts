@@ -1,6 +1,7 @@
 import type { Core, Parts } from '../../core/feature.js';
 import { stateOf } from '../../core/lanes.js';
 import type { Budget, Call, Job, Meter } from '../../core/model.js';
+import { CONCEAL } from '../../features/limits/conceal.js';
 import { hash } from '../../utils/hash.js';
 import { obtain } from '../../utils/maps.js';
 import { randomId } from '../../utils/random-id.js';
@@ -149,10 +150,11 @@ export function createLedger(
     });
   }
 
+  core.provide(CONCEAL, hash);
+
   return {
     plan: (plan) => (plan.limits.length ? { ...plan, meters: [...plan.meters, turnMeter] } : plan),
     serverMeters: () => [turnMeter],
-    conceal: hash,
     onEnter: join,
     onRules: () => core.jobs.all.forEach(join),
     gate: ({ lane }) => lane.budgets.forEach((budget) => touched.add(budget)),

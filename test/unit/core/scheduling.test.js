@@ -3,7 +3,7 @@ import { getEventListeners } from 'node:events';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { ClosedError, createThrottler, QueueFullError, UserChangedError } from 'sluice-fetch';
-import { createCore } from 'sluice-fetch/core';
+import { createCore, refusals } from 'sluice-fetch/core';
 import { expect, test, vi } from 'vitest';
 import { advance, origin, range, rig, useFakeClock, watch } from '../rig.js';
 
@@ -39,7 +39,7 @@ test('a reply does not have every paused route looked at again', async () => {
     const counter = { name: 'counter', setUp: () => ({ gate: () => void looks++ }) };
     const refusal = () => new Response(null, { status: 429, headers: { 'retry-after': '5' } });
     const fetch = () => new Promise((resolve) => setTimeout(() => resolve(refusal()), ++calls));
-    const core = createCore({ fetch, use: [counter] });
+    const core = createCore({ fetch, use: [refusals, counter] });
     range(routes, (index) => watch(core.fetch(`${origin}/items/${index}`)));
     await advance(routes);
     await core.close();

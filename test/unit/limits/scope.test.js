@@ -1,7 +1,7 @@
 // @vitest-environment node
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { free, include, prefixesOf, coverOf } from '../../../src/core/scope.js';
+import { free, include, prefixesOf, coverOf } from '../../../src/features/limits/scope.js';
 
 function prefixesFor(route) {
   const [method, path] = route.split(' ');

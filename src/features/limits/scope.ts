@@ -3,6 +3,9 @@
 //
 // Say that GET /items/1 to /items/4 are refused. Each is a child of 'GET /items/', whose run is then 4, so /items/5 waits
 // too. They are all below one child of 'GET /', whose run stops at 2, so /users/1 does not. A success ends the runs above it.
+import type { Core } from '../../core/feature.js';
+import type { Endpoint } from '../../core/model.js';
+import { CONCEAL } from './conceal.js';
 
 /** A prefix of an API, or one method and path. */
 export interface Scope {
@@ -40,8 +43,6 @@ export interface Cover<Entry extends Scope = Scope> {
   tryAt: number;
 }
 
-export type Endpoint = { method: string; path: string; url?: string };
-
 export const SEVERAL = 4;
 /** So that trouble below one child, such as /api/export, never holds all of /api. */
 const MOST_FOR_A_CHILD = 2;
@@ -53,6 +54,10 @@ export function prefixesOf({ method, path }: Endpoint): string[] {
   let prefix = `${method} `;
   return ['', ...path.split(/(?<=\/)/).map((segment) => (prefix += segment))];
 }
+
+/** A route's prefixes, as a meter may keep them. */
+export const keptPrefixesOf = (core: Core, endpoint: Endpoint): Prefixes =>
+  prefixesOf(endpoint).map(core.peer(CONCEAL) ?? String);
 
 /** Finds or adds a scope, as the one that was last heard of. */
 function touch(scopes: Scopes, prefix: string, now: number): Scope {
