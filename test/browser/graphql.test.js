@@ -86,7 +86,7 @@ inEachBrowser((browser) => {
 
     api.gateway = () => 502;
     api.calls.length = 0;
-    // Past the second in which the last reply vouches for the server.
+    // The last reply would vouch for the server for a second, and a mutation would be spent on the 502.
     await tab.reload();
     await start();
     const texts = CLIENTS.flatMap((name) => [`${name} 1`, '', `${name} 2`]);

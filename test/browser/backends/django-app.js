@@ -21,11 +21,11 @@ function markAttempts() {
 /** `lose(call)` may give `'request'` or `'reply'`. `calls` has what reached Django, but for preflights. */
 function createNetwork() {
   const network = { target: undefined, calls: [], lose: () => undefined };
-  network.listener = async (request, response) => {
+  async function relay(request, response) {
     const { method, url, headers, socket } = request;
-    const body = await buffer(request).catch(() => undefined);
-    const call = { method, url, body: `${body}`, attempt: headers['x-attempt'] };
-    call.lost = body ? network.lose(call) : 'request';
+    const body = await buffer(request);
+    const call = { method, url, attempt: headers['x-attempt'] };
+    call.lost = network.lose(call);
     if (call.lost === 'request') return socket.destroy();
     const [reply] = await once(forward(network.target + url, { method, headers }).end(body), 'response');
     const content = await buffer(reply);
@@ -33,7 +33,9 @@ function createNetwork() {
     if (call.lost) return socket.destroy();
     // On a reused connection the browser would hide most losses by sending again.
     response.writeHead(reply.statusCode, { ...reply.headers, connection: 'close' }).end(content);
-  };
+  }
+  // A reload can cut a request short, and Django may close before the page does.
+  network.listener = (request, response) => relay(request, response).catch(() => response.destroy());
   return network;
 }
 

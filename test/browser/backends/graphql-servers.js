@@ -51,7 +51,8 @@ export const graphqlServers = {
 /** An Express app with `/health`, and a limit on `path`. `gateway(request)` may give a status to answer in its place. */
 export function limitedApp(path, limit) {
   const api = { app: express(), calls: [], gateway: () => undefined };
-  api.app.use(express.json({ strict: false }), (request, response, next) => {
+  api.app.use('/graphql', express.json());
+  api.app.use((request, response, next) => {
     const { method, body } = request;
     if (request.path.startsWith(path))
       response.on('finish', () => api.calls.push({ method, body, status: response.statusCode }));
