@@ -25,7 +25,7 @@ export type {
   Wait,
 } from './core/model.js';
 export type { Meta, Register } from './core/options.js';
-export { hasFailed, responseOf } from './core/results.js';
+export { hasFailed } from './core/results.js';
 export { isWrite } from './core/safety.js';
 export type { Seams } from './core/seams.js';
 export { createCore, type CoreOptions, type ThrottlerOf } from './create-core.js';

@@ -11,10 +11,15 @@ let example;
 
 beforeAll(async () => {
   const page = await readFile(join(projectRoot, 'docs/features.md'), 'utf8');
-  const code = page.split(/```(?:ts)?\n/).find((part) => part.includes('export const breaker'));
+  const code = [...page.matchAll(/```ts\n(.*?)```/gs)]
+    .map(([, text]) => text)
+    .filter((text) => text.includes('export'));
   directory = await makeTempDirectory();
-  await writeFile(join(directory, 'breaker.ts'), code);
-  example = await import(join(directory, 'breaker.ts'));
+  example = {};
+  for (const [index, text] of code.entries()) {
+    await writeFile(join(directory, `${index}.ts`), text);
+    Object.assign(example, await import(join(directory, `${index}.ts`)));
+  }
 });
 afterAll(() => removeDirectory(directory));
 
@@ -27,7 +32,7 @@ function failingNetwork(failures) {
   return network;
 }
 
-test('the manual’s circuit breaker holds an origin for ten seconds after three failures', async () => {
+test('the manual’s circuit breaker holds a collection for ten seconds after three failures', async () => {
   const network = failingNetwork(3);
   for (let count = 0; count < 3; count++) await example.api.fetch(origin);
   const reply = watch(example.api.fetch(origin));
@@ -46,4 +51,22 @@ test('it works beside the usual features, and tickets tell of its hold', async (
   expect(ticket.eta()).toBe(9000);
   await advance(9000);
   expect((await ticket.result).status).toBe(200);
+});
+
+test('the manual’s header numbers the attempts of a write, and leaves a read alone', async () => {
+  const network = failingNetwork(1);
+  const { fetch } = createThrottler({ use: [example.attemptHeader] });
+  watch(fetch(origin, { method: 'PUT' }).then(() => fetch(origin)));
+  await advance(1000);
+  expect(network.mock.calls.map(([, init]) => new Headers(init?.headers).get('x-attempt'))).toEqual(['1', '2', null]);
+});
+
+test('the manual’s counter sees a round trip begin and end', async () => {
+  const fetch = () => new Promise((resolve) => setTimeout(() => resolve(new Response()), 100));
+  const throttler = createThrottler({ fetch, use: [example.inFlight] });
+  watch(throttler.fetch(origin));
+  await advance(50);
+  expect(throttler.inFlight()).toBe(1);
+  await advance(50);
+  expect(throttler.inFlight()).toBe(0);
 });
