@@ -6,7 +6,7 @@ import { addressOf } from '../../http/address.js';
 import { orUndefined } from '../../utils/or-undefined.js';
 import type { Draft } from '../log/draft.js';
 import type { Disk } from './disk.js';
-import { entryIn, hasPendingBody, isPending, methodOf, needsOf, RECONCILE, type Entry } from './entry.js';
+import { entryIn, hasPendingBody, isPending, markedNeeds, methodOf, needsOf, RECONCILE, type Entry } from './entry.js';
 import type { Results } from './results.js';
 import { signedInUser } from './signed-in-user.js';
 
@@ -43,12 +43,14 @@ export function createAdoption(core: Core, disk: Disk, results: Results): () => 
   function take(draft: Draft, id: string): void {
     const entry = entryIn(draft, id)!;
     const wasInFlight = isPending(entry) && !!entry.isSending;
+    // An earlier release does not mark what it sends.
+    const needsFeature = markedNeeds(entry, canReconcile(entry));
     presence.renew(draft);
     commands.update(draft, id, {
       owner: presence.tab,
       caller: presence.exists(draft, entry.caller) ? entry.caller : undefined,
       isSending: false,
-      ...(wasInFlight && { isUncertain: true, attemptEndedAt: Date.now() }),
+      ...(wasInFlight && { isUncertain: true, attemptEndedAt: Date.now(), needsFeature }),
     });
     if (isPending(entry) && hasPendingBody(entry)) commands.fail(draft, id, 'unreadable');
     else if (wasInFlight && !entry.isSafeToRepeat && !canReconcile(entry)) commands.fail(draft, id, 'unknown-outcome');

@@ -8,7 +8,7 @@ export const storing = (rule) =>
   createThrottler({
     storage: indexedDbStorage({ name: 'differential' }),
     user: () => null,
-    rules: { '*': { persist: () => true, reconcile: () => null, concurrency: 6, ...rule } },
+    rules: { '*': { persist: () => true, probe: 'data:,', concurrency: 6, ...rule } },
   });
 
 /** Firefox reports each blocked request as an error of the page, so only these tell of a fault. */

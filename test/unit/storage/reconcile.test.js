@@ -36,6 +36,8 @@ function keepRows(fateOfWrite = () => {}) {
   const rows = [];
   let count = 0;
   server.respond = ({ method, path, body }) => {
+    // Release 0.2.0 probes with HEAD.
+    if (method === 'HEAD') return 200;
     if (method === 'GET') return Response.json(rows);
     const fate = fateOfWrite(count++);
     if (fate === 'request') return lost();
@@ -52,6 +54,14 @@ async function lookUp(request, { fetch }) {
   const row = (await (await fetch(request.url)).json()).find((each) => each.body === body);
   return row ? Response.json(row, { status: 201 }) : null;
 }
+
+const openOldTab = () =>
+  release.createThrottler({
+    storage: release.indexedDbStorage({ name: 'app' }),
+    user: () => session.user,
+    rules: { [API]: { persist: true } },
+    fetch: server.fetch,
+  });
 
 const under = (reconcile = lookUp) => ({ idempotencyKey: false, reconcile });
 const first = (fate) => (n) => (n ? undefined : fate);
@@ -171,16 +181,7 @@ describe('reconcile', () => {
 
   test.each([
     ['has none', () => openTab(NO_KEYS)],
-    [
-      'runs release 0.2.0',
-      () =>
-        release.createThrottler({
-          storage: release.indexedDbStorage({ name: 'app' }),
-          user: () => session.user,
-          rules: { [API]: { persist: true } },
-          fetch: server.fetch,
-        }),
-    ],
+    ['runs release 0.2.0', openOldTab],
   ])('keeps a write in doubt from a tab that %s', async (_what, open) => {
     keepRows(first('reply'));
     openTab(under()).queue('POST /notes', 'a');
@@ -191,6 +192,20 @@ describe('reconcile', () => {
     expect(other.status()).toMatchObject({ stored: 1, failed: 0 });
     await finish(openTab(under()).idle());
     expect(written()).toHaveLength(1);
+  });
+
+  test('keeps a write from release 0.2.0 once it has taken over that release’s attempt', async () => {
+    const rows = keepRows(first('hang'));
+    openOldTab().enqueue(`${API}/notes`, { method: 'POST', body: 'a' });
+    await advance();
+    await crash();
+    openTab(under());
+    await advance();
+    await crash();
+    openOldTab();
+    await advance(5000);
+    await finish(openTab(under()).idle());
+    expect(bodiesIn(rows)).toEqual(['a']);
   });
 
   test('that new rules have dropped leaves its write in failed(), and not sent again', async () => {
