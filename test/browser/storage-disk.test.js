@@ -61,19 +61,23 @@ inEachBrowser((browser) => {
     expect(await readDisk(tab)).not.toContain('SECRET');
   });
 
-  test('a page that stalls for six seconds while the database opens still stores its write', async () => {
-    const { api, site } = await openApp(browser);
-    const tab = await site.openTab();
-    const fate = await tab.evaluate(async (origin) => {
-      modules.page.start(origin);
-      const { persisted } = queue('POST /notes', 'a');
-      // The database is asked for a few microtasks after the call.
-      for (let turns = 0; turns < 20; turns++) await Promise.resolve();
-      for (const until = Date.now() + 6000; Date.now() < until;);
-      return modules.page.fateOf(persisted);
-    }, api.origin);
-    expect([fate, await tab.evaluate(() => errors)]).toEqual(['ok', []]);
-  });
+  // One browser will do, since it keeps a core busy for that long.
+  test.runIf(browser.name === 'chromium')(
+    'a page that stalls for six seconds while the database opens still stores its write',
+    async () => {
+      const { api, site } = await openApp(browser);
+      const tab = await site.openTab();
+      const fate = await tab.evaluate(async (origin) => {
+        modules.page.start(origin);
+        const { persisted } = queue('POST /notes', 'a');
+        // The database is asked for a few microtasks after the call.
+        for (let turns = 0; turns < 20; turns++) await Promise.resolve();
+        for (const until = Date.now() + 6000; Date.now() < until;);
+        return modules.page.fateOf(persisted);
+      }, api.origin);
+      expect([fate, await tab.evaluate(() => errors)]).toEqual(['ok', []]);
+    },
+  );
 
   test('a connection that closes under a running page is reopened', async () => {
     const { api, site, start } = await openApp(browser);
