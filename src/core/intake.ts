@@ -63,6 +63,7 @@ export function createIntake(
     request,
     route,
     lane: nowhere,
+    peers: undefined,
     phase: 'new',
     holds: NO_HOLDS,
     attempts: 0,

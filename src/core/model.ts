@@ -97,6 +97,8 @@ export interface Job<Settings extends object = object, Options extends object = 
   request: Captured;
   route: Route<Settings>;
   lane: Lane;
+  /** Set once it has entered. */
+  peers: Peers | undefined;
   phase: Phase;
   holds: readonly Hold[];
   /** The attempts that it has used. The one under way is not among them yet. */
@@ -116,6 +118,15 @@ export interface Job<Settings extends object = object, Options extends object = 
   /** What its last attempt came to, for the caller if there is never another. */
   lastResult: Result | undefined;
   outcome: Outcome | undefined;
+}
+
+/** The unfinished jobs with one method and collection. */
+export interface Peers {
+  key: string;
+  size: number;
+  /** The jobs that were called up to this one are in a backlog. */
+  lastSerial: number;
+  progressAt?: number;
 }
 
 /** All that follows from one combination of rules. */

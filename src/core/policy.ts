@@ -77,9 +77,9 @@ export function createPolicy(
       job.mayHaveRun = true;
       return { kind: 'final', result: { kind: 'reply', response, isOk: false } };
     },
-    ok(job, result) {
+    ok(job, result, { repliedAt }) {
       const response = responseOf(result);
-      backlog.noteSuccess(job);
+      backlog.noteSuccess(job, repliedAt);
       return { kind: 'final', result: response?.status === 404 ? { kind: 'reply', response, isOk: true } : result };
     },
   };
