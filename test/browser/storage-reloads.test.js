@@ -43,7 +43,10 @@ inEachBrowser((browser) => {
       const start = () =>
         tab.evaluate((origin) => {
           modules.page.start(origin);
-          throttler.configure({ [origin]: { persist: true }, [`${origin}/keyed`]: { idempotencyKey: true } });
+          throttler.configure({
+            [origin]: { persist: true, probe: '/health' },
+            [`${origin}/keyed`]: { idempotencyKey: true },
+          });
         }, api.origin);
       api.script(({ method }) => method === 'POST', { run: true, until: never }, { run: true, until: never });
       await start();
