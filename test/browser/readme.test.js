@@ -63,6 +63,7 @@ inEachBrowser((browser) => {
           await throttler.stored();
         }, body);
 
+      await tab.evaluate(() => localStorage.setItem('user', 'ann'));
       await load();
       trouble = 'offline';
       await save('offline');

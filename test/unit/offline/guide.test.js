@@ -7,7 +7,8 @@ import { json, open } from './rig.js';
 useWorld();
 
 test("the offline guide's rule without keys delivers each write once, through lost requests and lost replies", async () => {
-  const { inspections } = await import(await recipeIn('offline.md', '1. Store your data routes', API));
+  const { inspections, throttler } = await import(await recipeIn('offline.md', '1. Store your data routes', API));
+  await throttler.close();
   const tab = open({ idempotencyKey: false, ...inspections });
   const rows = [];
   const losses = ['reply', 'request', undefined, 'reply'];
