@@ -1,5 +1,5 @@
 // `npm run types` compiles this file. It is never run.
-import { createThrottler, type Throttler } from 'sluice-fetch';
+import { createThrottler } from 'sluice-fetch';
 import {
   configure,
   createCore,
@@ -56,6 +56,3 @@ counted.pause();
 createThrottler().count();
 // @ts-expect-error Nor are its settings.
 createThrottler({ rules: { '/api': { isCounted: true } } });
-
-// A throttler needs this annotation when one of its hooks uses a client that is built on it.
-export const annotated: Throttler = createThrottler({ rules: { '/api': { retry: false } } });

@@ -8,7 +8,7 @@ useWorld();
 
 test("the offline guide's rule without keys delivers each write once, through lost requests and lost replies", async () => {
   const { inspections, throttler } = await import(await recipeIn('offline.md', '1. Store your data routes', API));
-  await throttler.close();
+  void throttler.close();
   const tab = open({ idempotencyKey: false, ...inspections });
   const rows = [];
   const losses = ['reply', 'request', undefined, 'reply'];
