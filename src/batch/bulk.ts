@@ -1,6 +1,5 @@
 import type { Call, Hold, Item } from '../core/model.js';
 import type { Health } from './health.js';
-import type { Pause } from './pause.js';
 import type { BatchContext, BatchProtocol } from './protocol.js';
 import type { Sizing } from './sizing.js';
 
@@ -9,7 +8,10 @@ export interface Endpoint {
   readonly protocol: BatchProtocol;
   readonly sizing: Sizing;
   readonly health: Health;
-  readonly pause: Pause;
+  /** When a call last passed. */
+  passedAt: number;
+  /** Until then no call goes, since one was refused as a whole. */
+  pausedUntil: number;
 }
 
 export interface BulkItem extends Item {

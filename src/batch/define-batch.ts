@@ -1,6 +1,9 @@
+import type { Job } from '../core/model.js';
 import type { BatchAdapter } from '../features/batching.js';
+import type { OrderOptions } from '../features/ordering/writes.js';
+import type { TimeoutOptions } from '../features/timeouts.js';
 import { aBoolean, aFunction, checkOptions } from '../utils/check.js';
-import { groupOf, kindOf, sequenceOf } from './grouping.js';
+import { groupOf, kindOf } from './grouping.js';
 import { createHealth } from './health.js';
 import { createPlanner } from './planner.js';
 import { batchChecks, type BatchProtocol } from './protocol.js';
@@ -28,14 +31,14 @@ export function defineBatch(protocol: BatchProtocol): BatchAdapter & { protocol:
   checkOptions(protocol, checks, 'defineBatch', ['match', 'encode', decoder]);
   const id = ++defined;
   const sizing = createSizing(protocol.maxSize ?? DEFAULT_MAX_SIZE);
-  const endpoint = { protocol, sizing, health: createHealth(), pause: { since: 0, until: 0 } };
+  const endpoint = { protocol, sizing, health: createHealth(), passedAt: 0, pausedUntil: 0 };
   return {
     protocol,
-    keyOf(job, core) {
+    keyOf(job: Job<object, OrderOptions & TimeoutOptions>, core) {
       try {
         const group = groupOf(protocol, job);
         // A sequence's steps may be of several kinds, so they have one lane, where the planner tells them apart.
-        return group && id + group + (sequenceOf(job) ? 'step' : kindOf(job));
+        return group && id + group + (job.options.sequence ? 'step' : kindOf(job));
       } catch (error) {
         // A broken `match` must not lose a stored write, which can still go alone.
         if (core.jobs.isDurable(job)) return undefined;

@@ -1,6 +1,5 @@
 import type { Job } from '../core/model.js';
 import { hasKey, isSafeToRepeat, isWrite } from '../core/safety.js';
-import type { OrderOptions } from '../features/ordering/writes.js';
 import type { TimeoutOptions } from '../features/timeouts.js';
 import { userOf } from '../features/users.js';
 import { collectionOf } from '../http/address.js';
@@ -48,8 +47,6 @@ export function kindOf(job: Job): string {
   if (!isWrite(job)) return 'read';
   return isSafeToRepeat(job) ? 'write' : `${job.request.method} ${collectionOf(job.request)}`;
 }
-
-export const sequenceOf = ({ options }: Job<object, OrderOptions>): string | false | undefined => options.sequence;
 
 /** Equal for jobs that may share a call; none for one that may not be batched. */
 export function groupOf(

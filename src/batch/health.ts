@@ -3,15 +3,17 @@
  * and writes that cannot be repeated are not used to find that out twice.
  */
 export interface Health {
-  /** `'untried'` until a call has passed, and again after one failure. `'doubted'` after a failure while untried. */
-  readonly state: 'untried' | 'working' | 'doubted';
+  /** Its last call passed. */
+  isWorking(): boolean;
+  /** Its first call failed, or three in a row did. Only calls that are safe to repeat may try it again. */
+  isDoubted(): boolean;
   isResting(now: number): boolean;
   passed(): void;
   /** A call was turned away, and nothing ran. */
   rejected(url: string, response: Response, now: number): void;
   /** A call failed after it may have run. */
   failed(url: string, response: Response, now: number): void;
-  /** A call had no reply at all. */
+  /** A call had no reply at all. Networks fail and come back, so only a second one in a row counts. */
   unreached(url: string, now: number): void;
   /** A request went alone, and had this reply or none. The first success after a call's failure gives a message for the app. */
   compare(response: Response | undefined): string | undefined;
@@ -25,6 +27,7 @@ interface Failure {
   failedAlike: number;
 }
 
+const FULL_CREDIT = 2;
 const FIRST_REST = 2000;
 const LONGEST_REST = 3_600_000;
 /** If this share of single requests fail as the call did, the fault is the whole server's. */
@@ -39,13 +42,13 @@ function symptomOf(response: Response | undefined): string | undefined {
 }
 
 export function createHealth(): Health {
-  let state: Health['state'] = 'untried';
+  /** How many more calls may fail before it is doubted. */
+  let credit = 0;
   let restsUntil = 0;
   let nextRest = FIRST_REST;
   let failure: Failure | undefined;
   let isReported = false;
-  /** Networks fail and come back, so the endpoint is blamed only for failing before and after a single request got through. */
-  let reach: 'fine' | 'failed' | 'others got through' = 'fine';
+  let wasUnreached = false;
 
   function rest(url: string, response: Response | undefined, now: number): void {
     if (now < restsUntil) return;
@@ -54,37 +57,32 @@ export function createHealth(): Health {
     nextRest = Math.min(4 * nextRest, LONGEST_REST);
   }
 
-  function reset(next: Health['state']): void {
-    state = next;
-    reach = 'fine';
+  function reset(next: number): void {
+    credit = next;
     restsUntil = 0;
     nextRest = FIRST_REST;
     failure = undefined;
-    isReported = false;
+    isReported = wasUnreached = false;
   }
 
   return {
-    get state() {
-      return state;
-    },
+    isWorking: () => credit === FULL_CREDIT,
+    isDoubted: () => credit < 0,
     isResting: (now) => now < restsUntil,
-    passed: () => reset('working'),
+    passed: () => reset(FULL_CREDIT),
     rejected: rest,
     failed(url, response, now) {
-      state = state === 'working' ? 'untried' : 'doubted';
-      if (state === 'doubted') rest(url, response, now);
+      if (credit-- < FULL_CREDIT) rest(url, response, now);
     },
     unreached(url, now) {
-      if (reach === 'others got through') rest(url, undefined, now);
-      reach = 'failed';
+      if (wasUnreached) rest(url, undefined, now);
+      wasUnreached = true;
     },
     compare(response) {
-      if (!response) reach = 'fine';
-      else if (reach === 'failed') reach = 'others got through';
       if (!failure) return undefined;
       const { url, symptom } = failure;
       if (symptom && symptom === symptomOf(response)) failure.failedAlike++;
-      if (failure.failedAlike >= AS_BAD * ++failure.singles) reset('untried');
+      if (failure.failedAlike >= AS_BAD * ++failure.singles) reset(1);
       if (!failure || !response?.ok || isReported) return undefined;
       isReported = true;
       return `${url.split('?')[0]} answers with ${symptom ?? 'no results'}, so requests go alone for now`;

@@ -1,8 +1,8 @@
-import type { Item, Job } from '../core/model.js';
+import type { Item } from '../core/model.js';
 import { isWriteMethod, type Captured } from '../http/capture.js';
 import { toRequest } from '../http/changes.js';
 import { readRequest } from '../http/read-body.js';
-import { DEFAULT_MAX_BYTES, sendAloneNext, setShareOfCall, shareOfCall, textLength } from './allowance.js';
+import { DEFAULT_MAX_BYTES, limitCallsOf, sendAloneNext, textLength } from './allowance.js';
 import type { Bulk, BulkItem } from './bulk.js';
 import { groupOf, headersThatStay } from './grouping.js';
 import type { BatchContext, BatchProtocol } from './protocol.js';
@@ -70,26 +70,28 @@ function contextOf(items: BulkItem[]): BatchContext {
   return { inOrder: chains.some((chain, index) => chain !== undefined && chains.indexOf(chain) < index), chains };
 }
 
+/** The first item, and as many more as fit. The rest will be drawn only into calls that they are likely to fit. */
+function keepFitting(items: BulkItem[], sizes: Map<BulkItem, number>, room: number): BulkItem[] {
+  let filled = 0;
+  return items.filter((item, index) => {
+    if ((filled += sizes.get(item)!) <= room || !index) return true;
+    limitCallsOf(item.job, room / sizes.get(item)!);
+    return false;
+  });
+}
+
 /** Encodes as many of the items as fit the protocol's sizes. Gives nothing if that is fewer than two. */
 export async function encodeWhatFits(
   protocol: BatchProtocol,
   candidates: BulkItem[],
 ): Promise<Omit<Bulk, 'call' | 'hold'> | undefined> {
   const { maxBytes = DEFAULT_MAX_BYTES, maxUrlLength = DEFAULT_MAX_URL_LENGTH } = protocol;
-  const sizes = new Map<Job, number>();
+  const sizes = new Map<BulkItem, number>();
   for (const item of candidates) {
-    const { job, request } = item;
-    const bytes = hasOpaqueBody(item) ? await measureBody(item, maxBytes) : textLength(request);
-    sizes.set(job, bytes + request.url.length);
-    if (bytes / maxBytes > shareOfCall(protocol, job)) setShareOfCall(job, bytes / maxBytes);
+    const bytes = hasOpaqueBody(item) ? await measureBody(item, maxBytes) : textLength(item.request);
+    sizes.set(item, bytes + item.request.url.length);
   }
-
-  function keepFitting(items: BulkItem[]): BulkItem[] {
-    let filled = 0;
-    return items.filter(({ job }) => (filled += shareOfCall(protocol, job)) <= 1);
-  }
-
-  let items = await keepCompatible(protocol, keepFitting(candidates));
+  let items = await keepCompatible(protocol, keepFitting(candidates, sizes, maxBytes));
   while (items.length > 1) {
     const context = contextOf(items);
     const encoded = await protocol.encode(
@@ -102,9 +104,8 @@ export async function encodeWhatFits(
       const request = encoded.bodyUsed ? new Request(encoded, { method: encoded.method, body }) : encoded;
       return { request, items, context };
     }
-    const total = items.reduce((sum, { job }) => sum + sizes.get(job)!, 0);
-    for (const { job } of items) setShareOfCall(job, (filled * sizes.get(job)!) / total);
-    items = keepFitting(items);
+    const total = items.reduce((sum, item) => sum + sizes.get(item)!, 0);
+    items = keepFitting(items, sizes, total / filled);
   }
   return undefined;
 }

@@ -1,7 +1,7 @@
 import type { Core } from '../core/feature.js';
 import { costOf, isWaiting } from '../core/job.js';
 import { createWaitlist } from '../core/line.js';
-import type { Budget, Call, Item, Job, Lane } from '../core/model.js';
+import type { Call, Item, Job, Lane } from '../core/model.js';
 import { responseOf } from '../core/results.js';
 import { isSafeToRepeat } from '../core/safety.js';
 import { BatchError } from '../errors.js';
@@ -9,14 +9,12 @@ import type { BatchPlanner } from '../features/batching.js';
 import { HOOK_TIMEOUT, within } from '../features/call-hook.js';
 import { isSlowedByServer } from '../features/limits/is-slowed.js';
 import { orderingOf } from '../features/ordering/ordering.js';
-import { largestCallFor, sendAloneNext, shareOfCall } from './allowance.js';
+import { largestCallFor, sendAloneNext } from './allowance.js';
 import { sendBulk } from './bulk-call.js';
 import type { Endpoint } from './bulk.js';
-import { extendChain, numberChains, type Chain } from './chains.js';
-import { kindOf, sequenceOf } from './grouping.js';
+import { fill } from './filling.js';
 import { createPacer, SHALLOW_QUEUE } from './pacing.js';
 import { encodeWhatFits, keepChained, toBulkItem } from './packing.js';
-import { canWaitOut } from './pause.js';
 import { hasRoom } from './supply.js';
 
 /** How long writes that cannot be repeated wait to hear how an untried endpoint took the first call of them. */
@@ -24,7 +22,7 @@ const TRIAL_WAIT = 1000;
 
 /** Decides, whenever a slot is free, whether a lane's jobs go now and how many go together. */
 export function createPlanner(endpoint: Endpoint, lane: Lane, core: Core): BatchPlanner {
-  const { protocol, sizing, health, pause } = endpoint;
+  const { protocol, sizing, health } = endpoint;
   const { threshold, maxDelay, countAs, keepsOrder } = protocol;
   const { clock, jobs, line, sender } = core;
   const { queued } = lane;
@@ -34,8 +32,8 @@ export function createPlanner(endpoint: Endpoint, lane: Lane, core: Core): Batch
   const waitlist = createWaitlist();
   const hold = jobs.createHold('server');
   const chainsByCall = new WeakMap<Call, Map<Job, number>>();
-  /** The most jobs that the next call takes. `holdsBack` decides it for `gather`. */
-  let size = 1;
+  /** Whether the next call takes several jobs. `holdsBack` decides it for `gather`. */
+  let isBulk = false;
   let lastPriority = 0;
   /** Waiting for company must not be what makes a job run out of `maxWait`. */
   let dueAt = Infinity;
@@ -45,12 +43,11 @@ export function createPlanner(endpoint: Endpoint, lane: Lane, core: Core): Batch
   const fullSize = (): number => (health.isResting(clock.now()) ? 1 : sizing.size);
   const callsFor = (count: number): number => Math.ceil(count / fullSize());
   const requestsIn = (items: number): number => (countAs === 'each' ? items : Math.min(items, 1));
-  const chargesItems = ({ plan }: Budget): boolean => countAs === 'each' || plan.limits.some(({ cost }) => cost);
 
   /** Whether the endpoint is not to be trusted with a job that a failed call would spoil. */
-  const isAtRisk = (job: Job): boolean => health.state !== 'working' && !isSafeToRepeat(job);
+  const isAtRisk = (job: Job): boolean => !health.isWorking() && !isSafeToRepeat(job);
   const sizeFor = (job: Job): number =>
-    health.state === 'doubted' && isAtRisk(job) ? 1 : Math.min(fullSize(), largestCallFor(job));
+    health.isDoubted() && isAtRisk(job) ? 1 : Math.min(fullSize(), largestCallFor(job));
 
   /** The jobs that could go with this one, or a few more: not every held one is held for it. */
   const companyOf = (first: Job): number =>
@@ -64,70 +61,17 @@ export function createPlanner(endpoint: Endpoint, lane: Lane, core: Core): Batch
         hasRoom(budget, { requests: count, cost: lane.cost, priority: job.priority, job }, now),
     );
 
-  /** Sets the size of the call that this job would lead, and says when it should go. */
+  /** Decides whether this job leads a bulk call, and says when it should go. */
   function planCall(first: Job, now: number): number {
     const count = companyOf(first);
     // Where the server counts each item, a call of a route that it has slowed would only bunch them.
-    const isPacedAlone = countAs === 'each' && isSlowedByServer(first, now);
-    const most = isPacedAlone || (now < pause.until && !canWaitOut(pause, first, core)) ? 1 : sizeFor(first);
+    const most = countAs === 'each' && isSlowedByServer(first, now) ? 1 : sizeFor(first);
     // An urgent request is not held, unless such requests come one after another and would use up the slots.
     const pacedAt = count >= most || first.priority > Math.max(0, lastPriority) ? 0 : pacer.readyAt(first, now);
     const delayedTo = count < most && maxDelay && first.priority <= 0 ? first.createdAt + maxDelay : 0;
     const isScarce = pacedAt > 0 || (count > 1 && !haveRoomFor(count, first, now));
-    size = count >= (threshold ?? (isScarce || maxDelay !== undefined ? 2 : SHALLOW_QUEUE + 1)) ? most : 1;
-    return Math.max(pacedAt, delayedTo, size > 1 && isAtRisk(first) ? (trialEndsAt ?? 0) : 0);
-  }
-
-  function fill(call: Call, first: Job, now: number): void {
-    const isSlowed = isSlowedByServer(first, now);
-    const mayRisk = now >= (trialEndsAt ?? 0);
-    const chains: Chain[] = [new Set([first])];
-    let filled = shareOfCall(protocol, first);
-    /** A call holds jobs of one kind, or the steps of one sequence. Each of these is unset once that is not true. */
-    let kind: string | undefined = kindOf(first);
-    let sequence = sequenceOf(first);
-
-    function draw(job: Job): boolean {
-      const count = call.jobs.length + 1;
-      const share = shareOfCall(protocol, job);
-      const load = { requests: requestsIn(count), cost: call.cost + costOf(job), job };
-      // Where it takes nothing more from a budget, it may share the slot of a more urgent job, be that a reserved one.
-      const fitsIn = (budget: Budget): boolean =>
-        hasRoom(budget, { ...load, priority: (chargesItems(budget) ? job : first).priority }, now);
-      // A lane without sequences has only one kind.
-      const isSameKind = !sequenceOf(job) || kindOf(job) === kind;
-      const isSameSequence = sequenceOf(job) === sequence;
-      if (!isSameKind && !isSameSequence) return false;
-      if (count > Math.min(size, sizeFor(job)) || filled + share > 1 || (!mayRisk && isAtRisk(job))) return false;
-      if (!lane.budgets.every(fitsIn) || !jobs.admit(job)) return false;
-      call.requests = load.requests;
-      call.cost = load.cost;
-      call.jobs.push(job);
-      jobs.run(job);
-      filled += share;
-      if (!isSameKind) kind = undefined;
-      if (!isSameSequence) sequence = undefined;
-      return true;
-    }
-
-    function drawFollowersAbove(priority: number): void {
-      if (!ordering || !lane.held.size) return;
-      for (const chain of chains) extendChain(ordering, chain, (job) => job.priority > priority && draw(job));
-    }
-
-    let { priority } = first;
-    let passedOver: Job | undefined;
-    const nextInLine = (): Job | undefined => (passedOver ? queued.after(passedOver) : queued.first());
-    for (let next = nextInLine(); next; next = nextInLine()) {
-      if (next.priority < priority) drawFollowersAbove((priority = next.priority));
-      if (isSlowedByServer(next, now) !== isSlowed) passedOver = next;
-      else if (draw(next)) chains.push(new Set([next]));
-      // A job that a gate turns away leaves the lane, and the one behind it gets its chance.
-      else if (nextInLine() === next) break;
-    }
-    drawFollowersAbove(-Infinity);
-    chainsByCall.set(call, numberChains(chains));
-    if (call.jobs.length > 1 && call.jobs.some(isAtRisk)) trialEndsAt ??= now + TRIAL_WAIT;
+    isBulk = most > 1 && count >= (threshold ?? (isScarce || maxDelay !== undefined ? 2 : SHALLOW_QUEUE + 1));
+    return Math.max(pacedAt, delayedTo, isBulk && isAtRisk(first) ? (trialEndsAt ?? 0) : 0);
   }
 
   function endTrial(): void {
@@ -169,22 +113,21 @@ export function createPlanner(endpoint: Endpoint, lane: Lane, core: Core): Batch
     callsFor,
     requestsFor: (count) => (countAs === 'each' ? count : callsFor(count)),
     holdsBack(now) {
-      const first = queued.first()!;
-      const time = Math.min(dueAt, planCall(first, now));
-      if (size > 1 && now < pause.until) {
+      const time = Math.min(dueAt, planCall(queued.first()!, now));
+      if (isBulk && now < endpoint.pausedUntil) {
         // They leave the queue, so that a request that comes by itself finds it shallow.
-        while (queued.size) hold.add(queued.first()!, pause.until);
+        while (queued.size) hold.add(queued.first()!, endpoint.pausedUntil);
         return true;
       }
       if (time > now) line.park(lane, waitlist, 'limit', time);
       return time > now;
     },
     gather(call, now) {
-      const first = call.jobs[0]!;
       // With batches given up, single calls count towards trying one again.
       if (sizing.size === 1) sizing.passed(1);
-      else if (size > 1) fill(call, first, now);
-      lastPriority = first.priority;
+      else if (isBulk) chainsByCall.set(call, fill(call, protocol, sizeFor, core, now));
+      if (call.jobs.length > 1 && call.jobs.some(isAtRisk)) trialEndsAt ??= now + TRIAL_WAIT;
+      lastPriority = call.priority;
       pacer.depart(now);
     },
     send: (call, items) => void send(call, items).then(endTrial),
@@ -199,7 +142,7 @@ export function createPlanner(endpoint: Endpoint, lane: Lane, core: Core): Batch
       if (waitlist.blockedBy && isWaiting(job)) line.wake(waitlist);
     },
     onRetryNow() {
-      pause.until = Math.min(pause.until, clock.now());
+      endpoint.pausedUntil = 0;
       hold.releaseAll();
     },
     onVerdict({ result }, call) {

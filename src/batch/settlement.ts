@@ -1,14 +1,14 @@
 import type { Timer } from '../core/clock.js';
 import type { Core } from '../core/feature.js';
 import type { Job, Result, Verdict } from '../core/model.js';
+import { deadlineOf, PATIENCE } from '../core/patience.js';
 import { failure, gaveUp, isThrottled, responseOf } from '../core/results.js';
 import { hasKey } from '../core/safety.js';
-import { attemptsAllowed } from '../features/retries/backoff.js';
+import { attemptsAllowed, backoffAfter } from '../features/retries/backoff.js';
 import { isPromise } from '../utils/fold.js';
-import { limitCallsOf, sendAloneNext } from './allowance.js';
+import { sendAloneNext } from './allowance.js';
 import type { Bulk, Endpoint } from './bulk.js';
 import { verdictOnCall } from './call-verdict.js';
-import { canWaitOut, noteRefusal } from './pause.js';
 
 /** Gives each item of a call its result, at its own time, and then frees the call's slot. Only the first word counts. */
 export interface Settlement {
@@ -26,14 +26,16 @@ export interface Settlement {
 
 /** A reply that is still streaming after this long gives up its slot, so that one slow item stalls no budget. */
 const LONGEST_STREAM = 1000;
+const SHORTEST_PAUSE = 300;
 
 export function createSettlement(
-  { protocol, pause }: Endpoint,
+  endpoint: Endpoint,
   { call, hold, items }: Bulk,
   core: Core,
   onResult: () => void,
 ): Settlement {
   const { clock, jobs, sender } = core;
+  const { countAs, decodeStream } = endpoint.protocol;
   const open = new Set(items.keys());
   /** For each chain, the last item that succeeded, and the conclusion that its next item comes after. */
   const lastSuccesses = new Map<number | undefined, number>();
@@ -42,6 +44,7 @@ export function createSettlement(
   const finished: Job[] = [];
   const verdicts: Verdict[] = [];
   let reply: Response | undefined;
+  let resumeAt: number | undefined;
   let hasFailed = false;
   let isClosed = false;
   let timer: Timer | undefined;
@@ -51,7 +54,7 @@ export function createSettlement(
     clock.cancel(timer);
     // The meters would take a refusal of the whole call for one of its routes, so they hear nothing.
     if (hasFailed && call.refused.length) call.refused.length = 0;
-    else call.verdict = verdictOnCall(reply, verdicts, protocol.countAs === 'each');
+    else call.verdict = verdictOnCall(reply, verdicts, countAs === 'each');
     core.dispatcher.complete(call);
     for (const job of finished) jobs.requeue(job);
   }
@@ -61,11 +64,15 @@ export function createSettlement(
     else if (finished.push(job) === items.length) close();
   }
 
-  /** The item was never looked at, so it waits for the endpoint and uses no attempt. */
-  function afterRefusal(job: Job, { result, retryAfter = 0 }: Verdict): Verdict {
-    noteRefusal(pause, retryAfter, clock.now());
-    if (!canWaitOut(pause, job, core)) return { ...gaveUp(result, 'expired'), retryAfter };
-    hold.add(job, pause.until);
+  /** A limiter may guard only the endpoint, or dislike the call's size. So no route is paused, and no attempt used. */
+  function afterRefusedCall(job: Job, { result, retryAfter = 0 }: Verdict): Verdict {
+    const wait = Math.max(retryAfter || backoffAfter(job, job.timesSent), SHORTEST_PAUSE);
+    const until = clock.now() + wait;
+    if (until > deadlineOf(job, jobs.isDurable(job), endpoint.passedAt))
+      return { ...gaveUp(result, 'expired'), retryAfter };
+    // The items of a call wait equally long, to share the next one. A stored one's hour is too long for others.
+    hold.add(job, (resumeAt ??= until));
+    if (wait < PATIENCE) endpoint.pausedUntil = Math.max(endpoint.pausedUntil, resumeAt);
     return { kind: 'refused', result, retryAfter };
   }
 
@@ -74,7 +81,7 @@ export function createSettlement(
     const { job, chain } = items[index]!;
     const conclusion = Promise.all([judging, conclusions.get(chain)]).then(([verdict]) => {
       verdicts.push(verdict);
-      sender.conclude(job, hasFailed && isThrottled(verdict) ? afterRefusal(job, verdict) : verdict, call);
+      sender.conclude(job, hasFailed && isThrottled(verdict) ? afterRefusedCall(job, verdict) : verdict, call);
       finish(job);
     });
     if (chain !== undefined) conclusions.set(chain, conclusion);
@@ -100,7 +107,7 @@ export function createSettlement(
       if (isClosed) return;
       call.repliedAt = clock.now();
       reply = response;
-      if (protocol.decodeStream) timer = clock.after(LONGEST_STREAM, close);
+      if (decodeStream) timer = clock.after(LONGEST_STREAM, close);
     },
     lose(index, error) {
       if (!open.has(index)) return;
@@ -110,12 +117,8 @@ export function createSettlement(
         open.delete(index);
         return conclude(index, gaveUp(failure(error), 'unknown-outcome'));
       }
-      // Being batched may be what fails, so it goes in ever smaller calls, and the last time by itself.
-      const isLastChance = job.attempts + 2 >= attemptsAllowed(job, jobs.isDurable(job));
-      const wasLostBefore = job.lastResult?.kind === 'error';
-      // The first goes ahead by itself, to show whether single requests get through.
-      if (isLastChance || (wasLostBefore && index === 0)) sendAloneNext(job);
-      else if (wasLostBefore) limitCallsOf(job, Math.ceil(items.length / 2));
+      // Being batched may be what fails, so it has its last attempt by itself.
+      if (job.attempts + 2 >= attemptsAllowed(job, jobs.isDurable(job))) sendAloneNext(job);
       give(index, failure(error));
     },
     skip(index) {

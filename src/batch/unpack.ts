@@ -25,7 +25,7 @@ export async function unpack(
   settlement: Settlement,
   core: Core,
 ): Promise<void> {
-  const { protocol, sizing, health, pause } = endpoint;
+  const { protocol, sizing, health } = endpoint;
   const { items, context } = bulk;
   const views = (): Request[] => items.map((item) => item.view());
   const given = new Set<Response>();
@@ -54,7 +54,7 @@ export async function unpack(
   function notePassed(): void {
     sizing.passed(items.length);
     health.passed();
-    pause.since = 0;
+    endpoint.passedAt = core.clock.now();
   }
 
   async function readStream(): Promise<void> {

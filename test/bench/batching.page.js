@@ -1,6 +1,7 @@
 import { create, keyResolver, windowedFiniteBatchScheduler } from '@yornaath/batshit';
 import DataLoader from 'dataloader';
-import { createThrottler, idsBatch } from 'sluice-fetch';
+import pThrottle from 'p-throttle';
+import { createThrottler, idsBatch, odataBatch } from 'sluice-fetch';
 import { waitsOf } from '../support/arrivals.js';
 
 const MAX_SIZE = 100;
@@ -34,6 +35,34 @@ const contenders = {
   },
 };
 
+const ODATA_SIZE = 50;
+
+/** batshit with a hand-made `$batch`. `limiting` gives it a `fetch` that keeps the limit. */
+const batshitByOData = (limiting) => (origin, limit) => {
+  const send = limiting(origin, limit);
+  async function fetcher(ids) {
+    const requests = ids.map((id) => ({ id: `${id}`, method: 'GET', url: `items/${id}` }));
+    const init = { method: 'POST', headers: { 'content-type': 'application/json' }, body: JSON.stringify({ requests }) };
+    const response = await send(`${origin}/$batch`, init);
+    return response.status === 429 ? fetcher(ids) : (await response.json()).responses.map(({ body }) => body);
+  }
+  const scheduler = windowedFiniteBatchScheduler({ windowMs: 10, maxBatchSize: ODATA_SIZE });
+  return create({ fetcher, resolver: keyResolver('id'), scheduler }).fetch;
+};
+
+const byOData = {
+  'sluice-fetch by OData'(origin, limit) {
+    const batch = odataBatch({ endpoint: `${origin}/$batch`, maxSize: ODATA_SIZE });
+    const { fetch } = createThrottler({ rules: { [origin]: { limit, batch } } });
+    return async (id) => (await fetch(`${origin}/items/${id}`)).json();
+  },
+  'batshit, our limiter': batshitByOData((origin, limit) => createThrottler({ rules: { [origin]: { limit } } }).fetch),
+  'batshit, p-throttle': batshitByOData((_origin, { requests, per }) =>
+    pThrottle({ limit: requests, interval: per, strict: true })((...args) => fetch(...args)),
+  ),
+};
+
+export const odataNames = Object.keys(byOData);
 export const names = Object.keys(contenders);
 
 /** What a read costs with no library at all. It keeps no limit, so only an idle load suits it. */
@@ -41,7 +70,7 @@ const plainFetch = (origin) => async (id) => (await fetch(`${origin}/items/${id}
 
 /** Reads a different record at each time, and gives how long each caller waited for it. */
 export async function measure(name, origin, limit, times) {
-  const read = { ...contenders, 'plain fetch': plainFetch }[name](origin, limit);
+  const read = { ...contenders, ...byOData, 'plain fetch': plainFetch }[name](origin, limit);
   // Opens the connection, and lets the slot that this takes expire.
   await read(-1);
   await new Promise((resolve) => setTimeout(resolve, 1.5 * limit.per));

@@ -30,6 +30,27 @@ function respond({ path }) {
   return { json: path.includes('?') ? records : records[0] };
 }
 
+/** Every call is full at once, so batshit's window makes no difference. Its limiter does, and may be refused. */
+async function measureOData(tab, startApi, quick) {
+  const names = await tab.evaluate(() => modules.page.odataNames);
+  const refused = Object.fromEntries(names.map((name) => [name, 0]));
+  async function run(name) {
+    const api = await startApi({ limit: EVEN_LIMIT, delay: LATENCY, respond, http2: true });
+    const load = [name, api.origin, EVEN_LIMIT, evenLoads['burst of 500']];
+    const waits = await tab.evaluate((...args) => modules.page.measure(...args), ...load);
+    refused[name] += api.refused.length;
+    return mean(waits);
+  }
+  const means = await interleave(Object.fromEntries(names.map((name) => [name, () => run(name)])), { rounds: quick ? 1 : 5 });
+  const [ours, ...peers] = names;
+  const best = Math.min(...peers.map((name) => means[name]));
+  printTable(
+    `Mean milliseconds for 500 reads by OData, 50 to a call, at one call per ${EVEN_LIMIT.per} ms`,
+    names.map((name) => ({ name, mean: Math.round(means[name]), '/ best peer': ratio(means[name], best), refused: refused[name] })),
+  );
+  console.log(verdict('Within 1.15x of the best, with none refused', means[ours] <= 1.15 * best && !refused[ours]));
+}
+
 export default async function ({ openSite, startApi, quick }) {
   const site = await openSite({ modules: { page: new URL('batching.page.js', import.meta.url) } });
   const tab = await site.openTab();
@@ -107,4 +128,5 @@ export default async function ({ openSite, startApi, quick }) {
     );
     console.log(verdict(`Within ${target}x of the best window`, means[OURS] <= target * best));
   }
+  await measureOData(tab, startApi, quick);
 }

@@ -1,4 +1,4 @@
-// Runs each example of docs/batching.md, with its host replaced by a server on loopback.
+// Runs each example of the two pages on batching, with its host replaced by a server on loopback.
 import { readFile } from 'node:fs/promises';
 import * as sluice from 'sluice-fetch';
 import { batchHandler } from 'sluice-fetch/server';
@@ -13,7 +13,8 @@ import { startJayson } from './json-rpc.js';
 import { startJsonServer } from './json-server.js';
 import { startPouchDb } from './pouchdb.js';
 
-const markdown = await readFile(new URL('../../../docs/batching.md', import.meta.url), 'utf8');
+const readPage = (name) => readFile(new URL(`../../../docs/${name}.md`, import.meta.url), 'utf8');
+const markdown = (await readPage('batching')) + (await readPage('enterprise-batching'));
 const examples = markdown
   .split(/^#+ /m)
   .flatMap((section) => [...section.matchAll(/```ts\n(.*?)```/gs)].map(([, code]) => [section.split('\n')[0], code]));
@@ -87,7 +88,7 @@ async function throttlerOf(example) {
 }
 
 test('each section that should have an example has one', () => {
-  expect(examples.map(([title]) => title)).toEqual(Object.keys(settings));
+  expect(examples.map(([title]) => title).toSorted()).toEqual(Object.keys(settings).toSorted());
 });
 
 test.each(examples)(

@@ -30,14 +30,10 @@ test('writes to related paths share a call in call order, though the later ones 
   expect(bodies(server.effects)).toEqual([0, 1, 2]);
 });
 
-test.each([
-  ['more urgent than other writes go before', 'high', ['/doc', '/doc', '/doc', '/items/0']],
-  ['less urgent than other writes go after', 'low', ['/doc', '/items/0', '/items/1', '/items/2']],
-])('the later writes of a chain that are %s them', async (_, priority, paths) => {
+test('the later writes of a chain take the places that queued writes leave', async () => {
   const { server, write } = setUp({ adapter: { maxSize: 4 } });
-  const writes = ['high', priority, priority].map((own, step) => write('PUT', '/doc', step, { priority: own }));
-  await resultsOf([...writes, ...pathsTo(8).map((path) => write('PUT', path, -1))]);
-  expect(server.calls.find((call) => call.paths.includes('/doc')).paths).toEqual(paths);
+  await resultsOf([...range(3).map((step) => write('PUT', '/doc', step)), ...pathsTo(2).map((path) => write('PUT', path, -1))]);
+  expect(server.calls.map(({ paths }) => paths)).toEqual([['/doc', '/items/0', '/items/1', '/doc'], ['/doc']]);
   expect(bodies(server.effects.filter(({ path }) => path === '/doc'))).toEqual(range(3));
 });
 

@@ -127,3 +127,12 @@ describe('while a stream of requests is paced', () => {
     expect(server.calls.at(-1).time - start).toBeLessThan(100);
   });
 });
+
+test('500 reads, 50 to a call, go as soon as a strict limit of one call per 100 ms is sure to allow', async () => {
+  const limit = { requests: 1, per: 100 };
+  const { server, get } = setUp({ rule: { limit }, adapter: { maxSize: 50 }, server: { limit, latency: 30 } });
+  const waits = await finish(waitsOf(Array(500).fill(0), (id) => get(`/items/${id}`), Date.now));
+  expect([server.sizes(), server.refused]).toEqual([Array(10).fill(50), []]);
+  // Until many round trips are known, a call may have arrived as late as its reply.
+  expect(mean(waits)).toBeLessThanOrEqual(4.5 * (100 + 30 + 1) + 30);
+});

@@ -10,7 +10,7 @@ useWorld();
 const STEPS = range(60).map(String);
 
 /** `front.answer` may answer for a gateway, before anything reaches the app. */
-function openBatching(rule) {
+function openBatching(rule, options) {
   const front = { trips: [], answer: () => {} };
   const handler = batchHandler(server.answer);
   async function fetch(input, init) {
@@ -21,7 +21,7 @@ function openBatching(rule) {
     if (request.method !== 'GET') front.trips.push(request.url.slice(API.length));
     return request.url.endsWith('/batch') ? handler(request) : server.answer(request);
   }
-  const tab = openTab({ batch: restBatch({ endpoint: `${API}/batch` }), ...rule }, { fetch });
+  const tab = openTab({ batch: restBatch({ endpoint: `${API}/batch` }), ...rule }, { fetch, ...options });
   const saveAll = () => finish(Promise.all(STEPS.map((step) => tab.queue('POST /notes', step).persisted)));
   return { tab, front, saveAll };
 }
@@ -87,4 +87,14 @@ test.each([
   front.answer = ({ url }) => url.endsWith('/batch') && answer();
   await saveAll();
   await expectAllDelivered(tab);
+});
+
+test.each(['aaa', 'zzz'])("an app's feature named %s has the last word on batched stored writes", async (name) => {
+  const judge = (_job, verdict) => ({ kind: 'gave-up', result: verdict.result, reason: 'rejected' });
+  const { tab, front, saveAll } = openBatching({}, { use: [{ name, setUp: () => ({ judge }) }] });
+  front.answer = () => new Response(null, { status: 502 });
+  await saveAll();
+  await finish(tab.idle());
+  expect((await reasonsOf(tab))[0]).toMatch(/rejected/);
+  expect(server.applied).toEqual([]);
 });
