@@ -2,6 +2,7 @@ import type { Timer } from '../core/clock.js';
 import type { Core } from '../core/feature.js';
 import type { Job, Result, Verdict } from '../core/model.js';
 import { deadlineOf, PATIENCE } from '../core/patience.js';
+import { SHORTEST_PAUSE } from '../core/pause.js';
 import { failure, gaveUp, isThrottled, responseOf } from '../core/results.js';
 import { hasKey } from '../core/safety.js';
 import { attemptsAllowed, backoffAfter } from '../features/retries/backoff.js';
@@ -26,7 +27,6 @@ export interface Settlement {
 
 /** A reply that is still streaming after this long gives up its slot, so that one slow item stalls no budget. */
 const LONGEST_STREAM = 1000;
-const SHORTEST_PAUSE = 300;
 
 export function createSettlement(
   endpoint: Endpoint,
