@@ -25,8 +25,8 @@ export function createAside({ clock, jobs, line, backlog }: Core): Aside {
   function setAside(job: Job, budget: Budget, { blockedBy }: Meter, readyAt: number, now: number): void {
     const { lane, request } = job;
     const prefixIn = (meter: Meter): string | undefined => meter.scopeOf?.(stateOf(budget, meter), request)?.prefix;
-    const dueSecond = readyAt > now + 1000 ? String(Math.ceil(readyAt / 1000)) : lane.scope;
-    // Jobs that could share a call stay together for as long as they wait equally long.
+    const dueSecond = readyAt > now + 1000 ? String(Math.ceil(readyAt / 1000)) : lane.scope || 'soon';
+    // Jobs that could share a call stay together for as long as they wait equally long, but never where new calls queue.
     const scope = lane.planner ? dueSecond : isWrite(job) + budget.plan.meters.map(prefixIn).join();
     if (scope !== lane.scope) return jobs.place(job, job.route, scope);
     const waitlist = obtain(waitlists, lane, createWaitlist);

@@ -103,7 +103,8 @@ test.each(examples)(
     network.mockClear();
     const replies = await Promise.all(IDS.map(async (id) => (await throttler.fetch(...requestFor(id))).json()));
     expect(replies).toMatchObject(IDS.map(replyFor));
-    expect(network).toHaveBeenCalledOnce();
+    // A HEAD fetches SAP's token.
+    expect(network.mock.calls.filter(([, init]) => init?.method !== 'HEAD')).toHaveLength(1);
   },
 );
 
