@@ -58,7 +58,7 @@ test('among the calls that are out under one quota', () =>
   }));
 
 test('of like replies that arrive together without a quota, only the first has its headers listed', async () => {
-  const listings = vi.spyOn(Headers.prototype, Symbol.iterator);
+  const listings = vi.spyOn(Headers.prototype, 'keys');
   await drain(setUp({ concurrency: 100 }), 100);
   expect(listings).toHaveBeenCalledOnce();
 });
