@@ -64,5 +64,5 @@ export const graphql = {
     isTurnedAway(SIGNED_OUT, await failedResults(response), request),
 
   isRejected: async (response: Response, request: RequestSummary): Promise<boolean> =>
-    (await failedResults(response)).length > 0 && !isQuery(request),
+    !isQuery(request) && (await failedResults(response)).length > 0,
 };

@@ -58,19 +58,20 @@ inEachBrowser((browser) => {
       failFirstCall(api, '/graphql');
       const numbers = Array.from({ length: 60 }, (_, index) => index % 30);
       const results = await tab.evaluate(
-        (name, text, numbers) => Promise.all(numbers.map((n) => modules.page.clients[name].query(text, { n }))),
+        (name, text, numbers) =>
+          Promise.all(numbers.map(async (n) => (await modules.page.clients[name].query(text, { n })).double)),
         name,
         DOUBLE,
         numbers,
       );
-      expect(results, name).toEqual(numbers.map((n) => ({ double: 2 * n })));
+      expect(results, name).toEqual(numbers.map((n) => 2 * n));
       expect(api.calls[0].status, name).toBe(502);
+      expect(api.calls[0].body.length, `${name} batches`).toBeGreaterThan(1);
       const answered = api.calls.filter(({ status }) => status === 200);
       expect(
         answered.flatMap(({ body }) => body),
         `${name} shares equal queries`,
       ).toHaveLength(30);
-      expect(answered.length, `${name} batches`).toBeLessThan(15);
 
       const signIn = (isLogin) =>
         tab.evaluate(
