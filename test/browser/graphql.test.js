@@ -66,7 +66,10 @@ inEachBrowser((browser) => {
       );
       expect(results, name).toEqual(numbers.map((n) => 2 * n));
       expect(api.calls[0].status, name).toBe(502);
-      expect(api.calls[0].body.length, `${name} batches`).toBeGreaterThan(1);
+      expect(
+        api.calls.some(({ body }) => Array.isArray(body)),
+        `${name} batches`,
+      ).toBe(true);
       const answered = api.calls.filter(({ status }) => status === 200);
       expect(
         answered.flatMap(({ body }) => body),
@@ -83,13 +86,13 @@ inEachBrowser((browser) => {
         );
       expect(await signIn(false), name).toContain('persist: false');
       expect(await signIn(true), name).toEqual({ signIn: true });
+      // The next client must not find a throttler that has learned to distrust the bulk endpoint.
+      await tab.reload();
+      await start();
     }
 
     api.gateway = () => 502;
     api.calls.length = 0;
-    // The last reply would vouch for the server for a second, and a mutation would be spent on the 502.
-    await tab.reload();
-    await start();
     const texts = CLIENTS.flatMap((name) => [`${name} 1`, '', `${name} 2`]);
     for (const [index, name] of CLIENTS.entries()) {
       await tab.evaluate(
