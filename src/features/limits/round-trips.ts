@@ -60,7 +60,10 @@ export function allowanceFor({ trips, floor, strikes }: RoundTrips, limits: read
   if (!trips.length) return pad;
   // Waiting for quick, steady replies costs next to nothing and covers the rare late arrival. For uneven ones it costs
   // a fifth of the limit. The first replies look uneven for their handshakes alone.
-  const usual = trips.slice(-RECENT).reduce((sum, trip) => sum + trip) / RECENT;
+  const recent = trips.slice(-RECENT);
+  const usual = recent.reduce((sum, trip) => sum + trip) / RECENT;
   const isSteady = strikes > 0 || trips.length < RECENT || usual - floor <= 2 * pad;
-  return pad === LONGEST_PAD || (isSteady && trips.at(-1)! < Math.min(cycle, LONGEST_PAD)) ? undefined : pad;
+  if (pad === LONGEST_PAD || (isSteady && trips.at(-1)! < Math.min(cycle, LONGEST_PAD))) return undefined;
+  // Where slow replies are all alike, less will do: 30 calls in 10 s then use 97% of the limit, and not 94%.
+  return Math.min(pad, Math.max(...recent) - floor + 1);
 }

@@ -30,7 +30,7 @@ describe('a strict server refuses nothing', () => {
     ['jitter', tenPerSecond, jitter, 0.965],
     ['a low rate', { requests: 2, per: 1000 }, jitter, 0.95],
     ['a high rate', { requests: 50, per: 1000 }, jitter, 0.95],
-    ['a long window', { requests: 30, per: 10_000 }, { ...jitter, work: 3000 }, 0.94],
+    ['a long window', { requests: 30, per: 10_000 }, { ...jitter, work: 3000 }, 0.97],
     ['a distant server', tenPerSecond, { up: [80, 120], down: [80, 120] }, 0.92],
     ['a slow handshake', tenPerSecond, { ...jitter, handshake: 400 }, 0.93],
     ['rare late arrivals', tenPerSecond, { up: (chance) => (chance > 0.98 ? 250 : 10 + chance * 40) }, 0.92],
