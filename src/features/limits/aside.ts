@@ -24,10 +24,13 @@ export function createAside({ clock, jobs, line, backlog }: Core): Aside {
 
   function setAside(job: Job, budget: Budget, { blockedBy }: Meter, readyAt: number, now: number): void {
     const { lane, request } = job;
-    const prefixIn = (meter: Meter): string | undefined => meter.scopeOf?.(stateOf(budget, meter), request)?.prefix;
-    const dueSecond = readyAt > now + 1000 ? String(Math.ceil(readyAt / 1000)) : lane.scope || 'soon';
-    // Jobs that could share a call stay together for as long as they wait equally long, but never where new calls queue.
-    const scope = lane.planner ? dueSecond : isWrite(job) + budget.plan.meters.map(prefixIn).join();
+    const scopes = budget.plan.meters.map((meter) => meter.scopeOf?.(stateOf(budget, meter), request));
+    // Where the server counts calls, jobs that could share one stay together for as long as they wait equally long.
+    // Those of a paused or paced route still leave the lane that new calls join.
+    const soon = lane.scope || (scopes.some((known) => known?.isSlowed) ? 'soon' : '');
+    const dueSecond = readyAt > now + 1000 ? String(Math.ceil(readyAt / 1000)) : soon;
+    const scope =
+      lane.planner?.requestsFor(2) === 1 ? dueSecond : isWrite(job) + scopes.map((known) => known?.prefix).join();
     if (scope !== lane.scope) return jobs.place(job, job.route, scope);
     const waitlist = obtain(waitlists, lane, createWaitlist);
     budget.aside.add(waitlist);
