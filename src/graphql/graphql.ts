@@ -26,14 +26,22 @@ async function failedResults(response: Response): Promise<Result[]> {
   return results.some((result) => Array.isArray(result?.errors) && result.errors[0]) ? results : [];
 }
 
+const FIRST_FIELD = /"query":"[^{]*\{(?:\s|\\.)*(\w+)/;
+
 /** A field has a value, or failed only below itself, as when a note is saved and its author cannot be read. */
-const hasRunAField = ({ data, errors }: Result): boolean =>
-  Object.values(data ?? {}).some((value) => value !== null) || errors.some(({ path }) => path?.[1] !== undefined);
+function hasRunAField({ data, errors }: Result, { body = '' }: RequestSummary): boolean {
+  // A field that cannot be null wipes out `data`, and with it the sign that the mutations before it have run.
+  const isAfterAnother = (field: unknown): boolean => data === null && field !== FIRST_FIELD.exec(body)?.[1];
+  return (
+    Object.values(data ?? {}).some((value) => value !== null) ||
+    errors.some(({ path }) => path && (path.length > 1 || isAfterAnother(path[0])))
+  );
+}
 
 /** `true` if every error has such a code. `false` if a mutation may have run, whatever the status says. */
 function isTurnedAway(code: RegExp, [result, another]: Result[], request: RequestSummary): boolean | undefined {
   if (!result) return undefined;
-  if (another || hasRunAField(result)) return isQuery(request) ? undefined : false;
+  if (another || hasRunAField(result, request)) return isQuery(request) ? undefined : false;
   return result.errors.every(({ type, extensions }) => code.test(`${extensions?.code ?? type}`)) || undefined;
 }
 
@@ -54,10 +62,7 @@ export const graphql = {
 
   async isThrottled(response: Response, request: RequestSummary): Promise<boolean | number | undefined> {
     const results = await failedResults(response);
-    const [result] = results;
-    // A field that cannot be null wipes out `data`, and with it the sign that the mutations before it have run.
-    if (result?.data === null && result.errors.some(({ path }) => path) && !isQuery(request)) return false;
-    return isTurnedAway(THROTTLED, results, request) && (refillTime(result!) || true);
+    return isTurnedAway(THROTTLED, results, request) && (refillTime(results[0]!) || true);
   },
 
   isSignedOut: async (response: Response, request: RequestSummary): Promise<boolean | undefined> =>

@@ -83,6 +83,7 @@ describe('signing out', () => {
     [2, { data: null, errors: [coded('UNAUTHENTICATED', ['addNote'])] }, 200],
     [2, { errors: [{ message: 'Who are you?' }] }, 401],
     [1, { data: null, errors: [coded('UNAUTHENTICATED', ['addNote', 'author'])] }, 401],
+    [1, { data: null, errors: [coded('UNAUTHENTICATED', ['aLaterField'])] }, 200],
     [1, { errors: [coded('FORBIDDEN')] }, 200],
   ])('a mutation is sent %i times after %j under a %i', async ([sent, json, status]) => {
     const times = answerOnce(json, { status });
