@@ -42,7 +42,11 @@ const batshitByOData = (limiting) => (origin, limit) => {
   const send = limiting(origin, limit);
   async function fetcher(ids) {
     const requests = ids.map((id) => ({ id: `${id}`, method: 'GET', url: `items/${id}` }));
-    const init = { method: 'POST', headers: { 'content-type': 'application/json' }, body: JSON.stringify({ requests }) };
+    const init = {
+      method: 'POST',
+      headers: { 'content-type': 'application/json' },
+      body: JSON.stringify({ requests }),
+    };
     const response = await send(`${origin}/$batch`, init);
     return response.status === 429 ? fetcher(ids) : (await response.json()).responses.map(({ body }) => body);
   }

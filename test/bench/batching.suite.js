@@ -41,12 +41,19 @@ async function measureOData(tab, startApi, quick) {
     refused[name] += api.refused.length;
     return mean(waits);
   }
-  const means = await interleave(Object.fromEntries(names.map((name) => [name, () => run(name)])), { rounds: quick ? 1 : 5 });
+  const means = await interleave(Object.fromEntries(names.map((name) => [name, () => run(name)])), {
+    rounds: quick ? 1 : 5,
+  });
   const [ours, ...peers] = names;
   const best = Math.min(...peers.map((name) => means[name]));
   printTable(
     `Mean milliseconds for 500 reads by OData, 50 to a call, at one call per ${EVEN_LIMIT.per} ms`,
-    names.map((name) => ({ name, mean: Math.round(means[name]), '/ best peer': ratio(means[name], best), refused: refused[name] })),
+    names.map((name) => ({
+      name,
+      mean: Math.round(means[name]),
+      '/ best peer': ratio(means[name], best),
+      refused: refused[name],
+    })),
   );
   console.log(verdict('Within 1.15x of the best, with none refused', means[ours] <= 1.15 * best && !refused[ours]));
 }

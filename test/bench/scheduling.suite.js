@@ -53,9 +53,10 @@ const throttlerBesidePeers = (tab) =>
     tab,
     [ours, 'p-queue with ky'],
     [
-      { label: 'one priority', count: 1000, target: 5 },
-      { label: 'one priority', count: 10_000, target: 5, rounds: 5 },
-      { label: '100 priorities', priorities: 100, count: 10_000, target: 5, rounds: 3 },
+      { label: 'one priority', count: 1000, target: 2 },
+      { label: 'one priority', count: 3000, target: 3 },
+      { label: 'one priority', count: 10_000, target: 3, rounds: 5 },
+      { label: '100 priorities', priorities: 100, count: 10_000, target: 3, rounds: 3 },
     ],
   );
 

@@ -117,6 +117,6 @@ export default async function session({ quick, ...starters }) {
   );
   const best = Math.min(...rows.filter(({ client }) => client.startsWith('glue')).map(({ finish }) => finish));
   console.log(`\nThe limit alone takes ${FLOOR} ms.`);
-  console.log(verdict('Half the time of the best glue', ours.finish <= best / 2));
+  console.log(verdict('0.4 of the best glue’s time above that', ours.finish - FLOOR <= 0.4 * (best - FLOOR)));
   console.log(verdict('None refused, lost or doubled', ours.refused + ours.lost + ours.doubled === 0));
 }

@@ -32,7 +32,10 @@ test('writes to related paths share a call in call order, though the later ones 
 
 test('the later writes of a chain take the places that queued writes leave', async () => {
   const { server, write } = setUp({ adapter: { maxSize: 4 } });
-  await resultsOf([...range(3).map((step) => write('PUT', '/doc', step)), ...pathsTo(2).map((path) => write('PUT', path, -1))]);
+  await resultsOf([
+    ...range(3).map((step) => write('PUT', '/doc', step)),
+    ...pathsTo(2).map((path) => write('PUT', path, -1)),
+  ]);
   expect(server.calls.map(({ paths }) => paths)).toEqual([['/doc', '/items/0', '/items/1', '/doc'], ['/doc']]);
   expect(bodies(server.effects.filter(({ path }) => path === '/doc'))).toEqual(range(3));
 });

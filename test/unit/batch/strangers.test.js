@@ -92,7 +92,12 @@ describe('who shares a call', () => {
     ['a POST and a PATCH', false, POST, { method: 'PATCH' }],
     ['reads with different trace ids', true, { headers: { traceparent: 'a' } }, { headers: { traceparent: 'b' } }],
     ['two steps of a sequence', true, { ...POST, throttle: { sequence: 'a' } }, { throttle: { sequence: 'a' } }],
-    ['like steps of two sequences', true, { ...POST, throttle: { sequence: 'a' } }, { ...POST, throttle: { sequence: 'b' } }],
+    [
+      'like steps of two sequences',
+      true,
+      { ...POST, throttle: { sequence: 'a' } },
+      { ...POST, throttle: { sequence: 'b' } },
+    ],
     ['unlike steps of two sequences', false, { ...POST, throttle: { sequence: 'a' } }, { throttle: { sequence: 'b' } }],
   ])('%s: %s', async (_, shares, first, second) => {
     const { send, sizes } = connect({ adapter: { threshold: 2 } });
