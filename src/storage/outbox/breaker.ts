@@ -1,6 +1,7 @@
 // A breaker is open for as long as a collection's writes meet an outage or a sign-out. They wait, and one at a time is
 // let through as a trial, to find out whether that is over.
-import type { Clock, Timer } from '../../core/clock.js';
+import type { Timer } from '../../core/clock.js';
+import type { Core } from '../../core/feature.js';
 import type { Hold, Job, Wait } from '../../core/model.js';
 import { isSafeToRepeat } from '../../core/safety.js';
 import type { BackoffSettings } from '../../features/retries/backoff.js';
@@ -12,15 +13,17 @@ export interface Breaker {
   readonly openedAt: number;
   /** What the latest write or probe ran into. */
   trouble: Trouble;
+  /** Has the writes that wait for a trial. */
+  hold: Hold;
   /** The write that met a network error. It makes every trial, so that no other key's lifetime begins. */
-  pinned: Job | undefined;
+  pinned?: Job | undefined;
   /** Lets only the trial pass. */
   gate(job: Job): Wait | undefined;
   /** A write has run into the trouble, and goes to the back. */
   noteFailure(job: Job, trouble: Trouble): void;
-  /** A write has been stored, which may be the first save after a sign-in. It may be behind one that waits here. */
-  noteNewWrite(): void;
-  /** Has one now, since the trouble may be over, and starts again from the shortest gap. */
+  /** Has the next trial this long after the last one, unless it is due sooner. */
+  schedule(gap: number): void;
+  /** Has a trial now, since the trouble may be over, and starts again from the shortest gap. */
   restart(): void;
   close(): void;
 }
@@ -32,16 +35,16 @@ const GAP_SHARE = 1 / 20;
 /** A quick run of 401s looks like password guessing, and gets an address banned. */
 const SIGNED_OUT_GAP = 60_000;
 
-/** `probe` says what the probe of a write's rule runs into, if it has one. */
+/** The `retry` of the write that opens it bounds the gaps. `probe` says what a write's probe runs into, if it has one. */
 export function openBreaker(
-  clock: Clock,
+  { clock, jobs }: Core,
+  opener: Job<BackoffSettings>,
   trouble: Trouble,
-  holdFor: (trouble: Trouble) => Hold,
   probe: (job: Job) => Promise<Trouble | undefined>,
 ): Breaker {
+  const { minDelay = SHORTEST_GAP, maxDelay = Infinity } = opener.route.settings.retry || {};
   /** When each write last failed. */
   const failedAt = new WeakMap<Job, number>();
-  const waiting = new Set<Job<BackoffSettings>>();
   let slowingSince = clock.now();
   let triedAt = slowingSince;
   let timer: Timer | undefined;
@@ -50,77 +53,73 @@ export function openBreaker(
   /** The app has given a reason to think that a sign-in page is gone. */
   let mayBeSignedIn = false;
 
-  function schedule(gap: number): void {
-    const [next] = waiting;
-    const { minDelay = SHORTEST_GAP, maxDelay = Infinity } = next?.route.settings.retry || {};
-    const time = triedAt + Math.min(Math.max(gap, minDelay), maxDelay);
-    if (timer && timer.time <= time) return;
+  const holdFor = (kind: Trouble): Hold => jobs.createHold(kind === 'offline' ? kind : 'auth');
+
+  const usualGap = (): number =>
+    breaker.trouble === 'offline' ? Math.min((triedAt - slowingSince) * GAP_SHARE, LONGEST_GAP) : SIGNED_OUT_GAP;
+
+  function cancelTimer(): void {
     clock.cancel(timer);
-    timer = clock.at(time, tryOne);
+    timer = undefined;
   }
 
-  function scheduleAsUsual(): void {
-    const offlineGap = Math.min((triedAt - slowingSince) * GAP_SHARE, LONGEST_GAP);
-    schedule(breaker.trouble === 'offline' ? offlineGap : SIGNED_OUT_GAP);
+  function schedule(gap: number): void {
+    const time = triedAt + Math.min(Math.max(gap, minDelay), maxDelay);
+    if (timer && timer.time <= time) return;
+    cancelTimer();
+    timer = clock.at(time, tryOne);
   }
 
   /** The write that was tried least recently. A sign-in page would cost one that is not safe to repeat its outcome. */
   function choose(): Job | undefined {
-    if (breaker.pinned && !breaker.pinned.outcome && waiting.has(breaker.pinned)) return breaker.pinned;
     let chosen: Job | undefined;
-    for (const job of waiting) {
-      if (job.outcome) waiting.delete(job);
-      else if (breaker.trouble === 'sign-in-page' && !mayBeSignedIn && !isSafeToRepeat(job)) continue;
-      else if (!failedAt.has(job)) return job;
-      else if (!chosen || failedAt.get(job)! < failedAt.get(chosen)!) chosen = job;
+    for (const job of breaker.hold.jobs.keys()) {
+      if (job === breaker.pinned) return job;
+      if (breaker.trouble === 'sign-in-page' && !mayBeSignedIn && !isSafeToRepeat(job)) continue;
+      if (!chosen || (failedAt.get(job) ?? 0) < (failedAt.get(chosen) ?? 0)) chosen = job;
     }
     return chosen;
   }
 
-  function releaseAll(): void {
-    clock.cancel(timer);
-    timer = undefined;
-    for (const job of waiting) holdFor(breaker.trouble).release(job);
-    waiting.clear();
+  function close(): void {
+    cancelTimer();
+    breaker.hold.releaseAll();
   }
 
   function setTrouble(next: Trouble): void {
+    if (next === breaker.trouble) return;
     // The writes come back to the gate, and are then `blockedBy` the new trouble.
-    if (next !== breaker.trouble) releaseAll();
+    close();
     breaker.trouble = next;
+    breaker.hold = holdFor(next);
   }
 
   async function tryOne(): Promise<void> {
-    clock.cancel(timer);
-    timer = undefined;
-    const [first] = waiting;
+    cancelTimer();
+    const [first] = breaker.hold.jobs.keys();
     if (!first) return;
     triedAt = clock.now();
-    scheduleAsUsual();
+    schedule(usualGap());
     if (isProbing || trial?.phase === 'queued' || trial?.phase === 'running') return;
     isProbing = true;
     const found = await probe(first);
     isProbing = false;
     if (found) return setTrouble(found);
-    const job = choose();
-    if (!job) return;
-    trial = job;
-    holdFor(breaker.trouble).release(job);
-    waiting.delete(job);
+    trial = choose();
+    if (trial) breaker.hold.release(trial);
   }
 
   const breaker: Breaker = {
     openedAt: triedAt,
     trouble,
-    pinned: undefined,
+    hold: holdFor(trouble),
+    schedule,
+    close,
     gate(job) {
       if (job === trial) return undefined;
       // The trouble may be one write's own, so a newcomer soon has its try.
-      const isNew = !waiting.has(job) && !failedAt.has(job);
-      waiting.add(job);
-      if (isNew) schedule(0);
-      else scheduleAsUsual();
-      return { kind: 'wait', hold: holdFor(breaker.trouble) };
+      schedule(failedAt.has(job) || breaker.hold.jobs.has(job) ? usualGap() : 0);
+      return { kind: 'wait', hold: breaker.hold };
     },
     noteFailure(job, next) {
       failedAt.set(job, clock.now());
@@ -128,13 +127,11 @@ export function openBreaker(
       mayBeSignedIn = false;
       setTrouble(next);
     },
-    noteNewWrite: () => void (breaker.trouble !== 'offline' && schedule(0)),
     restart() {
       slowingSince = clock.now();
       mayBeSignedIn = true;
       void tryOne();
     },
-    close: releaseAll,
   };
   return breaker;
 }

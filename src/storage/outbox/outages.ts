@@ -1,9 +1,9 @@
 // What a stored write does about an outage or a sign-out: it waits behind its collection's breaker, with all its
 // attempts. One that may have run goes again only if it is safe to repeat, or if `reconcile` can say so.
-import { classify } from '../../core/classify.js';
+import { classify, type ResultKind } from '../../core/classify.js';
 import type { Core } from '../../core/feature.js';
 import { errorFor } from '../../core/job.js';
-import type { Hold, Job, Result, Verdict, Wait } from '../../core/model.js';
+import type { Job, Result, Verdict, Wait } from '../../core/model.js';
 import { BACK_OFF, REAUTHENTICATE, WAIT_FOR_SIGN_IN, WAIT_OUT_OUTAGE } from '../../core/policy.js';
 import { errorOf, gaveUp, isSuccess, responseOf } from '../../core/results.js';
 import { isSafeToRepeat, isWrite } from '../../core/safety.js';
@@ -17,25 +17,23 @@ import { mayBeCached } from '../../http/cache.js';
 import { isGatewayError } from '../../http/gateway.js';
 import { obtain } from '../../utils/maps.js';
 import { openBreaker, type Breaker, type Trouble } from './breaker.js';
+import type { Entries } from './entries.js';
 import { isCallerThere } from './outcomes.js';
 import { createProbes, probeUrlOf } from './probes.js';
 import type { Reads } from './reads.js';
-import { canReconcile } from './reconcile.js';
+import { canReconcile, type Reconciler } from './reconcile.js';
 import { readReply } from './replies.js';
 import { isHtml, isSignInPage } from './sign-in-page.js';
+import type { Write, Writes } from './writes.js';
 
 export interface Outages extends Pick<Seams, 'inspect' | 'judge' | 'onVerdict'> {
-  breakerGate(job: Job): Wait | undefined;
-  probeGate(job: Job): Wait | undefined;
-  causeOf(job: Job): StoredWaitCause | undefined;
-  /** A tab has stored this write. */
-  onStored(job: Job): void;
+  /** A write passes its breaker first, then `reconcile`, and its probe last, so that the probe's word is fresh. */
+  gate(write: Write): Wait | undefined;
+  causeOf(this: void, job: Job): StoredWaitCause | undefined;
   onMove(job: Job): void;
   onSend(job: Job): void;
   /** There is reason to think that the trouble is over. */
   tryAgain(this: void): void;
-  /** With no write left behind it, a breaker is old news, and the next write finds out for itself. */
-  closeAll(): void;
 }
 
 /** One write's run of failures. */
@@ -63,28 +61,30 @@ const isFromServer = (job: Job, { headers }: Response, trip: number): boolean =>
 export function watchOutages(
   core: Core,
   reads: Reads,
-  isReconciling: (job: Job) => boolean,
+  { gate: reconcileGate, isReconciling }: Reconciler,
+  entries: Entries,
+  writes: Writes,
   closed: AbortSignal,
 ): Outages {
   const { clock, jobs } = core;
   const backOff = core.peer(BACK_OFF)!;
   const reauthenticate = core.peer(REAUTHENTICATE)!;
+  /** These have the writes that back off alone. */
   const [offline, signedOut] = [jobs.createHold('offline'), jobs.createHold('auth')];
   const breakers = new Map<string, Breaker>();
   /** For each collection, when the latest stored write that it accepted was sent. */
   const acceptedAt = new Map<string, number>();
   const runs = new WeakMap<Job, Failures>();
   const sentOffline = new WeakMap<Job, boolean>();
-  /** The replies whose status does not show that they are trouble. */
-  const troubled = new WeakSet<Result>();
-  const probes = createProbes(core, reads, open);
+  /** What the replies to stored writes and probes are, which their status does not always tell. */
+  const kinds = new WeakMap<Response, ResultKind>();
+  const probes = createProbes(core, reads, kinds, open);
 
-  const holdFor = (trouble: Trouble): Hold => (trouble === 'offline' ? offline : signedOut);
   const breakerOf = ({ request }: Job): Breaker | undefined =>
     breakers.size ? breakers.get(collectionOf(request)) : undefined;
 
   function open(job: Job, trouble: Trouble): Breaker {
-    return obtain(breakers, collectionOf(job.request), () => openBreaker(clock, trouble, holdFor, probes.probe));
+    return obtain(breakers, collectionOf(job.request), () => openBreaker(core, job, trouble, probes.probe));
   }
 
   /** The verdict on a write that fails while its collection accepts others. It backs off, and opens no breaker. */
@@ -99,7 +99,8 @@ export function watchOutages(
     if (!run.aloneSince) return undefined;
     if (hasAcceptedSince && now >= run.aloneSince + GIVEN_UP_AFTER) return gaveUp(result, 'out-of-attempts');
     const until = now + backoffAfter(job, ++run.count);
-    return { kind: 'retry', result, usesAttempt: false, wait: { kind: 'wait', hold: holdFor(trouble), until } };
+    const hold = trouble === 'offline' ? offline : signedOut;
+    return { kind: 'retry', result, usesAttempt: false, wait: { kind: 'wait', hold, until } };
   }
 
   function waitOut(job: Job, result: Result, trouble: Trouble, mayHaveRun: boolean): Verdict {
@@ -111,14 +112,11 @@ export function watchOutages(
     const breaker = open(job, trouble);
     breaker.noteFailure(job, trouble);
     breaker.pinned = errorOf(result) instanceof TypeError ? job : undefined;
-    return isLost
-      ? gaveUp(result, 'unknown-outcome')
-      : { kind: 'retry', result, usesAttempt: false, wait: breaker.gate(job)! };
+    return isLost ? gaveUp(result, 'unknown-outcome') : { kind: 'retry', result, usesAttempt: false };
   }
 
   core.provide(WAIT_OUT_OUTAGE, (job, result) => {
     const error = errorOf(result);
-    troubled.add(result);
     // The server has answered, so this uses an attempt as a 500 does.
     if (error instanceof BatchError) {
       jobs.amend(job, { mayHaveRun: true });
@@ -131,7 +129,6 @@ export function watchOutages(
 
   core.provide(WAIT_FOR_SIGN_IN, (job, result, call, found) => {
     const isPage = !!found.isSignInPage;
-    troubled.add(result);
     if (isPage) jobs.amend(job, { mayHaveRun: true });
     const refresh = (!isPage || canGoAgain(job)) && reauthenticate(job, result, call, found);
     if (refresh) return refresh;
@@ -146,29 +143,35 @@ export function watchOutages(
   }
 
   function tryAgain(): void {
-    for (const hold of [offline, signedOut]) hold.jobs.forEach((backoff, job) => backoff && hold.release(job));
+    offline.releaseAll();
+    signedOut.releaseAll();
     for (const breaker of breakers.values()) breaker.restart();
   }
 
   globalThis.addEventListener?.('online', tryAgain, { signal: closed });
   globalThis.addEventListener?.('offline', () => probes.forget(), { signal: closed });
+  entries.watch((id, _entry, previous) => {
+    const breaker = !previous && writes.byId.has(id) && breakerOf(writes.byId.get(id)!.job);
+    // A new write may be the first save after a sign-in. It never comes to the gate if it is behind one that waits there.
+    if (breaker && breaker.trouble !== 'offline') breaker.schedule(0);
+    // With no write left behind it, a breaker is old news, and the next write finds out for itself.
+    if (!entries.counts.pending) breakers.forEach(close);
+  });
 
   return {
     tryAgain,
-    closeAll: () => breakers.forEach(close),
-    breakerGate: (job) => breakerOf(job)?.gate(job),
-    probeGate: probes.gate,
-    onStored: (job) => breakerOf(job)?.noteNewWrite(),
+    gate: (write) => breakerOf(write.job)?.gate(write.job) ?? reconcileGate(write) ?? probes.gate(write.job),
     causeOf(job) {
-      const isHeld = breakerOf(job) && (offline.jobs.has(job) || signedOut.jobs.has(job));
-      return isHeld ? { kind: 'breaker', collection: collectionOf(job.request), probe: probeUrlOf(job) } : undefined;
+      if (isReconciling(job)) return { kind: 'reconcile' };
+      if (!breakerOf(job)?.hold.jobs.has(job)) return undefined;
+      return { kind: 'breaker', collection: collectionOf(job.request), probe: probeUrlOf(job) };
     },
     inspect(job, reply, found) {
       const { response } = reply;
       const isProbe = reads.purposeOf(job) === 'probe';
       if (!isProbe && !jobs.isDurable(job)) return found;
       const kind = classify(job, reply, found);
-      if (isProbe) probes.noteKind(response, kind);
+      kinds.set(response, kind);
       if (kind !== 'ok' && kind !== 'rejected') return found;
       return readReply(response).then(
         (body) => {
@@ -177,10 +180,13 @@ export function watchOutages(
           if (!mayBePage || !isSignInPage(job, response, body)) return found;
           if ((breakerOf(job)?.trouble ?? 'offline') === 'offline')
             core.report(errorFor(job, SluiceError, PAGE_ERROR), job);
-          probes.noteKind(response, 'signed-out');
+          kinds.set(response, 'signed-out');
           return { ...found, isSignInPage: true };
         },
-        () => ({ ...found, isCut: true }),
+        () => {
+          kinds.set(response, 'outage');
+          return { ...found, isCut: true };
+        },
       );
     },
     judge(job, verdict) {
@@ -196,12 +202,17 @@ export function watchOutages(
       const { result } = verdict;
       const response = responseOf(result);
       const isStored = jobs.isDurable(job);
+      const breaker = breakerOf(job);
       probes.forget(job);
-      if (!response || troubled.has(result) || isGatewayError(response.status) || response.status === 401) return;
+      // An item of a bulk call can get its verdict long after it was judged, when its breaker has already closed.
+      const wait = isStored && verdict.kind === 'retry' && !verdict.wait && breaker?.gate(job);
+      if (wait) return jobs.wait(job, wait);
+      if (!response || isGatewayError(response.status)) return;
+      const kind = kinds.get(response) ?? classify(job, result, {});
+      if (kind === 'outage' || kind === 'signed-out') return;
       // The reply that the app gives to `resolve()` says nothing of the network.
       if (isReconciling(job)) return;
       if (!isStored && (isHtml(response) || !isFromServer(job, response, repliedAt - sentAt))) return;
-      const breaker = breakerOf(job);
       if (breaker && sentAt < breaker.openedAt) return;
       probes.noteAnswer(job);
       for (const each of breakers.values())

@@ -17,25 +17,27 @@ export interface Probes {
   probe(this: void, job: Job): Promise<Trouble | undefined>;
   /** Holds a write that is not safe to repeat for a probe, unless its origin has just answered. */
   gate(job: Job): Wait | undefined;
-  /** What a probe's reply is, as the rule's tests and its body tell. */
-  noteKind(response: Response, kind: ResultKind): void;
   noteAnswer(job: Job): void;
-  /** Earlier answers vouch for nothing any more: for this write, or for all. */
+  /** Earlier answers no longer spare a probe: for this write, or for all. */
   forget(job?: Job): void;
 }
 
-/** How long an answer vouches for the connection. */
+/** For this long after an answer from its origin, a write needs no probe. */
 const FRESH_FOR = 1000;
 
 export const probeUrlOf = ({ route, request }: Job<OutboxSettings>): string | undefined =>
   route.settings.probe ? new URL(route.settings.probe, request.url).href : undefined;
 
-/** `onTrouble` hears that the probe before a write has failed. */
-export function createProbes(core: Core, reads: Reads, onTrouble: (job: Job, trouble: Trouble) => void): Probes {
+/** `kinds` says what a reply is, as the rule's tests and its body tell. `onTrouble` hears that the probe before a write has failed. */
+export function createProbes(
+  core: Core,
+  reads: Reads,
+  kinds: WeakMap<Response, ResultKind>,
+  onTrouble: (job: Job, trouble: Trouble) => void,
+): Probes {
   const { clock } = core;
   const hold = core.jobs.createHold(null);
   const inFlight = new Map<string, Promise<Trouble | undefined>>();
-  const kinds = new WeakMap<Response, ResultKind>();
   const answeredAt = new Map<string | undefined, number>();
   const reported = new Set<string>();
   /** Writes that have had their 2xx, and wait only for a slot. Another probe could use up that very slot. */
@@ -75,7 +77,6 @@ export function createProbes(core: Core, reads: Reads, onTrouble: (job: Job, tro
       });
       return { kind: 'wait', hold };
     },
-    noteKind: (response, kind) => void kinds.set(response, kind),
     noteAnswer: (job) => void answeredAt.set(job.request.origin, clock.now()),
     forget(job) {
       if (job) return void cleared.delete(job);

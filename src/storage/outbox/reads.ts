@@ -1,15 +1,11 @@
 import type { Core } from '../../core/feature.js';
-import { errorFor } from '../../core/job.js';
 import type { Job } from '../../core/model.js';
-import { UserChangedError } from '../../errors.js';
 import { HOOK_TIMEOUT, within } from '../../features/call-hook.js';
 import type { ReadPurpose } from '../../features/stored.js';
-import { userOf } from '../../features/users.js';
-import { signedInUser } from './signed-in-user.js';
 
 /** The reads that a rule's `probe` and `reconcile` make for a stored write. They queue like any other. */
 export interface Reads {
-  /** Runs `work` with the `fetch` for them. It rejects if that takes too long, or if the user changes meanwhile. */
+  /** Runs `work` with the `fetch` for them. It rejects if that takes too long. */
   ask<Answer>(
     write: Job,
     purpose: ReadPurpose,
@@ -52,10 +48,7 @@ export function createReads(core: Core): Reads {
       }
 
       try {
-        const answer = await within(core, write, HOOK_TIMEOUT, purpose, work(send));
-        // A record that is missing from another account proves nothing.
-        if (signedInUser(core) !== userOf(write)) throw errorFor(write, UserChangedError, 'its user has signed out');
-        return answer;
+        return await within(core, write, HOOK_TIMEOUT, purpose, work(send));
       } catch (error) {
         over.abort(error);
         throw error;

@@ -2,9 +2,12 @@
 // to `resolve()`. Only the tab that owns the write does this, so one tab asks at a time.
 import { createCall } from '../../core/call.js';
 import type { Core } from '../../core/feature.js';
+import { errorFor } from '../../core/job.js';
 import type { Job, Result, Verdict, Wait } from '../../core/model.js';
 import { failure } from '../../core/results.js';
 import { isSafeToRepeat } from '../../core/safety.js';
+import { UserChangedError } from '../../errors.js';
+import { userOf } from '../../features/users.js';
 import type { OutboxSettings } from '../../features/without-storage.js';
 import type { Captured } from '../../http/capture.js';
 import { toRequest } from '../../http/changes.js';
@@ -14,11 +17,12 @@ import type { Disk } from './disk.js';
 import { entryIn, isPending, RECONCILE, type Entry } from './entry.js';
 import type { Reads } from './reads.js';
 import { responseFrom } from './replies.js';
+import { signedInUser } from './signed-in-user.js';
 import type { Write } from './writes.js';
 
 export interface Reconciler {
   /** Holds a write until it is time to ask about it. */
-  gate(write: Write): Wait | undefined;
+  gate(this: void, write: Write): Wait | undefined;
   /**
    * The pipeline's last step. A write in doubt stops here, where its request has its body and its real ids, and gives up
    * its slot, which the hook's own reads may need.
@@ -93,6 +97,8 @@ export function createReconciler(core: Core, { log, presence, commands }: Disk, 
         'reconcile',
         (fetch) => reconcile && reconcile(toRequest(request), { meta, fetch }),
       );
+      // A record that is missing from another account proves nothing.
+      if (signedInUser(core) !== userOf(job)) throw errorFor(job, UserChangedError, 'its user has signed out');
       check(answer, AN_ANSWER, 'reconcile', 'what it returns');
       await (answer ? conclude(job, { kind: 'reply', response: answer }) : clearDoubt(write, askedAbout));
     } catch (error) {

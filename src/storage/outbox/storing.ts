@@ -66,8 +66,9 @@ export function startStoring(
   const results = createResults(core, disk);
   const reads = createReads(core);
   const reconciler = createReconciler(core, disk, reads);
-  const outages = watchOutages(core, reads, reconciler.isReconciling, database.closed);
   const follow = mirrorEntries(core, disk, writes, results, reconciler.resolve);
+  // After the mirror, which gives another tab's new write its job.
+  const outages = watchOutages(core, reads, reconciler, entries, writes, database.closed);
   const intake = createIntake(core, disk, writes, (write) => follow(write, undefined));
   const claims = createClaims(core, disk);
   const settle = createSettle(core, disk, results);
@@ -97,11 +98,6 @@ export function startStoring(
     outages.tryAgain();
     void adopt();
   });
-  entries.watch((id, _entry, previous) => {
-    const write = writes.byId.get(id);
-    if (write && !previous) outages.onStored(write.job);
-    if (!entries.counts.pending) outages.closeAll();
-  });
 
   const shared: Outbox = {
     log,
@@ -115,7 +111,7 @@ export function startStoring(
     count: (state, place) => entries.idsIn(signedInUser(core), state, place).size,
     once: createOnce(core.clock, disk),
     extend: (extension) => void disk.extensions.push(extension),
-    causeOf: (job) => (reconciler.isReconciling(job) ? { kind: 'reconcile' } : outages.causeOf(job)),
+    causeOf: outages.causeOf,
     purposeOf: reads.purposeOf,
     actionsOn: listing.actionsOn,
   };
@@ -138,7 +134,7 @@ export function startStoring(
     },
     gate(job) {
       const write = writes.byJob.get(job);
-      return write && (gate(write) ?? outages.breakerGate(job) ?? reconciler.gate(write) ?? outages.probeGate(job));
+      return write && (gate(write) ?? outages.gate(write));
     },
     onMove(job, from) {
       const write = writes.byJob.get(job);

@@ -130,6 +130,17 @@ describe('a gateway that fails', () => {
     expect(photo.cause).toEqual({ kind: 'breaker', collection: `${API}/photos` });
   });
 
+  test('does not strand a write whose verdict comes after another write has closed the breaker', async () => {
+    server.respond = () => (server.calls.length === 1 ? 502 : 200);
+    const judge = (_job, verdict) => (verdict.kind === 'retry' ? sleep(3000).then(() => verdict) : verdict);
+    const tab = openTab({}, { use: [{ name: 'slowJudge', setUp: () => ({ judge }) }] });
+    tab.queue('PUT /notes/1', 'a');
+    await advance(100);
+    tab.queue('PUT /notes/2', 'b');
+    await finish(tab.idle(), 10_000);
+    expect(server.applied).toEqual(['b', 'a']);
+  });
+
   test('gets no request that the app did not call', async () => {
     server.gateway = 502;
     const tab = openTab();

@@ -14,6 +14,7 @@ import {
   range,
   reasonsOf,
   server,
+  session,
   signInPage,
   useWorld,
 } from './world.js';
@@ -80,6 +81,18 @@ describe('a probe', () => {
     Object.assign(server, { isDown: false, gateway: undefined, health });
     await finish(Promise.all(replies), 61_000);
     expect([server.calls.length, await reasonsOf(tab)]).toEqual([12, []]);
+  });
+
+  test('lets the next user’s write go, although it is asked for one of the last user', async () => {
+    server.gateway = 502;
+    const tab = openTab(NO_KEYS);
+    tab.queue('POST /notes/1', 'ann');
+    await advance(2000);
+    session.user = 'bob';
+    const fate = fateOf(tab.send('POST /notes/2', 'bob'));
+    await advance(2000);
+    server.gateway = undefined;
+    expect([await finish(fate, 5000), server.bodies]).toEqual([200, ['bob']]);
   });
 
   test('that the server does not know is reported once', async () => {
