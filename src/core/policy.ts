@@ -31,10 +31,10 @@ export function createPolicy(
   backlog: Backlog,
   peer: <Value>(port: Port<Value>) => Value | undefined,
 ): Policy {
-  /** The route is paused meanwhile, whichever of these it is. */
+  /** Whether the job waits, uses an attempt or gives up. Its route is paused in each case. */
   function afterRefusal(job: Job, result: Result, retryAfter: number): Verdict {
     const now = clock.now();
-    // The pause has a deadline too, but forgets it where a slow limit keeps the attempts minutes apart.
+    // At one request a minute, the pause is forgotten between attempts, so its own deadline would never come.
     const isWaitedOut = jobs.isDurable(job) || (backlog.has(job) && now < backlog.progressAt(job) + PATIENCE);
     if (isWaitedOut) return { kind: 'refused', result };
     if (retryAfter && now + retryAfter > serverDeadlineOf(job, false, now, backlog)) return gaveUp(result, 'expired');

@@ -28,12 +28,12 @@ async function failedResults(response: Response): Promise<Result[]> {
 
 const FIRST_FIELD = /"query":"[^{]*\{(?:\s|\\.)*(\w+)/;
 
-/** A field has a value, or failed only below itself, as when a note is saved and its author cannot be read. */
+/** A field has no error, or failed only below itself, as when a note is saved and its author cannot be read. */
 function hasRunAField({ data, errors }: Result, { body = '' }: RequestSummary): boolean {
   // A field that cannot be null wipes out `data`, and with it the sign that the mutations before it have run.
   const isAfterAnother = (field: unknown): boolean => data === null && field !== FIRST_FIELD.exec(body)?.[1];
   return (
-    Object.values(data ?? {}).some((value) => value !== null) ||
+    Object.keys(data ?? {}).some((field) => !errors.some(({ path }) => path?.[0] === field)) ||
     errors.some(({ path }) => path && (path.length > 1 || isAfterAnother(path[0])))
   );
 }

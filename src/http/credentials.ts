@@ -4,7 +4,7 @@ const IN_HEADER =
   /auth(?!or\b)|token|secret|passw|cookie|session|jwt|[cx]srf|signature|credential|dpop|nonce|otp\b|key$/i;
 // Narrower, since a query's `key` or `pageToken` is seldom a secret.
 const IN_QUERY =
-  /^((access|o?auth|id|refresh|api|client|private|session)[-_]?(token|key|secret)|_?token|jwt|secret|sig)$|[cx]srf|(authenticity_token|security-token|sess(ion)?id|signature)$/i;
+  /^((access|o?auth|id|refresh|api|client|private|session)[-_]?(token|key|secret)|_?token|auth(orization)?|bearer|jwt|secret|sig)$|[cx]srf|(authenticity_token|security-token|sess(ion)?id|signature)$/i;
 const PASSWORD = /pass(word|phrase)[\d[\]]*$/i;
 // In JSON, a quote with a letter before it and a colon after it can only end a name.
 const PASSWORD_IN_JSON = /pass(word|phrase)[\d[\]]*"\s*:[\s[]*"[^"]/i;
@@ -12,7 +12,7 @@ const ESCAPED_LETTER = /\\u00(3\d|[4-7][\da-f])/gi;
 
 type Pair = [name: string, value: string];
 
-/** A header list in two parts: the credentials, and the rest. `spared` names a header that is known to be neither. */
+/** A header list in two parts: the credentials, and the rest. `spared` names a header that only looks like one, such as a key's. */
 export function splitCredentials(headers: Iterable<Pair> | undefined, spared?: string): [Pair[], Pair[]] {
   const parts: [Pair[], Pair[]] = [[], []];
   for (const header of headers ?? []) {

@@ -18,7 +18,8 @@ export type Actions = Pick<FailedRequest, 'discard' | 'retry' | 'resolve'>;
 export interface Listing {
   stored(): Promise<StoredRequest[]>;
   failed(): Promise<FailedRequest[]>;
-  actionsOn(id: string): Actions;
+  /** `isShownInDoubt` is the `mayHaveRun` that the app sees beside them. */
+  actionsOn(id: string, isShownInDoubt: boolean): Actions;
   /** Deletes the user's requests, and every other key whose value names that user. */
   clear(user: User): Promise<void>;
 }
@@ -34,9 +35,9 @@ export function createListing(
   written: () => Promise<unknown>,
   { retry, resolve }: Remedies,
 ): Listing {
-  const actionsOn = (id: string): Actions => ({
+  const actionsOn = (id: string, isShownInDoubt: boolean): Actions => ({
     discard: () => log.transact((draft) => commands.discard(draft, id), true),
-    retry: (changes) => retry(id, changes),
+    retry: (changes) => retry(id, isShownInDoubt, changes),
     resolve: (response) => resolve(id, response),
   });
 
@@ -44,7 +45,7 @@ export function createListing(
     const [body, replyBody] = await Promise.all([entry.body, entry.reply?.body].map(draft.read));
     let request: Request | undefined;
     return {
-      ...actionsOn(id),
+      ...actionsOn(id, mayHaveRun(entry)),
       id,
       meta: entry.options?.meta,
       mayHaveRun: mayHaveRun(entry),

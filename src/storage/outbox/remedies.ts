@@ -18,7 +18,7 @@ import { bodyOf, checkBody, refusePassword, refuseToStore, requestFrom, withBody
 import { revive, withNewKey } from './revival.js';
 
 export interface Remedies {
-  retry(this: void, id: string, changes?: RetryChanges): Promise<void>;
+  retry(this: void, id: string, isShownInDoubt: boolean, changes?: RetryChanges): Promise<void>;
   resolve(this: void, id: string, response: Response): Promise<void>;
 }
 
@@ -68,13 +68,15 @@ export function createRemedies({ intake }: Core, disk: Disk, adopt: () => Promis
   }
 
   return {
-    async retry(id, changes = {}) {
+    async retry(id, isShownInDoubt, changes = {}) {
       checkOptions(changes, { body: ANYTHING, headers: HEADERS, meta: ANYTHING, force: aBoolean }, 'retry');
       const failed = entries.all.get(id);
       const change = failed && (await changeFor(failed, changes));
       const refused = await log.transact((draft) => {
         const current = entryIn(draft, id);
-        if (current?.reason && changes.body !== undefined && !changes.force && mayHaveRun(current)) return current;
+        // Since the app listed it, another tab may have retried it and lost the reply.
+        const mayDouble = changes.body !== undefined || (!isShownInDoubt && !current?.isSafeToRepeat);
+        if (current?.reason && mayDouble && !changes.force && mayHaveRun(current)) return current;
         return void revive(disk, draft, id, (entry) => ({
           ...(change?.(draft, entry) ?? entry),
           ...(changes.force && { isUncertain: false }),
@@ -82,7 +84,7 @@ export function createRemedies({ intake }: Core, disk: Disk, adopt: () => Promis
       }, true);
       if (refused) {
         const why =
-          'it may have run, so another body could make a second record; resolve() or discard() it, or add force: true';
+          'it may have run, so this retry could make a second record; resolve() or discard() it, or add force: true';
         throw new StorageError(why, headOf(requestFrom(refused)));
       }
       // Only then is it in the queue, for `idle()` to wait for.

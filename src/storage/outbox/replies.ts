@@ -13,7 +13,10 @@ const REPLY_TIMEOUT = 10_000;
 
 /** All of a reply but its body and its credentials. */
 export function replyFor({ status, statusText, headers, url, redirected }: Response): Reply {
-  return { status, statusText, headers: splitCredentials(headers)[1], url: withoutSecrets(url), redirected };
+  const kept = splitCredentials(headers)[1];
+  // A `Location` may be a signed URL.
+  for (const header of kept) if (header[0].endsWith('location')) header[1] = withoutSecrets(header[1]);
+  return { status, statusText, headers: kept, url: withoutSecrets(url), redirected };
 }
 
 const bodies = new WeakMap<Response, Promise<ArrayBuffer | undefined>>();

@@ -42,16 +42,17 @@ const renewed = (entry: Entry, calledAt: number | undefined): Entry => ({
 
 /**
  * Queues a failed request again at the back, with those that failed because of it, in their old order. One that also needs
- * another failed write then fails again, like any that is called too late.
+ * another failed write then fails again with that one.
  */
 export function revive({ entries, dependents }: Disk, draft: Draft, id: string, correct: Correction): void {
   const failed = entryIn(draft, id);
-  // While its cause is in `failed()`, it would only fail again.
-  if (!failed?.reason || (failed.cause && entryIn(draft, failed.cause)?.reason)) return;
+  if (!failed?.reason) return;
+  // While its cause is in `failed()` it would only fail again, so it keeps the correction for that one's retry.
+  if (failed.cause && entryIn(draft, failed.cause)?.reason) return draft.set(REQUEST + id, correct(failed, failed));
   // One that was called a moment ago may not have had its failure written yet.
   const hasFailedToo = (entry: Entry, each: string): boolean =>
     isPending(entry) ? !entry.isSending && dependents.hasFailedNeed(each, entry) : entry.reason === 'dependency-failed';
-  // Once the step that they failed with is discarded, a retry of any of the others starts from the first.
+  // If step 1 of a sequence was discarded, and steps 2 and 3 failed with it, a retry of step 3 starts from step 2.
   const steps = entriesIn(draft, entries.idsIn(failed.user, 'link', sequenceLinkOf(failed)[0] ?? ''));
   const first = [...steps].find(([, step]) => step.reason === 'dependency-failed')?.[0] ?? id;
   const found = [id, first].flatMap((root) => [

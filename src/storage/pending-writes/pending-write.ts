@@ -73,13 +73,20 @@ export function createViewer(core: Core, outbox: Outbox): (record: WriteRecord) 
     const isSame = last?.state === state && last.blockedBy === blockedBy && last.reason === reason;
     if (isSame && last.progress === progress && last.mayHaveRun === isInDoubt) return last;
     const lasting = last ?? {
-      ...outbox.actionsOn(id),
       id,
       meta,
       request: requestOf(record),
       response: () => responseOf(outbox, id),
     };
-    const write = { ...lasting, state, blockedBy, reason, progress, mayHaveRun: isInDoubt };
+    const write = {
+      ...lasting,
+      ...outbox.actionsOn(id, isInDoubt),
+      state,
+      blockedBy,
+      reason,
+      progress,
+      mayHaveRun: isInDoubt,
+    };
     shown.set(record, write);
     return write;
   };

@@ -65,6 +65,7 @@ describe('throttling', () => {
 
   test.for([
     ['another field has a value', { data: { a: false, b: null }, errors: [coded('THROTTLED', ['b'])] }, 429],
+    ['another field gave null with no error', { data: { a: null, b: null }, errors: [coded('THROTTLED', ['b'])] }, 200],
     ['the error lies below its field', { data: { a: null }, errors: [coded('THROTTLED', ['a', 'author'])] }, 429],
     ['a refused field has wiped out the others', { data: null, errors: [coded('THROTTLED', ['b'])] }, 429],
     ['it was one of a list', [{ errors: [coded('THROTTLED')] }, { data: { a: 1 } }], 429],
