@@ -1,6 +1,7 @@
 import { CATALOGUE } from './catalogue.js';
 import { createEngine } from './core/engine.js';
 import type { CoreMembers, Feature, MembersOf, OptionsOf, RuleOf } from './core/feature.js';
+import { plainPause } from './core/pause.js';
 import { anObject, check, isObject, refuse } from './utils/check.js';
 
 export type CoreOptions<Features extends Feature> = OptionsOf<NoInfer<Features>> & {
@@ -40,6 +41,8 @@ function arrange(use: readonly Feature[], where: string): Feature[] {
     if (other !== feature) refuse(where, 'the name of a feature', 'unlike those of the others', feature.name);
     byName.set(feature.name, feature);
   }
+  // Its pauses by route take the place of the plain one.
+  if (byName.has('refusals')) byName.delete('plainPause');
   return [...new Set([...BUILT_IN, ...byName.keys()])].flatMap((name) => byName.get(name) ?? []);
 }
 
@@ -65,4 +68,4 @@ export function assemble(options: { use?: readonly Feature[] }, always: Feature[
 /** Makes a throttler that has only the features in `use`. Wrong options throw here. */
 export const createCore = <Features extends Feature = Feature>(
   options?: CoreOptions<Features>,
-): ThrottlerOf<Features> => assemble(options ?? {}, [], 'createCore') as ThrottlerOf<Features>;
+): ThrottlerOf<Features> => assemble(options ?? {}, [plainPause], 'createCore') as ThrottlerOf<Features>;

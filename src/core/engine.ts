@@ -12,7 +12,6 @@ import { createLifecycle } from './lifecycle.js';
 import { createLine } from './line.js';
 import { enforceMaxWait } from './max-wait.js';
 import { createNetwork, rememberGlobal } from './network.js';
-import { pauseCollections } from './pause.js';
 import { createPolicy } from './policy.js';
 import type { Port } from './port.js';
 import { checkCost } from './request-options.js';
@@ -37,10 +36,7 @@ export function createEngine(
   const checksOf = (kind: keyof NonNullable<Feature['checks']>): Checks =>
     Object.assign({}, ...features.map(({ checks }) => checks?.[kind]));
   checkOptions(options, { rules: anObject, fetch: aFunction, ...checksOf('options') }, where, undefined, explain);
-  const schema = createSchema(
-    { settings: checksOf('settings'), limit: checksOf('limit'), requestOptions: checksOf('requestOptions') },
-    explain,
-  );
+  const schema = createSchema(checksOf, explain);
 
   const hooks = createHooks();
   const ports = new Map<symbol, unknown>();
@@ -104,7 +100,6 @@ export function createEngine(
     ...followSignals(jobs),
     ...enforceMaxWait(clock, jobs),
   });
-  add(where, pauseCollections(hooks, clock, jobs, backlog));
   for (const feature of features) add(feature.name, feature.setUp(core));
   return members;
 }

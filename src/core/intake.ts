@@ -46,12 +46,12 @@ export function createIntake(
   let lastSerial = 0;
   let unqueuedDepth = 0;
 
-  const newJob = (
+  const createJob = (
     request: Captured,
-    route: Route,
     options: CoreRequestOptions,
     serial: number,
     createdAt: number,
+    route: Route = router.routeFor(request, request.method),
     task?: Job['task'],
   ): Job => ({
     priority: options.priority ?? 0,
@@ -93,7 +93,7 @@ export function createIntake(
     const request = capture(address, source, standard);
     request.init?.signal?.throwIfAborted();
     if (jobs.isClosed) throw new ClosedError('the throttler is closed', headOf(request));
-    const job = newJob(request, route, optionsFor(request, route, given, schema), ++lastSerial, clock.now(), task);
+    const job = createJob(request, optionsFor(request, route, given, schema), ++lastSerial, clock.now(), route, task);
     checkCost(route, costOf(job), job.priority);
     for (const hook of hooks.accept) job.request = hook(job, { body: standard?.body, options: given }) ?? job.request;
     jobs.place(job, route);
@@ -113,8 +113,7 @@ export function createIntake(
         job.caller = (result) => (result.kind === 'error' ? reject(result.error) : resolve(unwrap(result) as Response));
         jobs.enter(job);
       }),
-    createJob: (request, options, serial, createdAt) =>
-      newJob(request, router.routeFor(request, request.method), options, serial, createdAt),
+    createJob,
     unqueued(work) {
       unqueuedDepth++;
       try {

@@ -4,7 +4,7 @@ import { obtain } from '../utils/maps.js';
 import { SortedList } from '../utils/sorted-list.js';
 import { createWaitlist } from './line.js';
 import type { Budget, BudgetPlan, Call, Job, Lane, Meter, Waitlist } from './model.js';
-import type { Group, Hooks } from './seams.js';
+import type { Hooks } from './seams.js';
 
 /** Finds each job's lane and budgets, and makes those that do not exist yet. */
 export interface Lanes {
@@ -75,19 +75,11 @@ export function createLanes(hooks: Hooks): Lanes {
     return budget;
   }
 
-  function groupOf(job: Job): Group | undefined {
-    for (const hook of hooks.group) {
-      const group = hook(job);
-      if (group) return group;
-    }
-    return undefined;
-  }
-
   function laneFor(job: Job, scope?: string): Lane {
     const { plans, laneKey } = job.route;
     const origin = job.request.origin!;
     const partitions = scope === undefined ? partitionsOf(job) : job.lane.partitions;
-    const group = groupOf(job);
+    const group = hooks.group[0]?.(job);
     const key = partitions || group || scope ? JSON.stringify([origin, partitions, group?.key, scope]) : origin;
     const lanes = obtain(lanesByRoute, laneKey, () => new Map());
     return obtain(lanes, key, () => {

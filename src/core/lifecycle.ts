@@ -105,7 +105,6 @@ export function createLifecycle(
     if (job.lastResult !== outcome.result) discard(responseOf(job.lastResult));
     if (isCutOff) cutOff(job, errorOf(outcome.result));
     for (const hold of job.holds) hold.release(job);
-    if (!hooks.settle.length) return finish(job, outcome);
     const settling = hooks.settle.flatMap((hook) => hook(job, outcome) ?? []);
     if (!settling.length) return finish(job, outcome);
     if (all.has(job)) move(job, 'settling');

@@ -29,12 +29,11 @@ export const createWaitlist = (): Waitlist => ({
 
 /** Gives an item the rank of its first member, or takes it out of the list if it has none. */
 function rerank<Item extends Ranked>(list: SortedList<Item>, item: Item, first: Ranked | undefined): void {
-  const isAlone = first !== undefined && list.size === 1 && list.first() === item;
-  if (!isAlone) list.delete(item);
+  list.delete(item);
   if (!first) return;
   item.priority = first.priority;
   item.order = first.order;
-  if (!isAlone) list.add(item);
+  list.add(item);
 }
 
 /** `onAwake` hears that there may be something to send. */

@@ -286,4 +286,9 @@ export interface Planner {
   requestsFor(jobs: number): number;
   /** How many calls so many jobs will make. */
   callsFor(jobs: number): number;
+  // The feature `batching` passes on these seams, for the lane's own jobs.
+  onEnter(job: Job): void;
+  onMove(job: Job): void;
+  onVerdict(verdict: Verdict, call: Call): void;
+  onRetryNow(): void;
 }

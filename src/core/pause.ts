@@ -1,11 +1,8 @@
 // The plain pause after a refusal. The feature `refusals` takes its place with pauses by route, which tabs can share.
 import { collectionOf } from '../http/address.js';
 import { obtain } from '../utils/maps.js';
-import type { Backlog } from './backlog.js';
-import type { Clock } from './clock.js';
-import type { Lifecycle } from './lifecycle.js';
+import type { Core, Feature, Parts } from './feature.js';
 import { expired, serverDeadlineOf } from './patience.js';
-import type { Hooks, Seams } from './seams.js';
 
 export interface Pause {
   /** When the current run of refusals began, or 0 if a call has passed since. */
@@ -24,13 +21,13 @@ export function noteRefusal(pause: Pause, retryAfter: number | undefined, now: n
 }
 
 /** Holds the requests to a collection that has refused one. */
-export function pauseCollections(hooks: Hooks, clock: Clock, jobs: Lifecycle, backlog: Backlog): Partial<Seams> {
+function pauseCollections({ clock, jobs, backlog }: Core): Parts {
   const hold = jobs.createHold('server');
   const pauses = new Map<string, Pause>();
 
   return {
     onVerdict({ request }, { retryAfter }) {
-      if (hooks.aside[0] || (retryAfter === undefined && !pauses.size)) return;
+      if (retryAfter === undefined && !pauses.size) return;
       const collection = collectionOf(request);
       const pause = obtain(pauses, collection, () => ({ since: 0, until: 0 }));
       if (retryAfter !== undefined) noteRefusal(pause, retryAfter, clock.now());
@@ -50,3 +47,6 @@ export function pauseCollections(hooks: Hooks, clock: Clock, jobs: Lifecycle, ba
     },
   };
 }
+
+/** `createCore` adds it by itself. `createThrottler` has `refusals`, and so does not bundle it. */
+export const plainPause: Feature = { name: 'plainPause', setUp: pauseCollections };

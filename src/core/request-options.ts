@@ -5,13 +5,11 @@ import type { Route } from './model.js';
 import type { CoreRequestOptions } from './options.js';
 import type { Schema } from './schema.js';
 
-const NO_OPTIONS: CoreRequestOptions = {};
 const STANDARD_PRIORITY = 10;
 
 /** A request's own options over its rules' defaults. */
 export function optionsFor(request: Captured, route: Route, given: unknown, schema: Schema): CoreRequestOptions {
   const standard = request.init?.priority ?? 'auto';
-  if (given == null && !route.defaults.length && standard === 'auto') return NO_OPTIONS;
   const options: Record<string, unknown> = {};
   if (given != null) {
     schema.checkRequestOptions(given, 'throttle');

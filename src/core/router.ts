@@ -21,9 +21,8 @@ type Routes = Map<string, Route>;
 interface Table {
   /** By key, in one spelling. */
   rules: Map<string, Rule>;
-  /** By origin, then by path. */
-  routes: Map<string | undefined, Map<string, Routes>>;
-  elsewhere: Routes;
+  /** By the place of a key; `'*'` for all that is under none. */
+  routes: Map<string, Routes>;
   longestPath: number;
 }
 
@@ -31,28 +30,26 @@ interface Table {
 const PATTERN = /[?#*{]|\/:/;
 
 function readRules(rules: object, schema: Schema): Table {
-  const table: Table = { rules: new Map(), routes: new Map(), elsewhere: new Map(), longestPath: 0 };
+  const table: Table = { rules: new Map(), routes: new Map([['*', new Map()]]), longestPath: 0 };
   check(rules, anObject, 'configure', 'rules');
   for (const [key, rule] of Object.entries(rules)) {
     const where = `rule "${key}"`;
     const [method, address] = parseKey(key);
-    const name = `${method} ${address ? placeOf(address) : '*'}`.trim();
+    const place = address ? placeOf(address) : '*';
+    const name = `${method} ${place}`.trim();
     if (address && PATTERN.test(key)) refuse(where, 'the key', 'a prefix with no query, wildcard or parameter', key);
     if (table.rules.has(name)) refuse(where, 'the key', 'unlike the other keys', name);
     table.rules.set(name, schema.readRule(rule, where));
-    if (!address) continue;
-    obtain(table.routes, address.origin, () => new Map()).set(address.path, new Map());
-    table.longestPath = Math.max(table.longestPath, address.path.length);
+    table.routes.set(place, new Map());
+    table.longestPath = Math.max(table.longestPath, address?.path.length ?? 0);
   }
   return table;
 }
 
-function routesAt({ routes, elsewhere, longestPath }: Table, { origin, path }: Address): Routes {
-  const paths = routes.get(origin);
-  if (!paths) return elsewhere;
+function routesAt({ routes, longestPath }: Table, { origin, path }: Address): Routes {
   if (path.length > longestPath) path = path.slice(0, path.lastIndexOf('/', longestPath));
-  while (path && !paths.has(path)) path = parentOf(path);
-  return paths.get(path) ?? elsewhere;
+  while (path && !routes.has(origin + path)) path = parentOf(path);
+  return routes.get(origin + path) ?? routes.get('*')!;
 }
 
 export function createRouter(rules: object, schema: Schema, hooks: Hooks): Router {

@@ -36,7 +36,10 @@ const orItsFunction = ([expected, accepts]: Check): Check => [
   (value) => value === false || typeof value === 'function' || accepts(value),
 ];
 
-export function createSchema(added: Record<'settings' | 'limit' | 'requestOptions', Checks>, explain: Explain): Schema {
+export function createSchema(
+  addedTo: (kind: 'settings' | 'limit' | 'requestOptions') => Checks,
+  explain: Explain,
+): Schema {
   const optionChecks: Checks = {
     priority: aNumber,
     cost: ['a finite number from 0 up', (value) => value === 0 || aPositive[1](value)],
@@ -44,7 +47,7 @@ export function createSchema(added: Record<'settings' | 'limit' | 'requestOption
     readOnly: aBoolean,
     idempotent: aBoolean,
     meta: ['any value', () => true],
-    ...added.requestOptions,
+    ...addedTo('requestOptions'),
   };
   const settingChecks: Checks = {
     limit: orUnset(['one or a list of limits', isObject]),
@@ -52,7 +55,7 @@ export function createSchema(added: Record<'settings' | 'limit' | 'requestOption
     concurrency: orUnset(aCount),
     order: oneOf('fifo', 'lifo', false),
     bypass: aBoolean,
-    ...added.settings,
+    ...addedTo('settings'),
   };
   const ruleChecks: Checks = {
     ...Object.fromEntries(Object.entries(optionChecks).map(([name, check]) => [name, orItsFunction(check)])),
@@ -63,7 +66,7 @@ export function createSchema(added: Record<'settings' | 'limit' | 'requestOption
     cost: aPositive,
     per: aPositive,
     reserve: anAmount,
-    ...added.limit,
+    ...addedTo('limit'),
   };
 
   function checkLimit(limit: Limit, where: string): void {

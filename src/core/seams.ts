@@ -54,8 +54,8 @@ export interface Network {
 
 /**
  * Where a feature can take part, in the order of a request's life. Each seam asks the features one after another, but
- * only one feature can have `aside`, `transact` or `network`. What a feature throws before the send rejects that
- * request. What it throws as a judge, in `settle` or in a listener goes to `onError`, and stops nothing.
+ * only one feature can have `aside`, `group`, `transact` or `network`. What a feature throws before the send rejects
+ * that request. What it throws as a judge, in `settle` or in a listener goes to `onError`, and stops nothing.
  */
 export interface Seams {
   /** Changes the caps of a rule that has a limit or a concurrency. */
@@ -66,7 +66,7 @@ export interface Seams {
   aside: Aside;
   /** A call has become a job. It may return a changed request, or throw to reject the call. */
   accept(job: Job, given: Given): Captured | void;
-  /** The first answer counts. */
+  /** Puts the job with those that it could share a call with. */
   group(job: Job): Group | undefined;
   /** Whether the job outlives its caller. Then it waits for as long as it takes, and is not dropped to make room. */
   isDurable(job: Job): boolean;

@@ -1,4 +1,3 @@
-import { classify } from '../core/classify.js';
 import type { Feature } from '../core/feature.js';
 import { isResendable } from '../core/job.js';
 import type { Call, Job, Result, Verdict } from '../core/model.js';
@@ -6,7 +5,7 @@ import { REAUTHENTICATE } from '../core/policy.js';
 import { failure } from '../core/results.js';
 import { aFunction, orUnset } from '../utils/check.js';
 import { obtain } from '../utils/maps.js';
-import { askAbout, callHook, type HookContext, type ReplyTest } from './call-hook.js';
+import { callHook, inspectWith, type HookContext, type ReplyTest } from './call-hook.js';
 import { storedOf } from './stored.js';
 
 export interface AuthSettings {
@@ -104,14 +103,7 @@ export const auth: Feature<{ settings: AuthSettings }> = {
         refresh.waiting.set(job, false);
         return { kind: 'wait', hold };
       },
-      inspect(job: Job<AuthSettings>, reply, found) {
-        const test = job.route.settings.isSignedOut;
-        if (!test || classify(job, reply, found) === 'throttled') return found;
-        return askAbout(core, job, 'isSignedOut', test, reply.response).then((isSignedOut) => ({
-          ...found,
-          isSignedOut,
-        }));
-      },
+      inspect: inspectWith(core, 'isSignedOut', (kind) => kind !== 'throttled'),
       onVerdict(job, verdict, { sentAt }) {
         if (verdict.kind !== 'retry') return;
         if (verdict.wait?.hold === hold) joinRefresh(job, verdict.result, sentAt);

@@ -1,23 +1,16 @@
 import type { Core, Feature } from '../core/feature.js';
-import type { Call, Job, Lane, Planner, Verdict } from '../core/model.js';
+import type { Job, Lane, Planner } from '../core/model.js';
 import { aBoolean, isObject, orUnset } from '../utils/check.js';
 import { listOf } from '../utils/list-of.js';
-import { obtain } from '../utils/maps.js';
 import { mayShare } from './users.js';
 
-/** A planner, and what it has to hear of its lane's jobs. */
-export interface BatchPlanner extends Planner {
-  onEnter(job: Job): void;
-  onMove(job: Job): void;
-  onVerdict(verdict: Verdict, call: Call): void;
-  onRetryNow(): void;
-}
+export type BatchPlanner = Planner;
 
 /** Made by `defineBatch` or one of the ready adapters, for a rule's `batch`. It brings the planner with it. */
 export interface BatchAdapter {
   /** Jobs with the same key can share a call. There is none for a job that this adapter does not take. */
   keyOf(job: Job, core: Core): string | undefined;
-  plan(lane: Lane, core: Core): BatchPlanner;
+  plan(lane: Lane, core: Core): Planner;
 }
 
 export interface BatchSettings {
@@ -29,10 +22,6 @@ export interface BatchRequestOptions {
   /** `false` keeps the request out of batches. Default `true`. */
   batch?: boolean;
 }
-
-const planners = new WeakMap<Lane, BatchPlanner>();
-
-const plannerOf = ({ lane }: Job): BatchPlanner | undefined => lane.planner && planners.get(lane);
 
 const isAdapter = (value: unknown): boolean => isObject(value) && 'plan' in value;
 
@@ -48,13 +37,13 @@ export const batching: Feature<{ settings: BatchSettings; requestOptions: BatchR
       if (job.options.batch === false || !mayShare(core)) return undefined;
       for (const adapter of listOf(job.route.settings.batch)) {
         const key = adapter.keyOf(job, core);
-        if (key) return { key, plan: (lane) => obtain(planners, lane, () => adapter.plan(lane, core)) };
+        if (key) return { key, plan: (lane) => adapter.plan(lane, core) };
       }
       return undefined;
     },
-    onEnter: (job) => plannerOf(job)?.onEnter(job),
-    onMove: (job) => plannerOf(job)?.onMove(job),
-    onVerdict: (job, verdict, call) => plannerOf(job)?.onVerdict(verdict, call),
-    onRetryNow: () => core.lanes.all().forEach((lane) => planners.get(lane)?.onRetryNow()),
+    onEnter: (job) => job.lane.planner?.onEnter(job),
+    onMove: (job) => job.lane.planner?.onMove(job),
+    onVerdict: (job, verdict, call) => job.lane.planner?.onVerdict(verdict, call),
+    onRetryNow: () => core.lanes.all().forEach(({ planner }) => planner?.onRetryNow()),
   }),
 };

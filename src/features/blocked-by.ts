@@ -5,17 +5,12 @@ import { leaderOf } from './dedupe.js';
 import { isPaused } from './pauses.js';
 
 // The one that is likely to last longest comes first.
-const BY_LENGTH: (BlockedBy | null)[] = ['paused', 'offline', 'auth', 'server', 'backoff', 'sequence'];
-
-const rankOf = ({ blockedBy }: Hold): number =>
-  BY_LENGTH.includes(blockedBy) ? BY_LENGTH.indexOf(blockedBy) : BY_LENGTH.length;
+const BY_LENGTH: BlockedBy[] = ['paused', 'offline', 'auth', 'server', 'backoff', 'sequence'];
 
 /** The hold that the app is told of. */
-export function mainHoldOf(job: Job): Hold | undefined {
-  let main: Hold | undefined;
-  for (const hold of job.holds) if (hold.blockedBy && (!main || rankOf(hold) < rankOf(main))) main = hold;
-  return main;
-}
+export const mainHoldOf = ({ holds }: Job): Hold | undefined =>
+  BY_LENGTH.flatMap((reason) => holds.filter(({ blockedBy }) => blockedBy === reason))[0] ??
+  holds.find(({ blockedBy }) => blockedBy);
 
 /** Why a job waits. It is worked out when somebody asks. */
 export function blockedByOf(core: Core, asked: Job): BlockedBy | null {

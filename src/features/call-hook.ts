@@ -1,7 +1,9 @@
+import { classify, type Findings, type ResultKind } from '../core/classify.js';
 import type { Core } from '../core/feature.js';
 import { errorFor } from '../core/job.js';
 import type { Job } from '../core/model.js';
 import { discard } from '../core/results.js';
+import type { Seams } from '../core/seams.js';
 import { AttemptTimeoutError } from '../errors.js';
 import { headOf, type RequestSummary } from '../http/capture.js';
 import { cloneOf } from '../http/clone.js';
@@ -64,3 +66,14 @@ export async function askAbout<Answer>(
     discard(copy);
   }
 }
+
+type Finding = 'isSignedOut' | 'isTransient' | 'isRejected';
+
+/** Asks the rule's test of this name about each reply that it `mayRename`, and adds the answer to the findings. */
+export const inspectWith =
+  (core: Core, name: Finding, mayRename: (kind: ResultKind, found: Findings) => boolean): Seams['inspect'] =>
+  (job: Job<Partial<Record<Finding, ReplyTest | false>>>, reply, found) => {
+    const test = job.route.settings[name];
+    if (!test || !mayRename(classify(job, reply, found), found)) return found;
+    return askAbout(core, job, name, test, reply.response).then((answer) => ({ ...found, [name]: answer }));
+  };

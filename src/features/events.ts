@@ -82,7 +82,7 @@ export const events: Feature<{ members: EventMembers }, AddsOf<typeof tickets>> 
         });
       },
       onSend(jobs, { id }) {
-        if (listeners.size) for (const job of jobs) emit('started', job, { batch: jobs.length > 1 ? id : undefined });
+        for (const job of jobs) emit('started', job, { batch: jobs.length > 1 ? id : undefined });
       },
       onVerdict(job, { kind }, { sentAt, repliedAt }) {
         if (kind === 'final' && !listeners.size) return;

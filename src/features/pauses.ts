@@ -44,7 +44,7 @@ export const pauses: Feature<{ members: PauseMembers }> = {
         return covers(job.request) && !isLeaving ? { kind: 'wait', hold } : undefined;
       },
       members: {
-        isPaused: (url) => covers(url === undefined ? undefined : parseKey(url)[1]),
+        isPaused: (url = '*') => covers(parseKey(url)[1]),
         pause(url) {
           const place = placeFor(url);
           function undo(): void {

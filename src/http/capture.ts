@@ -96,14 +96,17 @@ export function copyOf(body: BodyInit): BodyInit {
 
 /** Takes `given`, which comes from `readInit`, as its own. Throws what fetch would for bad arguments. */
 export function capture({ url, origin, path }: Address, source: Request | undefined, given?: RequestInit): Captured {
+  // Of a `Request` with no body only the headers can change. A copy is slow to make, since it follows the signal.
+  const unchanging = source && !given && hasNoBody(source.method) && source;
   // The platform checks the arguments, a password in the URL too, and takes its copy of the body.
-  const checked = (source || (given && !isPlain(given)) || url.includes('@')) && new Request(source ?? url, given);
+  const checked =
+    unchanging || ((source || (given && !isPlain(given)) || url.includes('@')) && new Request(source ?? url, given));
   const method = (checked || given)?.method?.toUpperCase() ?? 'GET';
   const request: Captured = { url, origin, path, method, init: given as Captured['init'], carrier: undefined };
   const { headers = source?.headers, body } = given ?? {};
   if (!checked && headers === undefined) return request;
 
-  const init: RequestInit = (request.init = { ...given, headers: checked ? checked.headers : new Headers(headers) });
+  const init: RequestInit = (request.init = { ...given, headers: new Headers(checked ? checked.headers : headers) });
   const names = Symbol.iterator in Object(headers) ? undefined : Object.keys(headers ?? {});
   request.form = { isRequest: !!source, given, names };
   if (!checked) return request;

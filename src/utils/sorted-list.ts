@@ -9,6 +9,17 @@ export const precedes = (a: Ranked, b: Ranked): boolean =>
 
 const MAX_CHUNK = 128;
 
+/** The first index below `end` that is not before what is sought, or else `end`. It tries the last one first. */
+function bisect(end: number, isBefore: (index: number) => boolean): number {
+  let low = 0;
+  let high = end;
+  for (let probe = high - 1; low < high; probe = (low + high) >> 1) {
+    if (isBefore(probe)) low = probe + 1;
+    else high = probe;
+  }
+  return low;
+}
+
 /**
  * A B-tree of two levels. Unlike a heap it can tell an item's position, and the usual case of adding at the back
  * and taking from the front needs no search at all. No two items may have the same rank.
@@ -17,12 +28,11 @@ export class SortedList<Item extends Ranked> {
   size = 0;
   /** Only a sole chunk is ever empty. */
   readonly #chunks: Item[][] = [[]];
-  #first: Item | undefined;
   #chunkAt = 0;
   #itemAt = 0;
 
   first(): Item | undefined {
-    return this.#first;
+    return this.#chunks[0]![0];
   }
 
   add(item: Item): void {
@@ -30,7 +40,6 @@ export class SortedList<Item extends Ranked> {
     if (this.#itemAt === chunk.length) chunk.push(item);
     else chunk.splice(this.#itemAt, 0, item);
     if (chunk.length > MAX_CHUNK) this.#chunks.splice(this.#chunkAt + 1, 0, chunk.splice(MAX_CHUNK / 2));
-    this.#first = this.#chunks[0]![0];
     this.size++;
   }
 
@@ -40,7 +49,6 @@ export class SortedList<Item extends Ranked> {
     else if ((chunk = this.#seek(item))[this.#itemAt] === item) chunk.splice(this.#itemAt, 1);
     else return;
     if (--this.size && !chunk.length) this.#chunks.splice(this.#chunkAt, 1);
-    this.#first = this.#chunks[0]![0];
   }
 
   /** The first item that does not precede `rank`. */
@@ -79,27 +87,9 @@ export class SortedList<Item extends Ranked> {
   /** Points `#chunkAt` and `#itemAt` to where `rank` belongs, and returns that chunk. */
   #seek(rank: Ranked): Item[] {
     const chunks = this.#chunks;
-    let low = 0;
-    let high = chunks.length - 1;
-    let chunk = chunks[high]!;
-    if (!this.size || precedes(chunk[chunk.length - 1]!, rank)) {
-      this.#chunkAt = high;
-      this.#itemAt = chunk.length;
-      return chunk;
-    }
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      chunk = chunks[middle]!;
-      if (precedes(chunk[chunk.length - 1]!, rank)) low = middle + 1;
-      else high = middle;
-    }
-    chunk = chunks[(this.#chunkAt = low)]!;
-    for (low = 0, high = chunk.length; low < high;) {
-      const middle = (low + high) >> 1;
-      if (precedes(chunk[middle]!, rank)) low = middle + 1;
-      else high = middle;
-    }
-    this.#itemAt = low;
+    this.#chunkAt = bisect(chunks.length - 1, (at) => precedes(chunks[at]!.at(-1)!, rank));
+    const chunk = chunks[this.#chunkAt]!;
+    this.#itemAt = bisect(chunk.length, (at) => precedes(chunk[at]!, rank));
     return chunk;
   }
 }

@@ -1,10 +1,6 @@
+import { guarded } from './guarded.js';
+
 /** A listener's fault is the app's to see, and must not reach any request. */
 export function tell<Value>(listeners: Iterable<(value: Value) => void>, value: Value): void {
-  for (const listener of Array.from(listeners)) {
-    try {
-      listener(value);
-    } catch (error) {
-      console.error(error);
-    }
-  }
+  for (const listener of Array.from(listeners)) guarded(listener, console.error)(value);
 }

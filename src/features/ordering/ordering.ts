@@ -127,7 +127,7 @@ export const ordering: Feature<{ requestOptions: OrderOptions }> = {
     }
 
     function link(job: Job, ahead: Job | undefined): void {
-      const previous = aheads.size ? aheads.get(job) : undefined;
+      const previous = aheads.get(job);
       if (previous === ahead) return;
       if (previous) deleteFrom(followers, previous, job);
       if (ahead) {

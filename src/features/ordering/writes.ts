@@ -110,7 +110,7 @@ export function createWrites(isDurable: (job: Job) => boolean): Writes {
   }
 
   return {
-    get: (job) => (writes.size ? writes.get(job) : undefined),
+    get: (job) => writes.get(job),
     add,
     delete: remove,
     relist(job, address) {

@@ -1,8 +1,6 @@
-import { classify } from '../../core/classify.js';
 import type { AddsOf, Feature } from '../../core/feature.js';
-import type { Job } from '../../core/model.js';
 import { aFunction, orUnset } from '../../utils/check.js';
-import { askAbout, type ReplyTest } from '../call-hook.js';
+import { inspectWith, type ReplyTest } from '../call-hook.js';
 import { retries } from './retries.js';
 
 export interface TransienceSettings {
@@ -16,13 +14,10 @@ export const transience: Feature<{ settings: TransienceSettings }, AddsOf<typeof
   includes: [retries],
   checks: { settings: { isTransient: orUnset(aFunction) } },
   setUp: (core) => ({
-    inspect(job: Job<TransienceSettings>, reply, found) {
-      const test = job.route.settings.isTransient;
-      if (!test || found.isCut || ['throttled', 'signed-out'].includes(classify(job, reply, found))) return found;
-      return askAbout(core, job, 'isTransient', test, reply.response).then((isTransient) => ({
-        ...found,
-        isTransient,
-      }));
-    },
+    inspect: inspectWith(
+      core,
+      'isTransient',
+      (kind, { isCut }) => !isCut && kind !== 'throttled' && kind !== 'signed-out',
+    ),
   }),
 };
