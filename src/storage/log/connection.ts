@@ -1,6 +1,7 @@
 import { openDB, unwrap, type IDBPDatabase, type IDBPTransaction } from 'idb';
 import type { Clock, Timer } from '../../core/clock.js';
 import { StorageError } from '../../errors.js';
+import { orUndefined } from '../../utils/or-undefined.js';
 import { randomId } from '../../utils/random-id.js';
 import { unwatched } from '../../utils/unwatched.js';
 import { DATABASE_ID, FORMAT_VERSION, type Schema } from './format.js';
@@ -28,15 +29,6 @@ export function abort(tx: Transaction | undefined): boolean {
     return true;
   } catch {
     return false;
-  }
-}
-
-/** Without this, a write made just before a reload is lost. */
-function commit(tx: Transaction): void {
-  try {
-    tx.commit();
-  } catch {
-    // It has ended by itself, and its `done` tells how.
   }
 }
 
@@ -114,7 +106,8 @@ export function connect(name: string, clock: Clock): Connection {
       tx = await begin(isDurable);
       unwatched(tx.done);
       const result = await work(tx);
-      commit(tx);
+      // Without this, a write made just before a reload is lost. It throws if the transaction has ended by itself.
+      orUndefined(() => tx!.commit());
       await tx.done;
       return result;
     } catch (error) {

@@ -1,7 +1,6 @@
 import type { Clock, Timer } from '../../core/clock.js';
 import { StorageError } from '../../errors.js';
 import { orUndefined } from '../../utils/or-undefined.js';
-import { watchPage } from '../../utils/page.js';
 import { unwatched } from '../../utils/unwatched.js';
 import { connect, type Connection } from './connection.js';
 import { createSteps, type Open, type Steps } from './steps.js';
@@ -42,8 +41,8 @@ export const openChannel = (name: string): BroadcastChannel | undefined =>
 
 export function openDatabase(name: string, { clock, report, isBusy }: DatabaseOptions): Database {
   const connection = connect(name, clock);
-  const steps = createSteps(connection, clock, report, broadcast);
   const closing = new AbortController();
+  const steps = createSteps(connection, clock, report, broadcast, closing.signal);
   const channel = openChannel(name);
   const parts: Transact<unknown>[] = [];
   let catchUpTimer: Timer | undefined;
@@ -63,7 +62,6 @@ export function openDatabase(name: string, { clock, report, isBusy }: DatabaseOp
     if (isBusy()) catchUp();
     else catchUpTimer ??= clock.after(IDLE_CATCH_UP, catchUp);
   });
-  watchPage({ sleep: steps.suspend, wake: steps.resume }, closing.signal);
 
   return {
     name,

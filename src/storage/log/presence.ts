@@ -44,7 +44,7 @@ export interface Presence {
 export const RENEW_EVERY = 25_000;
 const SILENT_AFTER = 90_000;
 const FORGOTTEN_AFTER = 7 * 86_400_000;
-const REST_AFTER = 1000;
+const IDLE_CHECK_EVERY = 1000;
 
 /** A tab holds its lock only while it `hasWork`, since Firefox keeps no page with a lock in its back/forward cache. */
 export function createPresence({ name, closed }: Database, log: Log, clock: Clock, hasWork: () => boolean): Presence {
@@ -70,29 +70,29 @@ export function createPresence({ name, closed }: Database, log: Log, clock: Cloc
   const silenceOf = (draft: Table, other: string | undefined): number =>
     Math.abs(Date.now() - (entryOf(draft, other)?.seenAt ?? 0));
 
-  function rest(): void {
-    if (hasWork()) return void clock.after(REST_AFTER, rest);
+  function releaseIfIdle(): void {
+    if (hasWork()) return void clock.after(IDLE_CHECK_EVERY, releaseIfIdle);
     release?.();
     release = undefined;
   }
 
-  function speak(draft: Draft, seenAt = Date.now()): void {
+  function writeEntry(draft: Draft, seenAt = Date.now()): void {
     if (!release) {
       const held = new Promise<void>((resolve) => (release = resolve));
       if (locks) unwatched(locks.request(tab, () => held));
       lock++;
-      clock.after(REST_AFTER, rest);
+      clock.after(IDLE_CHECK_EVERY, releaseIfIdle);
     }
     draft.set(TAB + tab, { seenAt, expiresAt: Date.now() + FORGOTTEN_AFTER, lock } satisfies TabEntry);
   }
 
   function announce(draft: Draft): void {
-    if (state === 'awake' || state === 'waking') speak(draft);
+    if (state === 'awake' || state === 'waking') writeEntry(draft);
   }
 
   /** A tab that may come back keeps its entry, so that its callers' replies are kept for it. */
   async function sayGoodbye(mayReturn: boolean): Promise<void> {
-    if (release) await unwatched(log.append((draft) => (mayReturn ? speak(draft, 0) : draft.delete(TAB + tab))));
+    if (release) await unwatched(log.append((draft) => (mayReturn ? writeEntry(draft, 0) : draft.delete(TAB + tab))));
   }
 
   // Firefox can drop a closing tab's last write and broadcast, so with no lock to release it leaves its id here.

@@ -16,7 +16,7 @@ export interface Replica {
   watch<Value>(prefix: string, watcher: (id: string, value: Value | undefined) => void): void;
   /** Hears that the database was deleted, before the watchers hear of each key that went with it. */
   onDeleted(listener: () => void): void;
-  /** Does a bounded share of the reading and telling that is due. Resolves to whether that was all. */
+  /** Does a bounded share of the work of reading new rows and calling the watchers. Resolves to whether that was all. */
   catchUp(tx: Transaction): Promise<boolean>;
   /** Takes in the committed changes of a transaction that had caught up. `serial` is that of their last row. */
   advance(changes: readonly Change[], serial: number): void;
@@ -27,7 +27,7 @@ export interface Replica {
 }
 
 /** Keeps the watchers' work on a long backlog from blocking the page. */
-const TOLD_AT_ONCE = 500;
+const NOTIFIED_AT_ONCE = 500;
 
 const isChangeList = (changes: unknown): changes is Change[] =>
   Array.isArray(changes) && changes.every((change) => typeof change?.[0] === 'string');
@@ -36,7 +36,7 @@ export function createReplica(report: (error: unknown) => void): Replica {
   const table = new Map<string, unknown>();
   const watchers: [prefix: string, watcher: (id: string, value: never) => void][] = [];
   const deletionListeners: (() => void)[] = [];
-  const untold = new Set<string>();
+  const unnotified = new Set<string>();
   const waiting = new Set<string>();
   const untidy = new Set<string>();
   let cursor = 0;
@@ -50,19 +50,19 @@ export function createReplica(report: (error: unknown) => void): Replica {
       if (old) noteLeftBehind(untidy, old, value);
       if (isWaiting(value)) waiting.add(key);
       else waiting.delete(key);
-      // A new key is told last, as it is last in the table.
-      if (!table.has(key)) untold.delete(key);
-      untold.add(key);
+      // The watchers hear of a new key last, as it is last in the table.
+      if (!table.has(key)) unnotified.delete(key);
+      unnotified.add(key);
       if (value === undefined) table.delete(key);
       else table.set(key, value);
     }
   }
 
-  /** Returns whether all has been told. */
-  function tell(most: number): boolean {
-    for (const key of untold) {
+  /** Calls the watchers for at most so many keys. Returns whether that was all. */
+  function notify(most: number): boolean {
+    for (const key of unnotified) {
       if (most-- === 0) return false;
-      untold.delete(key);
+      unnotified.delete(key);
       for (const [prefix, watcher] of watchers) {
         if (key.startsWith(prefix)) watcher(key.slice(prefix.length), table.get(key) as never);
       }
@@ -112,18 +112,18 @@ export function createReplica(report: (error: unknown) => void): Replica {
       const rows = await rowsAfter(tx, cursor);
       // This tab may have taken in a row of its own while the read waited.
       for (const row of rows) if (row.serial > cursor) replay(tx, row);
-      return rows.length < ROWS_PER_READ && tell(TOLD_AT_ONCE);
+      return rows.length < ROWS_PER_READ && notify(NOTIFIED_AT_ONCE);
     },
     advance(changes, serial) {
       cursor = serial;
       apply(changes);
-      tell(Infinity);
+      notify(Infinity);
     },
     advanceUnread(tx, changes, serials) {
       if (tx.db !== connection || serials[0] !== cursor + 1) return false;
       cursor += serials.length;
       apply(changes);
-      return tell(TOLD_AT_ONCE);
+      return notify(NOTIFIED_AT_ONCE);
     },
   };
   return replica;

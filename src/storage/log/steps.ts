@@ -1,5 +1,6 @@
 import type { Clock } from '../../core/clock.js';
 import { obtain } from '../../utils/maps.js';
+import { watchPage } from '../../utils/page.js';
 import { unwatched } from '../../utils/unwatched.js';
 import { abort, type Connection, type Transaction } from './connection.js';
 
@@ -24,9 +25,7 @@ export interface Steps {
   ): Promise<Result>;
   /** While this holds, more steps are about to come, and a transaction waits a moment for them. */
   lingerWhile(expectsMore: () => boolean): void;
-  /** Puts transactions off: one that is frozen half way blocks every tab. */
-  suspend(): void;
-  resume(): void;
+  /** Transactions are put off while the page sleeps: one that is frozen half way blocks every tab. */
   isSuspended(): boolean;
   idle(): Promise<void>;
 }
@@ -46,6 +45,7 @@ export function createSteps(
   clock: Clock,
   report: (error: unknown) => void,
   onChange: () => void,
+  closed: AbortSignal,
 ): Steps {
   const waiting = new Set<Step>();
   let draining: Promise<void> | undefined;
@@ -117,6 +117,18 @@ export function createSteps(
     draining = undefined;
   }
 
+  function sleep(): void {
+    isSuspended = wasInterrupted = true;
+    abort(current);
+  }
+
+  function wake(): void {
+    isSuspended = false;
+    draining ??= drain();
+  }
+
+  watchPage({ sleep, wake }, closed);
+
   return {
     add: (open, run, isDurable) =>
       new Promise((resolve, reject) => {
@@ -125,14 +137,6 @@ export function createSteps(
         draining ??= drain();
       }),
     lingerWhile: (test) => void (expectsMore = test),
-    suspend() {
-      isSuspended = wasInterrupted = true;
-      abort(current);
-    },
-    resume() {
-      isSuspended = false;
-      draining ??= drain();
-    },
     isSuspended: () => isSuspended,
     idle: async () => draining,
   };

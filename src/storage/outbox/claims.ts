@@ -7,7 +7,7 @@ import { asTextOrFile } from '../../http/text-or-file.js';
 import { unwatched } from '../../utils/unwatched.js';
 import type { Draft } from '../log/draft.js';
 import type { Disk } from './disk.js';
-import { entryIn, hasPendingBody, isPending, markedNeeds, type Entry } from './entry.js';
+import { entryIn, hasPendingBody, markedNeeds, type Entry } from './entry.js';
 import { failedAs } from './mirror.js';
 import { canReconcile, isInDoubt, lastAttemptOf } from './reconcile.js';
 import { bodyOf } from './requests.js';
@@ -28,20 +28,17 @@ type Claim = Captured | 'not ours' | 'unreadable';
 // A disk that fails seldom mends at once, so its pause starts as long as after this many failures.
 const DISK_FAILURES = 4;
 
-export function createClaims({ clock, jobs, report }: Core, { log, presence, commands }: Disk): Claims {
+export function createClaims({ clock, jobs, report }: Core, { log, presence, commands, isOursToSend }: Disk): Claims {
   const claims = new WeakMap<Job, Promise<Claim>>();
   const unclaimed = jobs.createHold('backoff');
 
-  function ownEntry(draft: Draft, write: Write): Entry | undefined {
-    const entry = write.entry && entryIn(draft, write.id);
-    return isPending(entry) && entry!.owner === presence.tab ? entry : undefined;
-  }
+  const entryOf = (draft: Draft, write: Write): Entry | undefined => write.entry && entryIn(draft, write.id);
 
   async function mark(draft: Draft, write: Write): Promise<Claim> {
-    const { id, job, isWhole } = write;
+    const { id, job, hasBodyInMemory } = write;
     const { request } = job;
-    const entry = ownEntry(draft, write);
-    if (!entry || hasPendingBody(entry) || job.outcome) return 'not ours';
+    const entry = entryOf(draft, write);
+    if (!isOursToSend(entry) || hasPendingBody(entry) || job.outcome) return 'not ours';
     presence.renew(draft);
     const attempt = {
       isSending: true,
@@ -55,7 +52,7 @@ export function createClaims({ clock, jobs, report }: Core, { log, presence, com
       needsFeature: markedNeeds(entry, isAsking || canReconcile(job)),
       ...(!isAsking && attempt),
     });
-    const stored = isWhole ? bodyOf(request) : await draft.read(entry.body);
+    const stored = hasBodyInMemory ? bodyOf(request) : await draft.read(entry.body);
     if (entry.body && stored === undefined) return 'unreadable';
     const body = typeof stored === 'object' ? asTextOrFile(stored, request.init?.headers) : stored;
     // The caller's signal stops the job, and so this attempt, only until the caller has been answered.
@@ -86,7 +83,7 @@ export function createClaims({ clock, jobs, report }: Core, { log, presence, com
     release(write) {
       const { attempts, timesSent } = write.job;
       const isUncertain = write.job.mayHaveRun;
-      // If no attempt may have arrived, the key's day has not begun.
+      // If no attempt may have arrived, the key's lifetime has not begun.
       const changes = {
         isSending: false,
         attempts,
@@ -96,7 +93,9 @@ export function createClaims({ clock, jobs, report }: Core, { log, presence, com
         ...(!isUncertain && { firstSentAt: undefined }),
       };
       // Should this fail, the request only looks less certain than it is. A later try could undo the next claim.
-      void unwatched(log.transact((draft) => ownEntry(draft, write) && commands.update(draft, write.id, changes)));
+      void unwatched(
+        log.transact((draft) => isOursToSend(entryOf(draft, write)) && commands.update(draft, write.id, changes)),
+      );
     },
   };
 }

@@ -5,6 +5,7 @@ import { createPresence, type Presence } from '../log/presence.js';
 import { createCommands, type Commands } from './commands.js';
 import { createDependents, type Dependents } from './dependents.js';
 import { createEntries, type Entries } from './entries.js';
+import { isPending, type Entry } from './entry.js';
 import type { Extension } from './extension.js';
 import { createInsist, type Insist } from './insist.js';
 
@@ -17,6 +18,8 @@ export interface Disk {
   readonly commands: Commands;
   readonly insist: Insist;
   readonly extensions: Extension[];
+  /** Whether an entry has no outcome yet, and this tab owns it. */
+  isOursToSend(this: void, entry: Entry | undefined): entry is Entry & { owner: string };
 }
 
 export function openDisk(database: Database, { clock, jobs, report }: Core): Disk {
@@ -34,6 +37,7 @@ export function openDisk(database: Database, { clock, jobs, report }: Core): Dis
     presence,
     commands: createCommands(entries, dependents, extensions),
     dependents,
+    isOursToSend: (entry): entry is Entry & { owner: string } => isPending(entry) && entry!.owner === presence.tab,
     insist: createInsist(log, clock, () => jobs.isClosed),
   };
 }

@@ -13,7 +13,7 @@ export interface Expiry {
   /** Holds the job of an entry that seems to have expired, until that is known. */
   gate(id: string, entry: Entry): Wait | undefined;
   /** Looks at every entry. */
-  look(): void;
+  look(this: void): void;
 }
 
 const KEPT_FOR = 7 * DAY;

@@ -2,11 +2,11 @@ import type { Clock } from '../../core/clock.js';
 import type { Draft } from '../log/draft.js';
 import type { Log } from '../log/log.js';
 
-export type InsistentStep = (draft: Draft, isLean: boolean) => unknown;
+export type InsistentStep = (draft: Draft, isMinimal: boolean) => unknown;
 
 /**
  * Runs a step until the disk takes it. Resolves after the first try, to whether that was enough. If the disk is full,
- * or still fails after a pause, the step is also tried with `isLean`, and then leaves out what it can do without.
+ * or still fails after a pause, the step is also tried with `isMinimal`, and then leaves out what it can do without.
  */
 export type Insist = (step: InsistentStep) => Promise<boolean>;
 

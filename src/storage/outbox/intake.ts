@@ -54,24 +54,24 @@ export function createIntake(
   writes: Writes,
   onMissing: (write: Write) => void,
 ): Intake {
-  /** The calls of this tick, each with its entry or the stand-in that keeps its place. */
+  /** The calls of this tick, each with its entry or a placeholder for it while its body is read. */
   let latest: { arrivals: Map<Write, Entry>; committed: Promise<void> } | undefined;
-  const unfinished = new Set<Promise<unknown>>();
+  let allWritten: Promise<unknown> = Promise.resolve();
   let bytesInMemory = 0;
 
   const sizeInMemory = ({ job }: Write): number => sizeOf(bodyOf(job.request) ?? '');
 
   function track(work: Promise<void>): Promise<void> {
-    const settled: Promise<unknown> = unwatched(work).then(() => unfinished.delete(settled));
-    unfinished.add(settled);
+    const earlier = allWritten;
+    allWritten = unwatched(work).then(() => earlier);
     return work;
   }
 
   function noteOnDisk(write: Write): void {
     if (write.job.outcome) return;
     write.isOnDisk = true;
-    write.isWhole = bytesInMemory + sizeInMemory(write) <= BODIES_IN_MEMORY;
-    if (write.isWhole) bytesInMemory += sizeInMemory(write);
+    write.hasBodyInMemory = bytesInMemory + sizeInMemory(write) <= BODIES_IN_MEMORY;
+    if (write.hasBodyInMemory) bytesInMemory += sizeInMemory(write);
     else jobs.amend(write.job, { request: withBody(write.job.request, undefined) });
   }
 
@@ -109,15 +109,15 @@ export function createIntake(
     return latest.committed;
   }
 
-  /** Gives a stand-in its body, and returns whether it still waits. One that has failed needs that too, to be retried. */
+  /** Gives a placeholder its body, and returns whether it still waits. One that has failed needs that too, to be retried. */
   function fill(draft: Draft, { id, job }: Write): boolean {
-    const standIn = entryIn(draft, id);
-    if (!standIn || !hasPendingBody(standIn)) return false;
-    draft.set(REQUEST + id, commands.giveBody(draft, { ...standIn, options: job.options }, bodyOf(job.request)));
-    return isPending(standIn);
+    const placeholder = entryIn(draft, id);
+    if (!placeholder || !hasPendingBody(placeholder)) return false;
+    draft.set(REQUEST + id, commands.giveBody(draft, { ...placeholder, options: job.options }, bodyOf(job.request)));
+    return isPending(placeholder);
   }
 
-  /** A reload cannot wait for a body to be read, so a stand-in goes first and later writes need not wait either. */
+  /** A reload cannot wait for a body to be read, so a placeholder goes first and later writes need not wait either. */
   async function storeInTwoSteps(write: Write, entry: Entry, given: unknown): Promise<void> {
     const { id, job } = write;
     // It must not replace a request that is safely on disk.
@@ -159,6 +159,6 @@ export function createIntake(
     forget(write) {
       if (!write.isRestored && write.isOnDisk) bytesInMemory -= sizeInMemory(write);
     },
-    written: () => Promise.all(unfinished),
+    written: () => allWritten,
   };
 }

@@ -3,44 +3,34 @@ import type { Core } from '../../core/feature.js';
 import { currentUser, type User } from '../../features/users.js';
 import type { FailedRequest, StoredRequest } from '../../features/without-storage.js';
 import { toRequest } from '../../http/changes.js';
+import { aString, checkOptions, either, oneOf } from '../../utils/check.js';
 import { orUndefined } from '../../utils/or-undefined.js';
 import type { Draft } from '../log/draft.js';
 import type { Body } from '../log/format.js';
 import type { Disk } from './disk.js';
 import { entriesIn, isPending, mayHaveRun, type Entry } from './entry.js';
-import type { Remedies } from './remedies.js';
+import type { ActionsOn } from './remedies.js';
 import { responseFrom } from './replies.js';
 import { requestFrom } from './requests.js';
-
-/** What the app can do with a request in any of the views. */
-export type Actions = Pick<FailedRequest, 'discard' | 'retry' | 'resolve'>;
 
 export interface Listing {
   stored(): Promise<StoredRequest[]>;
   failed(): Promise<FailedRequest[]>;
-  /** `isShownInDoubt` is the `mayHaveRun` that the app sees beside them. */
-  actionsOn(id: string, isShownInDoubt: boolean): Actions;
   /** Deletes the user's requests, and every other key whose value names that user. */
-  clear(user: User): Promise<void>;
+  clear(whose: { user: User }): Promise<void>;
 }
 
 /** An app that lists `failed()` must not trip over the one entry that cannot be read. */
-export const readableRequest = (entry: Entry, body: Body | undefined): Request =>
+const readableRequest = (entry: Entry, body: Body | undefined): Request =>
   orUndefined(() => toRequest(requestFrom(entry, body))) ?? new Request('about:blank');
 
 /** `written` resolves once the calls made so far are on disk. */
 export function createListing(
   core: Core,
-  { log, entries, commands }: Disk,
+  { log, entries }: Disk,
   written: () => Promise<unknown>,
-  { retry, resolve }: Remedies,
+  actionsOn: ActionsOn,
 ): Listing {
-  const actionsOn = (id: string, isShownInDoubt: boolean): Actions => ({
-    discard: () => log.transact((draft) => commands.discard(draft, id), true),
-    retry: (changes) => retry(id, isShownInDoubt, changes),
-    resolve: (response) => resolve(id, response),
-  });
-
   async function describe(draft: Draft, id: string, entry: Entry): Promise<FailedRequest> {
     const [body, replyBody] = await Promise.all([entry.body, entry.reply?.body].map(draft.read));
     let request: Request | undefined;
@@ -70,10 +60,11 @@ export function createListing(
   }
 
   return {
-    actionsOn,
     stored: () => list(isPending),
     failed: () => list((entry) => entry.reason),
-    async clear(user) {
+    async clear(whose) {
+      checkOptions(whose, { user: either(aString, oneOf(null)) }, 'clear', ['user']);
+      const { user } = whose;
       await written();
       await log.transact((draft) => {
         for (const key of log.table.keys()) if (draft.get<Partial<Entry>>(key)?.user === user) draft.delete(key);

@@ -7,11 +7,10 @@ import { DependencyError, StorageError, WaitTimeoutError } from '../../errors.js
 import { orderingOf } from '../../features/ordering/ordering.js';
 import { replacingOf } from '../../features/replace.js';
 import { setUserOf } from '../../features/users.js';
-import { unwatched } from '../../utils/unwatched.js';
 import type { Draft } from '../log/draft.js';
 import type { Disk } from './disk.js';
 import { entryIn, hasPendingBody, isPending, isStillGoing, type Entry } from './entry.js';
-import { responseFrom } from './replies.js';
+import { loadResponse } from './replies.js';
 import { requestFrom } from './requests.js';
 import type { Results } from './results.js';
 import type { Write, Writes } from './writes.js';
@@ -92,7 +91,7 @@ export function mirrorEntries(
     const { job } = write;
     if (hasPendingBody(entry)) return;
     if (write.isRestored && entry.options.replace) {
-      // A stand-in has none until it is filled in.
+      // An entry has no `replace` key while its body is being read, so the job may have been made without one.
       Object.assign(job.options, { replace: entry.options.replace });
       replacingOf(core)?.add(job);
     }
@@ -111,8 +110,7 @@ export function mirrorEntries(
 
   async function endWithReply({ job }: Write, { reply, reason }: Entry): Promise<void> {
     if (isWaiting(job)) writes.elsewhere.add(job);
-    const body = await unwatched(log.transact((draft) => draft.read(reply!.body)));
-    const result: Result = { kind: 'reply', response: responseFrom(reply!, body), isOk: reply!.isOk };
+    const result: Result = { kind: 'reply', response: await loadResponse(log, reply!), isOk: reply!.isOk };
     end(job, reason ? gaveUp(result, reason) : { kind: 'final', result });
   }
 
@@ -124,7 +122,7 @@ export function mirrorEntries(
   function followEnded(write: Write, entry: Entry | undefined): void {
     const { job } = write;
     const reason = entry?.reason;
-    // This tab's own attempt may yet tell what its adopter could not.
+    // Another tab took this one for dead and gave the write up, but the attempt here may still get its reply.
     if (job.phase === 'running' && reason === 'unknown-outcome') return;
     if (isStillGoing(entry) && entry!.owner === tab) void insist((draft) => noteStopped(draft, write.id));
     if (job.phase !== 'new' && entry?.reply) void endWithReply(write, entry);
@@ -152,7 +150,7 @@ export function mirrorEntries(
 
   entries.watch((id, entry, previous) => {
     try {
-      // A stand-in of this tab that has no job is about to be deleted.
+      // An entry of this tab that has neither its body nor a job is about to be deleted.
       const isNew = !previous && results.isOpen(entry) && !(hasPendingBody(entry) && entry!.owner === tab);
       const write = writes.byId.get(id) ?? (isNew ? restore(id, entry!) : undefined);
       if (write) follow(write, entry);
@@ -163,7 +161,8 @@ export function mirrorEntries(
   });
 
   log.onDeleted(() => {
-    for (const write of writes.byId.values()) if (write.isWhole && write.entry?.owner === tab) writes.unstore(write);
+    for (const write of writes.byId.values())
+      if (write.hasBodyInMemory && write.entry?.owner === tab) writes.unstore(write);
   });
 
   return follow;

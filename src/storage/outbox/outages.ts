@@ -154,7 +154,7 @@ export function watchOutages(
     const breaker = !previous && writes.byId.has(id) && breakerOf(writes.byId.get(id)!.job);
     // A new write may be the first save after a sign-in. It never comes to the gate if it is behind one that waits there.
     if (breaker && breaker.trouble !== 'offline') breaker.schedule(0);
-    // With no write left behind it, a breaker is old news, and the next write finds out for itself.
+    // With no write left behind it, a breaker is out of date, and the next write finds out for itself.
     if (!entries.counts.pending) breakers.forEach(close);
   });
 

@@ -21,7 +21,7 @@ export interface Outcomes {
   stepFor(write: Write, outcome: Outcome): Promise<InsistentStep>;
 }
 
-type Command = (draft: Draft, entry: Entry, isLean: boolean) => void;
+type Command = (draft: Draft, entry: Entry, isMinimal: boolean) => void;
 
 /** After this long, a promise that is still awaited may be a client's, or a `void fetch()` that nobody looks at. */
 const CALLER_PATIENCE = 10_000;
@@ -42,7 +42,7 @@ export function createOutcomes(clock: Clock, { presence, commands, extensions }:
 
   function canRecord(entry: Entry | undefined, outcome: Outcome): boolean {
     if (!entry || isLeftAtClose(outcome)) return false;
-    // A tab that was frozen in flight may still learn what its adopter could not.
+    // A tab that was frozen in flight may still get the reply, after another has given the write up.
     if (!isPending(entry)) return entry.reason === 'unknown-outcome' && outcome.kind === 'final';
     // Later writes must not go while another tab's attempt at this one can still arrive.
     return outcome.kind === 'cancelled' || entry.owner === tab || !entry.isSending;
@@ -71,14 +71,14 @@ export function createOutcomes(clock: Clock, { presence, commands, extensions }:
     // Had an earlier attempt run, the server would have replayed its reply to this key.
     const isNeverRun = (response?.status === 400 || response?.status === 422) && hasKey(job);
     const hasCaller = !isRestored && !job.answer;
-    const isUnhandled = isFinal && !!response && (results.hasHandlers() || !hasCaller);
+    const isUnhandled = isFinal && !!response && (results.handlers.size > 0 || !hasCaller);
     const isKept = !!response && (!!reason || isUnhandled || isRestored);
     const reply = isKept ? { ...replyFor(response), isOk: !isFailure } : undefined;
     const body = isKept ? await unwatched(readReply(response)) : undefined;
     // Chromium goes on reading a reply that has been cloned, for as long as either copy is open.
     if (isKept && !body && !hasCaller) discard(response);
 
-    return (draft, entry, isLean) => {
+    return (draft, entry, isMinimal) => {
       if (reason) commands.fail(draft, id, reason);
       else if (isFailure) commands.failDependents(draft, id);
       else if (isWrite(job)) commands.supersede(draft, job.request.method, entry);
@@ -86,9 +86,9 @@ export function createOutcomes(clock: Clock, { presence, commands, extensions }:
         endedAt: Date.now(),
         reason,
         isUncertain: !isNeverRun && (entry.isUncertain || job.mayHaveRun),
-        reply: reply && { ...reply, body: body && !isLean ? draft.pack(body, entry.user) : undefined },
+        reply: reply && { ...reply, body: body && !isMinimal ? draft.pack(body, entry.user) : undefined },
         isUnhandled,
-        owner: isUnhandled && results.hasHandlers() ? tab : undefined,
+        owner: isUnhandled && results.handlers.size ? tab : undefined,
         caller: entry.caller !== tab && presence.exists(draft, entry.caller) ? entry.caller : undefined,
       });
     };
@@ -98,12 +98,12 @@ export function createOutcomes(clock: Clock, { presence, commands, extensions }:
     canRecord,
     async stepFor(write, outcome) {
       const command = outcome.kind === 'cancelled' ? cancellation(write, outcome) : await conclusion(write, outcome);
-      return (draft, isLean) => {
+      return (draft, isMinimal) => {
         const entry = write.entry && entryIn(draft, write.id);
         // A retry earlier in this transaction may have made it a new request.
         if (!entry || entry.revivals !== write.entry?.revivals || !canRecord(entry, outcome)) return;
         for (const { onOutcome } of extensions) onOutcome?.(draft, write.job, outcome, write.id);
-        command(draft, entry, isLean);
+        command(draft, entry, isMinimal);
       };
     },
   };

@@ -12,11 +12,10 @@ import type { OutboxSettings } from '../../features/without-storage.js';
 import type { Captured } from '../../http/capture.js';
 import { toRequest } from '../../http/changes.js';
 import { check, tagOf, type Check } from '../../utils/check.js';
-import { unwatched } from '../../utils/unwatched.js';
 import type { Disk } from './disk.js';
-import { entryIn, isPending, RECONCILE, type Entry } from './entry.js';
+import { entryIn, RECONCILE, type Entry } from './entry.js';
 import type { Reads } from './reads.js';
-import { responseFrom } from './replies.js';
+import { loadResponse } from './replies.js';
 import { signedInUser } from './signed-in-user.js';
 import type { Write } from './writes.js';
 
@@ -62,12 +61,12 @@ export function isInDoubt({ job, entry }: Write): boolean {
 export const lastAttemptOf = (write: Write, entry: Entry | undefined = write.entry): number =>
   Math.max(write.attemptEndedAt, entry?.attemptEndedAt ?? 0, entry?.createdAt ?? 0);
 
-export function createReconciler(core: Core, { log, presence, commands }: Disk, reads: Reads): Reconciler {
+export function createReconciler(core: Core, { log, commands, isOursToSend }: Disk, reads: Reads): Reconciler {
   const { clock, jobs, sender } = core;
   const hold = jobs.createHold('backoff');
   const intercepted = new WeakMap<Job, Captured>();
 
-  /** Has a result that came by no attempt read like any other, by the rule's tests and by `idOf`. */
+  /** Passes a result that the app gave through the rule's tests and `idOf`, as if an attempt had brought it. */
   async function conclude(job: Job, result: Result, revise = (verdict: Verdict): Verdict => verdict): Promise<void> {
     const now = clock.now();
     const call = { ...createCall(0, job, now), sentAt: now, repliedAt: now };
@@ -78,8 +77,7 @@ export function createReconciler(core: Core, { log, presence, commands }: Disk, 
     const isCleared = await log.transact((draft) => {
       const entry = entryIn(draft, write.id);
       // If this tab was frozen while it asked, another may have sent the write again since.
-      if (!isPending(entry) || entry!.owner !== presence.tab || lastAttemptOf(write, entry) !== askedAbout)
-        return false;
+      if (!isOursToSend(entry) || lastAttemptOf(write, entry) !== askedAbout) return false;
       commands.update(draft, write.id, { isUncertain: false, firstSentAt: undefined });
       return true;
     });
@@ -122,7 +120,8 @@ export function createReconciler(core: Core, { log, presence, commands }: Disk, 
         intercepted.set(job, request);
         hold.add(job);
       } else if (canReconcile(job) && clock.now() > write.claimedAt + SETTLING_TIME) {
-        // A tab that stalls after its claim may find that another has reconciled and sent the write. The gate looks.
+        // While this tab stalled after its claim, another may have reconciled and sent the write. A transaction brings
+        // that news before the gate is asked again.
         return log.transact(() => request);
       }
       return request;
@@ -132,10 +131,8 @@ export function createReconciler(core: Core, { log, presence, commands }: Disk, 
       if (intercepted.delete(write.job) && !write.job.outcome) queueMicrotask(() => void ask(write, request!));
     },
     async resolve({ job, entry }) {
-      const reply = entry!.reply!;
       hold.add(job);
-      const body = await unwatched(log.transact((draft) => draft.read(reply.body)));
-      const result: Result = { kind: 'reply', response: responseFrom(reply, body) };
+      const result: Result = { kind: 'reply', response: await loadResponse(log, entry!.reply!) };
       // A create whose reply has no id fails again. Nothing sends the write.
       await conclude(job, result, (verdict) => (verdict.kind === 'gave-up' ? verdict : { kind: 'final', result }));
     },

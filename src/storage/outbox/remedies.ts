@@ -1,8 +1,9 @@
-// What the app can do about a write in `failed()`: have it sent again, perhaps changed, or say that it did arrive.
+// What the app can do about a write in `failed()`: have it sent again, perhaps changed, say that it did arrive,
+// or discard it.
 import type { Core } from '../../core/feature.js';
 import { hasKey, isSafeToRepeat, keyHeaderOf } from '../../core/safety.js';
 import { StorageError } from '../../errors.js';
-import type { RetryChanges } from '../../features/without-storage.js';
+import type { FailedRequest, RetryChanges } from '../../features/without-storage.js';
 import { headOf } from '../../http/capture.js';
 import { withChanges } from '../../http/changes.js';
 import { splitCredentials } from '../../http/credentials.js';
@@ -17,10 +18,8 @@ import { readReply, replyFor } from './replies.js';
 import { bodyOf, checkBody, refusePassword, refuseToStore, requestFrom, withBodyRead } from './requests.js';
 import { revive, withNewKey } from './revival.js';
 
-export interface Remedies {
-  retry(this: void, id: string, isShownInDoubt: boolean, changes?: RetryChanges): Promise<void>;
-  resolve(this: void, id: string, response: Response): Promise<void>;
-}
+/** What the app can do with a request in any of the views. `isShownInDoubt` is the `mayHaveRun` that it sees there. */
+export type ActionsOn = (id: string, isShownInDoubt: boolean) => Pick<FailedRequest, 'discard' | 'retry' | 'resolve'>;
 
 type Change = (draft: Draft, renewed: Entry) => Entry;
 
@@ -34,7 +33,7 @@ const A_SUCCESS: Check = [
   (value) => isUnreadResponse(value) && (value as Response).ok,
 ];
 
-export function createRemedies({ intake }: Core, disk: Disk, adopt: () => Promise<unknown>): Remedies {
+export function createRemedies({ intake }: Core, disk: Disk, adopt: () => Promise<unknown>): ActionsOn {
   const { log, entries, commands } = disk;
 
   async function changeFor(failed: Entry, { body, headers, meta }: RetryChanges): Promise<Change> {
@@ -67,8 +66,10 @@ export function createRemedies({ intake }: Core, disk: Disk, adopt: () => Promis
     };
   }
 
-  return {
-    async retry(id, isShownInDoubt, changes = {}) {
+  return (id, isShownInDoubt) => ({
+    discard: () => log.transact((draft) => commands.discard(draft, id), true),
+
+    async retry(changes = {}) {
       checkOptions(changes, { body: ANYTHING, headers: HEADERS, meta: ANYTHING, force: aBoolean }, 'retry');
       const failed = entries.all.get(id);
       const change = failed && (await changeFor(failed, changes));
@@ -92,7 +93,7 @@ export function createRemedies({ intake }: Core, disk: Disk, adopt: () => Promis
     },
 
     // It comes back with its reply, and ends as soon as a tab has adopted it. So `idOf` and `onResult` hear of it as usual.
-    async resolve(id, response) {
+    async resolve(response) {
       check(response, A_SUCCESS, 'resolve', 'response');
       const body = await readReply(response);
       await log.transact((draft) => {
@@ -107,5 +108,5 @@ export function createRemedies({ intake }: Core, disk: Disk, adopt: () => Promis
       }, true);
       await adopt();
     },
-  };
+  });
 }

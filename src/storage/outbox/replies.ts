@@ -4,7 +4,9 @@ import { splitCredentials } from '../../http/credentials.js';
 import { readBody } from '../../http/read-body.js';
 import { canHaveBody, withOrigin } from '../../http/rebuild.js';
 import { obtain } from '../../utils/maps.js';
+import { unwatched } from '../../utils/unwatched.js';
 import type { Body } from '../log/format.js';
+import type { Log } from '../log/log.js';
 import type { Reply } from './entry.js';
 import { withoutSecrets } from './requests.js';
 
@@ -44,3 +46,7 @@ export function responseFrom(reply: Reply, body: Body | undefined): Response {
   const content = canHaveBody(status) ? (body ?? missingBody()) : null;
   return withOrigin(new Response(content, { status, statusText, headers }), { url, redirected });
 }
+
+/** A stored reply with its body, or without if the disk fails. */
+export const loadResponse = async (log: Pick<Log, 'transact'>, reply: Reply): Promise<Response> =>
+  responseFrom(reply, await unwatched(log.transact((draft) => draft.read(reply.body))));

@@ -15,7 +15,6 @@ import { signedInUser } from './signed-in-user.js';
 /** Tells the `onResult` handlers of each stored reply that this tab owns. */
 export interface Results {
   readonly handlers: Set<ResultHandler>;
-  hasHandlers(): boolean;
   /** Whether the writes behind an entry must still wait: for its outcome, or for a handler to hear its reply. */
   isOpen(entry: Entry | undefined): boolean;
 }
@@ -23,7 +22,7 @@ export interface Results {
 const FIRST_PAUSE = 1000;
 const LONGEST_PAUSE = 60_000;
 
-export function createResults(core: Core, { log, presence, entries, commands, insist }: Disk): Results {
+export function createResults(core: Core, { log, presence, entries, commands, insist, isOursToSend }: Disk): Results {
   const { clock, jobs, intake } = core;
   const handlers = new Set<ResultHandler>();
   const telling = new Set<string>();
@@ -32,8 +31,8 @@ export function createResults(core: Core, { log, presence, entries, commands, in
   const isOurs = (entry: Entry | undefined): boolean => !!entry?.isUnhandled && entry.owner === presence.tab;
 
   /**
-   * A handler that awaits a write behind the one which it hears of waits for itself. To call it again would only make
-   * that write again, so once it has timed out the writes go, and it runs on.
+   * Later writes wait for the handler, so one that awaits such a write times out. It is then not called again, which
+   * would make that write twice: the writes go, and it runs on.
    */
   function call(heard: Job, handler: () => unknown): Promise<unknown> {
     const since = intake.serial;
@@ -87,13 +86,12 @@ export function createResults(core: Core, { log, presence, entries, commands, in
     if (!isOurs(entry) || telling.has(id)) return;
     telling.add(id);
     // A fresh reply holds back the writes behind it. Kept ones take turns, or an older could be applied over a newer.
-    if (isPending(previous) && previous!.owner === presence.tab) void tell(id, entry!);
+    if (isOursToSend(previous)) void tell(id, entry!);
     else lastKept = lastKept.then(() => tell(id, entry!));
   });
 
   return {
     handlers,
-    hasHandlers: () => handlers.size > 0,
     isOpen: (entry) => isPending(entry) || (!!entry?.isUnhandled && (!!entry.owner || handlers.size > 0)),
   };
 }

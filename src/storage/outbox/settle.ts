@@ -36,7 +36,7 @@ export function createSettle(
   /** A reply that its caller has got from another tab is not kept for a handler that may never come. */
   function acknowledge({ id, entry }: Write, hadCaller: boolean): void {
     if (entry?.caller !== presence.tab || !isDone(entry)) return;
-    const isSpent = hadCaller && !entry.owner && !results.hasHandlers();
+    const isSpent = hadCaller && !entry.owner && !results.handlers.size;
     void insist((draft) => commands.update(draft, id, { caller: undefined, ...(isSpent && { isUnhandled: false }) }));
   }
 

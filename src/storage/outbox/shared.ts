@@ -5,10 +5,10 @@ import type { Log } from '../log/log.js';
 import type { Entries } from './entries.js';
 import type { Entry } from './entry.js';
 import type { Extension } from './extension.js';
-import type { Listing } from './listing.js';
+import type { ActionsOn } from './remedies.js';
 
 /** What the outbox offers the features that are built on it. */
-export interface Outbox extends Stored, Pick<Listing, 'actionsOn'> {
+export interface Outbox extends Stored {
   /** The stored requests of all tabs and users, and their changes. */
   readonly entries: Entries;
   /**
@@ -20,6 +20,7 @@ export interface Outbox extends Stored, Pick<Listing, 'actionsOn'> {
   entryOf(job: Job): Entry | undefined;
   /** The job that stands for an open entry in this tab. It is in the phase `'new'` while another tab has it. */
   jobOf(id: string): Job | undefined;
+  readonly actionsOn: ActionsOn;
   extend(this: void, extension: Extension): void;
 }
 

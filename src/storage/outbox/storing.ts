@@ -6,13 +6,13 @@ import type { Given } from '../../core/seams.js';
 import { STORED } from '../../features/stored.js';
 import type { UserOptions } from '../../features/users.js';
 import type { OutboxMembers, OutboxOptions } from '../../features/without-storage.js';
-import { aFunction, aString, check, checkOptions, either, oneOf, refuse } from '../../utils/check.js';
+import { aFunction, check, refuse } from '../../utils/check.js';
 import { unwatched } from '../../utils/unwatched.js';
 import { useDatabase } from '../use-database.js';
 import { acceptIfSlow } from './accept-after.js';
 import { createAdoption } from './adoption.js';
 import { createClaims } from './claims.js';
-import { createDeadlines } from './deadlines.js';
+import { startDeadlines } from './deadlines.js';
 import { openDisk } from './disk.js';
 import { createExpiry } from './expiry.js';
 import { createGate } from './gate.js';
@@ -74,14 +74,14 @@ export function startStoring(
   const settle = createSettle(core, disk, results);
   const adopt = createAdoption(core, disk, results);
   const expiry = createExpiry(core, disk, writes);
-  const upkeep = keepUp(core, disk, results, () => {
-    expiry.look();
+  const scheduleUpkeep = keepUp(core, disk, writes, results, expiry, adopt, () => {
+    core.changed();
+    outages.tryAgain();
     void adopt();
   });
-  const gate = createGate(core, disk, writes, upkeep, expiry);
+  const gate = createGate(core, disk, writes, expiry);
   const unstored = watchUnstored(core, disk, writes);
-  const listing = createListing(core, disk, intake.written, createRemedies(core, disk, adopt));
-  const deadlines = createDeadlines(core);
+  const actionsOn = createRemedies(core, disk, adopt);
   const retryNow = shareRetryNow(database.name, database.closed, outages.tryAgain);
   const withoutHeader = core.jobs.createHold('backoff');
   const onTheWire = new Set<Job>();
@@ -91,12 +91,6 @@ export function startStoring(
   database.lingerWhile(() => {
     const [job] = onTheWire;
     return !!job && isAboutToLand(job);
-  });
-  upkeep.onUser((_user, hasChanged) => {
-    if (!hasChanged) return;
-    core.changed();
-    outages.tryAgain();
-    void adopt();
   });
 
   const shared: Outbox = {
@@ -113,7 +107,7 @@ export function startStoring(
     extend: (extension) => void disk.extensions.push(extension),
     causeOf: outages.causeOf,
     purposeOf: reads.purposeOf,
-    actionsOn: listing.actionsOn,
+    actionsOn,
   };
 
   core.provide(OUTBOX, shared);
@@ -142,7 +136,7 @@ export function startStoring(
       if (!write) return;
       outages.onMove(job);
       if (job.phase === 'running') claims.begin(write);
-      if (from === 'running') deadlines.stop(job);
+      if (from === 'running') core.clock.cancel(write.deadline);
       if (from !== 'running' || !(isWaiting(job) || isLeftAtClose(job.outcome))) return;
       claims.release(write);
       reconciler.onStopped(write);
@@ -161,7 +155,7 @@ export function startStoring(
     onSend(jobs) {
       const sent = jobs.flatMap((job) => writes.byJob.get(job) ?? []);
       if (sent[0]) onTheWire.add(sent[0].job);
-      deadlines.start(sent);
+      startDeadlines(core, sent);
       for (const { job } of sent) outages.onSend(job);
     },
     inspect: outages.inspect,
@@ -200,16 +194,11 @@ export function startStoring(
       await release();
     },
     members: {
-      stored: listing.stored,
-      failed: listing.failed,
-      async clear(whose) {
-        checkOptions(whose, { user: either(aString, oneOf(null)) }, 'clear', ['user']);
-        await listing.clear(whose.user);
-      },
+      ...createListing(core, disk, intake.written, actionsOn),
       onResult(handler) {
         check(handler, aFunction, 'onResult', 'handler');
         results.handlers.add(handler);
-        upkeep.schedule();
+        scheduleUpkeep();
         void adopt();
         return () => {
           results.handlers.delete(handler);

@@ -1,37 +1,38 @@
 import type { Timer } from '../../core/clock.js';
 import type { Core } from '../../core/feature.js';
-import { currentUser, type User } from '../../features/users.js';
+import { currentUser, userOf, type User } from '../../features/users.js';
 import { unwatched } from '../../utils/unwatched.js';
 import type { Draft } from '../log/draft.js';
 import { RENEW_EVERY } from '../log/presence.js';
 import type { Disk } from './disk.js';
 import { entriesIn, isDone } from './entry.js';
+import type { Expiry } from './expiry.js';
 import type { Results } from './results.js';
 import { signedInUser } from './signed-in-user.js';
-
-type UserListener = (user: User, hasChanged: boolean) => void;
-
-/** The chores of a tab that has stored requests to look after. It has no timer while there is nothing to send or to tell. */
-export interface Upkeep {
-  /** Starts the timer, if there is work for it. */
-  schedule(): void;
-  /** Hears who is signed in, every second. */
-  onUser(listener: UserListener): void;
-}
+import type { Writes } from './writes.js';
 
 // Nothing tells us when the user changes, so we look.
 const LOOK_EVERY = 1000;
 
-/** `moreChores` runs as often as this tab shows that it is alive. */
-export function keepUp(core: Core, disk: Disk, results: Results, moreChores: () => void): Upkeep {
-  const { log, presence, entries, commands } = disk;
+/**
+ * The chores of a tab that has stored requests to look after. Returns what starts their timer, which runs only while
+ * there is something to send or a reply for `onResult`.
+ */
+export function keepUp(
+  core: Core,
+  { log, presence, entries, commands }: Disk,
+  writes: Writes,
+  results: Results,
+  expiry: Expiry,
+  adopt: () => unknown,
+  onUserChange: () => void,
+): () => void {
   const { clock } = core;
-  const listeners: UserListener[] = [];
   let timer: Timer | undefined;
   let choresAt = 0;
   let last: { user: User | undefined } | undefined;
 
-  /** Shows that this tab is alive, and lets go of replies whose callers are not. */
+  /** Shows that this tab is alive, and drops the replies that were kept for a caller whose tab is gone. */
   function tidy(draft: Draft): void {
     let isOwner = false;
     for (const [id, entry] of entriesIn(draft, entries.all.keys())) {
@@ -45,7 +46,7 @@ export function keepUp(core: Core, disk: Disk, results: Results, moreChores: () 
 
   function doChores(): void {
     choresAt = clock.now();
-    void unwatched(log.transact(tidy).then(moreChores));
+    void unwatched(log.transact(tidy).then(expiry.look).then(adopt));
   }
 
   function look(): void {
@@ -55,9 +56,9 @@ export function keepUp(core: Core, disk: Disk, results: Results, moreChores: () 
     if (clock.now() > choresAt + RENEW_EVERY) doChores();
     try {
       const user = currentUser(core);
-      const hasChanged = user !== last?.user;
+      for (const job of writes.unattended.jobs.keys()) if (userOf(job) === user) writes.unattended.release(job);
+      if (user !== last?.user) onUserChange();
       last = { user };
-      for (const listener of listeners) listener(user, hasChanged);
     } catch (error) {
       last = { user: undefined };
       core.report(error);
@@ -66,12 +67,12 @@ export function keepUp(core: Core, disk: Disk, results: Results, moreChores: () 
 
   function schedule(): void {
     const { pending, unhandled } = entries.counts;
-    if (timer || !(pending || (unhandled && results.hasHandlers()))) return;
+    if (timer || !(pending || (unhandled && results.handlers.size))) return;
     last ??= { user: signedInUser(core) };
     timer = clock.after(LOOK_EVERY, look);
   }
 
   entries.watch(schedule);
   doChores();
-  return { schedule, onUser: (listener) => void listeners.push(listener) };
+  return schedule;
 }

@@ -16,18 +16,22 @@ export interface Write {
   /** A call is `'unseen'` until it has come back from the log, and `'unstored'` if it never will. */
   stage: 'unseen' | 'seen' | 'unstored';
   /** As last seen; none once it is gone. */
-  entry: Entry | undefined;
+  entry?: Entry | undefined;
   /** Whether `persisted` has resolved. */
   isOnDisk: boolean;
-  /** Whether the job's request has its body. If not, that is read for each attempt. */
-  isWhole: boolean;
+  /** If not, the body is read from the disk for each attempt. */
+  hasBodyInMemory: boolean;
   /** When this tab last began to claim it. */
   claimedAt: number;
   /** For this tab's own attempts, since the entry learns of that only a moment later. */
   attemptEndedAt: number;
+  /** Cuts off the attempt under way. */
+  deadline?: Timer;
+  /** How often that has happened. */
+  timeouts: number;
   acceptTimer?: Timer;
   /** Set while its job settles, to hear of any change to the above. */
-  onChange: (() => void) | undefined;
+  onChange?: () => void;
 }
 
 export interface Writes {
@@ -39,6 +43,8 @@ export interface Writes {
   readonly untilStored: Hold;
   /** Has a job while another tab owns its entry. */
   readonly elsewhere: Hold;
+  /** Has a job while its user is not signed in, or this page is frozen or on its way out. */
+  readonly unattended: Hold;
   add(id: string, job: Job, isRestored: boolean): Write;
   /** Lets a job that is not on disk after all go on like any other. */
   unstore(write: Write): void;
@@ -53,6 +59,7 @@ export function createWrites(jobs: Lifecycle): Writes {
     unplaced: new Set(),
     untilStored: jobs.createHold(null),
     elsewhere: jobs.createHold('sequence'),
+    unattended: jobs.createHold(null),
     add(id, job, isRestored) {
       const write: Write = {
         id,
@@ -60,12 +67,11 @@ export function createWrites(jobs: Lifecycle): Writes {
         isRestored,
         persisted: PERSISTED,
         stage: 'unseen',
-        entry: undefined,
         isOnDisk: isRestored,
-        isWhole: !isRestored,
+        hasBodyInMemory: !isRestored,
         claimedAt: 0,
         attemptEndedAt: 0,
-        onChange: undefined,
+        timeouts: 0,
       };
       writes.byId.set(id, write);
       writes.byJob.set(job, write);
