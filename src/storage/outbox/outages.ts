@@ -1,6 +1,6 @@
 // What a stored write does about an outage or a sign-out: it waits behind its collection's breaker, with all its
 // attempts. One that may have run goes again only if it is safe to repeat, or if `reconcile` can say so.
-import { classify, type ResultKind } from '../../core/classify.js';
+import { classify } from '../../core/classify.js';
 import type { Core } from '../../core/feature.js';
 import { errorFor } from '../../core/job.js';
 import type { Job, Result, Verdict, Wait } from '../../core/model.js';
@@ -19,7 +19,7 @@ import { obtain } from '../../utils/maps.js';
 import { openBreaker, type Breaker, type Trouble } from './breaker.js';
 import type { Entries } from './entries.js';
 import { isCallerThere } from './outcomes.js';
-import { createProbes, probeUrlOf } from './probes.js';
+import { createProbes, probeUrlOf, type ReplyKind } from './probes.js';
 import type { Reads } from './reads.js';
 import { canReconcile, type Reconciler } from './reconcile.js';
 import { readReply } from './replies.js';
@@ -77,7 +77,7 @@ export function watchOutages(
   const runs = new WeakMap<Job, Failures>();
   const sentOffline = new WeakMap<Job, boolean>();
   /** What the replies to stored writes and probes are, which their status does not always tell. */
-  const kinds = new WeakMap<Response, ResultKind>();
+  const kinds = new WeakMap<Response, ReplyKind>();
   const probes = createProbes(core, reads, kinds, open);
 
   const breakerOf = ({ request }: Job): Breaker | undefined =>
@@ -180,7 +180,7 @@ export function watchOutages(
           if (!mayBePage || !isSignInPage(job, response, body)) return found;
           if ((breakerOf(job)?.trouble ?? 'offline') === 'offline')
             core.report(errorFor(job, SluiceError, PAGE_ERROR), job);
-          kinds.set(response, 'signed-out');
+          kinds.set(response, 'sign-in-page');
           return { ...found, isSignInPage: true };
         },
         () => {
@@ -209,7 +209,7 @@ export function watchOutages(
       if (wait) return jobs.wait(job, wait);
       if (!response || isGatewayError(response.status)) return;
       const kind = kinds.get(response) ?? classify(job, result, {});
-      if (kind === 'outage' || kind === 'signed-out') return;
+      if (kind === 'outage' || kind === 'signed-out' || kind === 'sign-in-page') return;
       // The reply that the app gives to `resolve()` says nothing of the network.
       if (isReconciling(job)) return;
       if (!isStored && (isHtml(response) || !isFromServer(job, response, repliedAt - sentAt))) return;

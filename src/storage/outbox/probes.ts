@@ -5,11 +5,14 @@ import type { Job, Wait } from '../../core/model.js';
 import { discard } from '../../core/results.js';
 import { isSafeToRepeat } from '../../core/safety.js';
 import { SluiceError } from '../../errors.js';
+import { userOf } from '../../features/users.js';
 import type { OutboxSettings } from '../../features/without-storage.js';
 import { obtain } from '../../utils/maps.js';
 import { unwatched } from '../../utils/unwatched.js';
 import type { Trouble } from './breaker.js';
 import type { Reads } from './reads.js';
+
+export type ReplyKind = ResultKind | 'sign-in-page';
 
 /** Asks a rule's `probe` whether its API works, so that a write which has one chance is not spent on an outage. */
 export interface Probes {
@@ -32,7 +35,7 @@ export const probeUrlOf = ({ route, request }: Job<OutboxSettings>): string | un
 export function createProbes(
   core: Core,
   reads: Reads,
-  kinds: WeakMap<Response, ResultKind>,
+  kinds: WeakMap<Response, ReplyKind>,
   onTrouble: (job: Job, trouble: Trouble) => void,
 ): Probes {
   const { clock } = core;
@@ -49,7 +52,9 @@ export function createProbes(
     if (!response) return 'offline';
     discard(response);
     const kind = kinds.get(response);
-    if (kind === 'signed-out') return 'auth';
+    // With no user, a 401 is the API at work, and the write may be the very one that signs in.
+    if (kind === 'signed-out' && userOf(job) === null) return undefined;
+    if (kind === 'signed-out' || kind === 'sign-in-page') return 'auth';
     // A mistyped URL would otherwise look like an outage that never ends.
     if (kind === 'rejected' && !reported.has(url)) {
       reported.add(url);

@@ -1,4 +1,6 @@
 // @vitest-environment node
+import { restBatch } from 'sluice-fetch';
+import { batchHandler } from 'sluice-fetch/server';
 import { describe, expect, test, vi } from 'vitest';
 import {
   advance,
@@ -223,6 +225,23 @@ describe('a write that is never answered', () => {
     const tab = openTab({ attemptTimeout: 1000, retry: { attempts: 2 } });
     expect(await finish(fateOf(tab.send('POST /notes', 'a')))).toBe(200);
   });
+});
+
+test.each([
+  [401, 502],
+  [502, 401],
+])('a bulk call whose items get %i and %i strands neither', async (...statuses) => {
+  server.respond = ({ body }) => statuses[body];
+  const handler = batchHandler(server.answer);
+  const route = (request) => (request.url.endsWith('/batch') ? handler(request) : server.answer(request));
+  const fetch = (input, init) => route(new Request(input, init));
+  const tab = openTab({ sequence: false, batch: restBatch({ endpoint: `${API}/batch`, threshold: 2 }) }, { fetch });
+  for (const n of range(8)) tab.queue('POST /notes', `${n}`);
+  await advance(200);
+  server.respond = () => {};
+  tab.retryNow();
+  await finish(tab.idle(), 5000);
+  expect(server.applied.toSorted()).toEqual(range(8).map(String));
 });
 
 test('a reply whose body is cut is repeated under its key, and no hook hears the cut one', async () => {

@@ -95,6 +95,17 @@ describe('a probe', () => {
     expect([await finish(fate, 5000), server.bodies]).toEqual([200, ['bob']]);
   });
 
+  test.each([
+    ['a 401 lets the write go', () => new Response(null, { status: 401 }), ['a']],
+    ['a sign-in page keeps the write back', signInPage, []],
+  ])('with no user that meets %s', async (_what, health, bodies) => {
+    session.user = null;
+    server.health = health;
+    openTab(NO_KEYS).queue('POST /magic-links', 'a');
+    await advance();
+    expect(server.bodies).toEqual(bodies);
+  });
+
   test('that the server does not know is reported once', async () => {
     server.health = () => new Response(null, { status: 404 });
     const tab = openTab(NO_KEYS);
