@@ -1,5 +1,8 @@
+import { availableParallelism } from 'node:os';
+import { basename } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer, type TestSpecification } from 'vitest/node';
 import manifest from './package.json' with { type: 'json' };
 
 /** The source file behind each name in the manifest's `exports`: `./dist/x.js` is built from `./src/x.ts`. */
@@ -16,6 +19,18 @@ const testsIn = (name: string): { name: string; include: string[] } => ({
   include: [`test/${name}/**/*.test.{js,ts}`],
 });
 
+const cores = availableParallelism();
+
+/** Short files that run for long. With no earlier run to go by, vitest would start them last. */
+const longRunning = ['chaos.test.js', 'django.test.js', 'service-worker.test.js'];
+
+class LongestFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const rank = ({ moduleId }: TestSpecification): number => (longRunning.includes(basename(moduleId)) ? 0 : 1);
+    return (await super.sort(files)).toSorted((a, b) => rank(a) - rank(b));
+  }
+}
+
 export default defineConfig({
   resolve: { alias },
   build: {
@@ -31,6 +46,8 @@ export default defineConfig({
     },
   },
   test: {
+    maxWorkers: cores + 1,
+    sequence: { sequencer: LongestFirst },
     projects: [
       { extends: true, test: { ...testsIn('unit'), environment: 'happy-dom', testTimeout: 30_000 } },
       { extends: true, test: { ...testsIn('servers'), testTimeout: 60_000, hookTimeout: 60_000 } },
@@ -39,7 +56,9 @@ export default defineConfig({
         test: {
           ...testsIn('browser'),
           globalSetup: 'test/support/bundle-library.js',
-          fileParallelism: false,
+          // These mostly wait, so more run than there are cores. A worker keeps its browsers from file to file.
+          maxWorkers: cores + 2,
+          isolate: false,
           sequence: { groupOrder: 1 },
           testTimeout: 60_000,
           hookTimeout: 90_000,
@@ -51,8 +70,6 @@ export default defineConfig({
         test: {
           ...testsIn('package'),
           globalSetup: 'test/package/pack.js',
-          fileParallelism: false,
-          sequence: { groupOrder: 2 },
           testTimeout: 60_000,
           hookTimeout: 300_000,
         },

@@ -25,7 +25,7 @@ inEachBrowser(
           hasReconcile,
         });
 
-        expect(faults).toEqual([]);
+        expect(faults, faults.join('\n')).toEqual([]);
         const troubles = ['outages', 'gatewayOutages', 'signInWalls', 'aborted', 'identical', 'probes'];
         for (const mishap of ['reload', 'close', 'crash', 'freeze', ...troubles]) {
           expect(counts[mishap], mishap).toBeGreaterThan(0);
@@ -35,7 +35,8 @@ inEachBrowser(
       },
     );
   },
-  { launch: { networkEnabled: false } },
+  // It crashes processes, so it has a browser of its own.
+  { launch: {} },
 );
 
 describe('the audit of a chaos run', () => {

@@ -92,4 +92,4 @@ function testClientsIn(browser) {
   });
 }
 
-inEachBrowser(testClientsIn, { launch: { networkEnabled: false } });
+inEachBrowser(testClientsIn);

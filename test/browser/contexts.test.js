@@ -51,5 +51,6 @@ inEachBrowser(
       expect(writes).toMatchObject([{ 'x-app': 'a', 'idempotency-key': expect.any(String) }, writes[0]]);
     });
   },
-  { only: 'firefox' },
+  // The extension stays installed, so it has a browser of its own.
+  { only: 'firefox', launch: {} },
 );

@@ -24,8 +24,22 @@ afterAll(() => removeDirectory(outDir));
 
 /** The settings under which a load ends soonest. */
 const QUICK = { limit: 20, latency: 0 };
+const SLOW = { limit: 20, latency: 400 };
 
 const containing = (text) => [expect.stringContaining(text)];
+
+/**
+ * Runs in the page, which cannot miss the moment as a busy driver can. Starts a race, and resolves to the first count of
+ * plain calls that it shows. If `isRestarted`, a second race starts right then.
+ */
+async function raceUntilCounted(isRestarted) {
+  const [run, calls] = ['#run', '#plain [data-figure=calls]'].map((selector) => document.querySelector(selector));
+  run.click();
+  while (!Number(calls.textContent)) await new Promise((resolve) => setTimeout(resolve, 10));
+  const count = Number(calls.textContent);
+  if (isRestarted) run.click();
+  return count;
+}
 
 /** Tests that overlap must give the `expect` of their own context. */
 function demoIn(tab, { poll } = expect) {
@@ -125,9 +139,8 @@ inEachBrowser((browser) => {
 
     test('a slow race is counted as it runs, says why plain fetch is spared, keeps its conditions, and has no refusal', async (context) => {
       const { expect } = context;
-      const { figures, shows, set, texts, raceEnds } = await openDemo(undefined, { limit: 20, latency: 400 }, context);
-      await shows('#plain [data-figure=calls]').not.toEqual(['0']);
-      expect((await figures('#plain')).calls).toBeLessThan(50);
+      const { tab, figures, shows, set, texts, raceEnds } = await openDemo('tabs', SLOW, context);
+      expect(await tab.evaluate(raceUntilCounted, false)).toBeLessThan(50);
       await shows('#race-note').toEqual(containing('Plain fetch was never refused'));
       await set('limit', 2);
       expect(await texts('#race-note')).toEqual([expect.stringMatching(/limit of 20 a second.*Send the burst again/)]);
@@ -172,9 +185,8 @@ inEachBrowser((browser) => {
 
     test('a second race at once does not wait behind the requests of the first', async (context) => {
       const { expect } = context;
-      const { tab, shows, calls } = await openDemo(undefined, { limit: 20, latency: 400 }, context);
-      await shows('#plain [data-figure=calls]').not.toEqual(['0']);
-      await tab.$eval('#run', (button) => button.click());
+      const { tab, calls } = await openDemo('tabs', SLOW, context);
+      await tab.evaluate(raceUntilCounted, true);
       const servicesOf = (lane) => calls.flatMap((url) => url.match(`${lane}-\\w+`) ?? []);
       await expect.poll(() => new Set(servicesOf('plain')).size).toBe(2);
       const [first] = servicesOf('plain');

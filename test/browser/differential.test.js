@@ -185,4 +185,4 @@ function compareIn(browser) {
 }
 
 // Reporting each of some thousand requests to the driver would take most of the time.
-inEachBrowser(compareIn, { launch: { networkEnabled: false } });
+inEachBrowser(compareIn);

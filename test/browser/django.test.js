@@ -13,7 +13,7 @@ const creates = ({ network }) => network.calls.filter(({ method, status }) => me
 
 /** Loses one call in ten, half of them after they have run, and reloads the page twice. */
 async function importThroughTrouble(atEnd) {
-  const puppeteer = await launchBrowser(process.env.TEST_BROWSER ?? 'chromium');
+  const puppeteer = await launchBrowser(process.env.TEST_BROWSER ?? 'chromium', { networkEnabled: false });
   atEnd(() => puppeteer.close());
   const app = await openDjangoApp(puppeteer, atEnd);
   const random = seededRandom(1);

@@ -1,7 +1,8 @@
 // The harness as tests see it: whatever a test opens is closed when the test ends.
-import { afterAll, beforeAll, describe, inject, onTestFinished, test } from 'vitest';
+import { describe, inject, onTestFinished, test } from 'vitest';
 import * as api from './api/server.js';
-import { browserNames, launchBrowser } from './launch.js';
+import { useOwnBrowser, useSharedBrowser } from './browsers.js';
+import { browserNames } from './launch.js';
 import * as nginx from './nginx.js';
 import { explainMissing, findProgram } from './programs.js';
 import * as servers from './serve.js';
@@ -46,29 +47,27 @@ function chosenBrowsers() {
 }
 
 function describeInBrowser(name, body, launch) {
-  let instance;
-  beforeAll(async () => {
-    instance = await launchBrowser(name, launch);
-  });
-  afterAll(() => instance?.close());
-
-  const site = (options) => closeAfterTest(openSite(instance, inject('library'), options));
+  const instance = launch ? useOwnBrowser(name, launch) : useSharedBrowser(name);
+  const site = (options) => closeAfterTest(openSite(instance(), inject('library'), options));
   body({
     name,
     get puppeteer() {
-      return instance;
+      return instance();
     },
     openSite: site,
     openTab: async (options) => (await site(options)).openTab(),
     async visit(url) {
-      const page = await openPage(instance, url);
+      const page = await openPage(instance(), url);
       onTestFinished(() => closePages([page]));
       return page;
     },
   });
 }
 
-/** Declares the tests in `body` once for each browser, or for the one named by `only`. */
+/**
+ * Declares the tests in `body` once for each browser, or for the one named by `only`. With `launch`, puppeteer's options,
+ * they get a browser that no other suite uses.
+ */
 export function inEachBrowser(body, { only, launch } = {}) {
   for (const name of chosenBrowsers()) {
     if (!only || only === name) describeWith(name, () => describeInBrowser(name, body, launch));
