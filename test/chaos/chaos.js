@@ -153,7 +153,9 @@ export async function runChaos({
     const uncaught = tabs
       .flatMap(({ errors }) => errors.map((error) => `uncaught: ${error.stack ?? error}`))
       // Firefox logs a dropped connection as a CORS error of the page, even when the page handles it.
-      .filter((fault) => !fault.includes('Cross-Origin Request Blocked'));
+      .filter((fault) => !fault.includes('Cross-Origin Request Blocked'))
+      // It does the same when a write's signal times out while its reply is being read.
+      .filter((fault) => !fault.includes('Failed to read data from the ReadableStream: “TimeoutError'));
     return {
       faults: [
         ...audit({
