@@ -1,13 +1,4 @@
-export * from './batch/adapters/index.js';
-export { defineBatch } from './batch/define-batch.js';
-export type {
-  BatchContext,
-  BatchOptions,
-  BatchOutcome,
-  BatchProtocol,
-  ItemOutcome,
-  StreamContext,
-} from './batch/protocol.js';
+export * from './batch/index.js';
 export type { Clock } from './core/clock.js';
 export type { Additions, Core, Feature, Parts } from './core/feature.js';
 export type { Limit } from './core/limit.js';

@@ -1,13 +1,4 @@
-export * from './batch/adapters/index.js';
-export { defineBatch } from './batch/define-batch.js';
-export type {
-  BatchContext,
-  BatchOptions,
-  BatchOutcome,
-  BatchProtocol,
-  ItemOutcome,
-  StreamContext,
-} from './batch/protocol.js';
+export * from './batch/index.js';
 export type { Limit } from './core/limit.js';
 export type { BlockedBy, FailureReason } from './core/model.js';
 export type { Meta, Register } from './core/options.js';

@@ -1,3 +1,4 @@
+// A backlog is several requests with one method and collection, such as the PUTs of an import.
 // A refusal in a backlog comes from our own pace, so it is waited out. A lone one may be a locked account or a wrong
 // code, where asking again and again does harm.
 import { collectionOf } from '../http/address.js';
@@ -9,7 +10,7 @@ import { isWrite } from './safety.js';
 export interface Backlog {
   onMove(this: void, job: Job, from: Phase): void;
   noteSuccess(job: Job, time: number): void;
-  /** Whether enough others with its method and collection wait, run or have just succeeded. Once in, it stays in. */
+  /** Whether enough others like it wait, run or have just succeeded. Once true for a job, it stays true. */
   has(job: Job): boolean;
   /** When one of them last succeeded, or else when one was first refused. */
   progressAt(job: Job): number;
@@ -28,7 +29,7 @@ export function createBacklog(clock: Clock): Backlog {
   const successes: [key: string, time: number][] = [];
   let noted = 0;
 
-  function weigh(job: Job, peers: Peers, succeeded: number): void {
+  function markIfBacklog(job: Job, peers: Peers, succeeded: number): void {
     if (peers.size + succeeded > (isWrite(job) ? OTHER_WRITES : 1)) {
       peers.lastSerial = Math.max(peers.lastSerial, job.serial);
     }
@@ -41,7 +42,7 @@ export function createBacklog(clock: Clock): Backlog {
         const key = job.request.method + isWrite(job) + collectionOf(job.request);
         job.peers = obtain(groups, key, () => ({ key, size: 0, lastSerial: -1 }));
         job.peers.size++;
-        weigh(job, job.peers, 0);
+        markIfBacklog(job, job.peers, 0);
       }
       if (job.phase === 'ended' && !--job.peers!.size) groups.delete(job.peers!.key);
     },
@@ -56,7 +57,7 @@ export function createBacklog(clock: Clock): Backlog {
       const { peers } = job;
       if (!peers) return false;
       const own = successKeyOf(job, peers);
-      weigh(job, peers, successes.filter(([key, time]) => key === own && time > clock.now() - RECENT).length);
+      markIfBacklog(job, peers, successes.filter(([key, time]) => key === own && time > clock.now() - RECENT).length);
       return job.serial <= peers.lastSerial;
     },
   };

@@ -69,7 +69,7 @@ export function createDispatcher(
     void Promise.resolve().then(dispatch);
   }
 
-  /** Whether a round would come to the meters. What the gates hold does not, and is not worth a transaction. */
+  /** Whether a round would touch a meter. If the gates hold every job, as when offline, it needs no transaction. */
   function needsMeters(): boolean {
     for (let asked = 0; asked < MAX_JOBS_PER_ROUND && !changes.length; asked++) {
       const job = line.first();

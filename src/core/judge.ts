@@ -11,7 +11,7 @@ const NO_FINDINGS: Findings = {};
 
 /** Has the features inspect a reply, names it, and looks up what follows. An app's feature may then overrule that. */
 export function createJudge(hooks: Hooks, policy: Policy, report: (error: unknown, job: Job) => void): Judge {
-  /** The request has run or not either way, so a broken feature only has no say. */
+  /** A feature that throws is reported and skipped, since failing the request would hide a reply that it has had. */
   function consult<Hook, Value>(
     job: Job,
     features: Hook[],

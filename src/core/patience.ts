@@ -18,7 +18,7 @@ export function deadlineOf(job: Job, isDurable: boolean, progressAt: number, pat
 /** How long a person waits for a login or a one-time code to be taken. */
 const LONE_WRITE_PATIENCE = 10_000;
 
-/** The same for a wait that the server has caused. */
+/** `deadlineOf` for a wait that the server has caused. A write outside a backlog is given less time. */
 export const serverDeadlineOf = (job: Job, isDurable: boolean, progressAt: number, backlog: Backlog): number =>
   deadlineOf(job, isDurable, progressAt, isWrite(job) && !backlog.has(job) ? LONE_WRITE_PATIENCE : PATIENCE);
 

@@ -38,7 +38,7 @@ function pauseCollections({ clock, jobs, backlog }: Core): Parts {
       if (!pause || pause.until <= clock.now()) return undefined;
       const { since, until } = pause;
       if (until <= serverDeadlineOf(job, false, since, backlog)) return { kind: 'wait', hold, until };
-      // The server named an hour, and may be back in a minute. So a call that has not had its answer goes to ask.
+      // The pause outlasts this job's patience. The server may be back early, so a job that has not been tried is sent.
       return job.lastResult && expired(job);
     },
     onRetryNow() {

@@ -10,17 +10,17 @@ import type { Port } from './port.js';
 import { discard, gaveUp, responseOf } from './results.js';
 import { isSafeToRepeat, isWrite } from './safety.js';
 
-type Rule<Answer> = (job: Job, result: Result, call: Call, found: Findings) => Answer;
+type Handler<Answer> = (job: Job, result: Result, call: Call, found: Findings) => Answer;
 
-export type Policy = Record<ResultKind, Rule<Verdict | Promise<Verdict>>>;
+export type Policy = Record<ResultKind, Handler<Verdict | Promise<Verdict>>>;
 
 /** Uses an attempt, and backs off if there is another. */
 export const BACK_OFF: Port<(job: Job, result: Result) => Verdict> = Symbol();
 /** Has the job wait for new credentials, if its rule can get any. */
-export const REAUTHENTICATE: Port<Rule<Verdict | undefined>> = Symbol();
+export const REAUTHENTICATE: Port<Handler<Verdict | undefined>> = Symbol();
 /** For a stored request. */
-export const WAIT_OUT_OUTAGE: Port<Rule<Verdict | Promise<Verdict>>> = Symbol();
-export const WAIT_FOR_SIGN_IN: Port<Rule<Verdict>> = Symbol();
+export const WAIT_OUT_OUTAGE: Port<Handler<Verdict | Promise<Verdict>>> = Symbol();
+export const WAIT_FOR_SIGN_IN: Port<Handler<Verdict>> = Symbol();
 
 /** Without the feature `retries`, only a refusal gets more than one. */
 const ATTEMPTS = 3;

@@ -44,7 +44,7 @@ export interface Aside {
   wake(budget: Budget): void;
 }
 
-/** The ways from a throttler to the network. */
+/** The two `fetch` functions through which a throttler reaches the network. */
 export interface Network {
   /** Sends a request that has had its turn, or needs none. */
   send: typeof fetch;

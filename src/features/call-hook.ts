@@ -48,7 +48,7 @@ export const callHook = async <Value>(
   hook: () => Value | PromiseLike<Value>,
 ): Promise<Value> => within(core, job, HOOK_TIMEOUT, name, core.intake.unqueued(hook));
 
-/** What a rule's test says of a reply. The request has run or not either way, so a broken test only has no say. */
+/** What a rule's test says of a reply. One that throws is reported and ignored, so that the reply is not lost. */
 export async function askAbout<Answer>(
   core: Core,
   job: Job,

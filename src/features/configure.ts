@@ -14,8 +14,8 @@ function moveCounts({ states, plan }: Budget, before: readonly Limit[]): void {
 }
 
 /**
- * An origin has one server budget for routes with a cap and one for those without. A route that gains or loses its cap
- * moves to the other, where the pauses and quotas that the server has named must still hold.
+ * What a server says is kept in two budgets: `server` for routes whose rules set a cap, `default` for the rest.
+ * A route that gains or loses its cap moves to the other one, where the server's pauses and quotas must still hold.
  */
 function inheritFromServer(budget: Budget, budgets: ReadonlyMap<string, Budget>, now: number): void {
   const other = budgets.get(budget.key.replace(/^\w+/, (kind) => (kind === 'server' ? 'default' : 'server')));

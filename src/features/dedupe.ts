@@ -193,7 +193,7 @@ export const dedupe: Feature<{ requestOptions: DedupeOptions }> = {
       },
       onAnswer(job) {
         count(job, 'finished');
-        // An app that cancels a read and asks again, as after a push, wants a newer reply than the one on its way.
+        // An app that cancels a read and asks again has heard of a change, and the reply on its way may be older.
         close(groups.get(job));
       },
       onLeave: (job) => count(job, 'finished'),

@@ -18,7 +18,7 @@ export const fairness: Feature = {
       return firstBelow(Math.min(lastLifted.get(lane) ?? Infinity, priority)) ?? firstBelow(priority);
     }
 
-    function spare(waitlist: Waitlist, { priority }: Call): void {
+    function liftIfDue(waitlist: Waitlist, { priority }: Call): void {
       const turn = obtain(turns, waitlist, () => ({ calls: 0 }));
       if (++turn.calls % ONE_SLOT_IN) return;
       const next = turn.lane && waitlist.lanes.from({ priority: turn.lane.priority, order: turn.lane.order + 1 });
@@ -33,7 +33,7 @@ export const fairness: Feature = {
     return {
       onSend(_jobs, call) {
         const { waitlist, budgets, scope } = call.lane;
-        for (const each of scope ? new Set([waitlist, ...budgets]) : budgets) spare(each, call);
+        for (const each of scope ? new Set([waitlist, ...budgets]) : budgets) liftIfDue(each, call);
       },
     };
   },

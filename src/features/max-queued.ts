@@ -4,7 +4,6 @@ import type { Job } from '../core/model.js';
 import { cancelled } from '../core/results.js';
 import { QueueFullError } from '../errors.js';
 import { aCount, orUnset } from '../utils/check.js';
-import { obtain } from '../utils/maps.js';
 import { precedes } from '../utils/sorted-list.js';
 import { replacingOf } from './replace.js';
 
@@ -15,21 +14,23 @@ export interface MaxQueuedSettings {
 
 const DEFAULT_MAX_QUEUED = 100_000;
 
+const ruleOf = ({ route }: Job): string | undefined => route.sources.maxQueued;
+
 /** Caps how many requests wait under one rule, so that a runaway producer gets errors and not all the memory. */
 export const maxQueued: Feature<{ settings: MaxQueuedSettings }> = {
   name: 'maxQueued',
   checks: { settings: { maxQueued: orUnset(aCount) } },
   setUp(core) {
     const { jobs } = core;
-    /** By the key of the rule that sets the cap. */
-    const backlogs = new Map<string | undefined, { waiting: number }>();
+    /** How many wait, by the key of the rule that sets their cap. */
+    const counts = new Map<string | undefined, number>();
 
-    const backlogOf = (job: Job): { waiting: number } =>
-      obtain(backlogs, job.route.sources.maxQueued, () => ({ waiting: 0 }));
+    const waitingBeside = (job: Job): number => counts.get(ruleOf(job)) ?? 0;
+    const count = (job: Job, change: number): void => void counts.set(ruleOf(job), waitingBeside(job) + change);
 
     /** The oldest of the least urgent, which under `'lifo'` gives way to the new one. */
     function stalestBeside(job: Job): Job | undefined {
-      const mayGiveWay = (other: Job): boolean => !jobs.isDurable(other) && backlogOf(other) === backlogOf(job);
+      const mayGiveWay = (other: Job): boolean => !jobs.isDurable(other) && ruleOf(other) === ruleOf(job);
       let stalest: Job | undefined;
       for (const list of core.lanes.all().flatMap(({ queued, held }) => [queued, held])) {
         const last = list.first()?.route.settings.order === 'lifo' ? list.findLast(mayGiveWay) : undefined;
@@ -42,19 +43,16 @@ export const maxQueued: Feature<{ settings: MaxQueuedSettings }> = {
       accept(job: Job<MaxQueuedSettings>) {
         const { maxQueued: cap, order } = job.route.settings;
         const most = cap || DEFAULT_MAX_QUEUED;
-        if (backlogOf(job).waiting < most || replacingOf(core)?.wouldReplace(job)) return;
+        if (waitingBeside(job) < most || replacingOf(core)?.wouldReplace(job)) return;
         const stalest = order === 'lifo' ? stalestBeside(job) : undefined;
         const error = errorFor(stalest ?? job, QueueFullError, `${most} requests are waiting already`);
         if (!stalest) throw error;
         jobs.end(stalest, cancelled(error));
       },
-      onMove(job, from) {
-        const change = Number(isWaiting(job)) - Number(isWaiting({ phase: from }));
-        if (change) backlogOf(job).waiting += change;
-      },
+      onMove: (job, from) => count(job, Number(isWaiting(job)) - Number(isWaiting({ phase: from }))),
       onRules() {
-        backlogs.clear();
-        for (const job of jobs.all) if (isWaiting(job)) backlogOf(job).waiting++;
+        counts.clear();
+        for (const job of jobs.all) if (isWaiting(job)) count(job, 1);
       },
     };
   },

@@ -33,7 +33,7 @@ export async function prepared(core: Core, job: Job<PrepareSettings>, request: C
   const context = { user: userOf(job), meta: job.options.meta, attempt: job.attempts + 1, fetch: core.network.send };
   const copy = toRequest(request);
   let isCloned = false;
-  const hasForm = request.carrier && request.form?.given?.body instanceof FormData;
+  const hasForm = request.carrier && request.style?.given?.body instanceof FormData;
   if (hasForm) copy.clone = () => ((isCloned = true), toRequest(request));
   const changes = await callHook(core, job, 'prepare', () => hook(copy, context));
   if (changes === undefined || changes === null || (changes as unknown) === false) return request;

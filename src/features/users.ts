@@ -34,7 +34,7 @@ export function currentUser({ options }: Core<UserOptions>): User {
   return user === null || typeof user === 'string' ? user : refuse('user', 'what it returns', 'a string or null', user);
 }
 
-/** Whether a job may be shown to, and sent as, this user. What nobody called is for anybody, unless it outlives them. */
+/** Whether a job may be shown to, and sent as, this user. One made while signed out is anybody's, unless stored. */
 export const belongsTo = (core: Core, job: Job, user: User): boolean =>
   userOf(job) === user || (userOf(job) === null && !core.jobs.isDurable(job));
 

@@ -18,11 +18,11 @@ export interface Captured extends Address {
   /** Holds what `init` cannot: a body that is not text, and a `Request`'s own priority. */
   carrier: Request | undefined;
   /** A call with only a URL, or one that was restored from the disk, has none. */
-  form?: Form | undefined;
+  style?: CallStyle | undefined;
 }
 
 /** How the app wrote its call, so that the fetch beneath can be called in the same way. */
-export interface Form {
+export interface CallStyle {
   isRequest: boolean;
   /** Its `init`, with a copy of the body. */
   given: RequestInit | undefined;
@@ -108,7 +108,7 @@ export function capture({ url, origin, path }: Address, source: Request | undefi
 
   const init: RequestInit = (request.init = { ...given, headers: new Headers(checked ? checked.headers : headers) });
   const names = Symbol.iterator in Object(headers) ? undefined : Object.keys(headers ?? {});
-  request.form = { isRequest: !!source, given, names };
+  request.style = { isRequest: !!source, given, names };
   if (!checked) return request;
 
   for (const name of REQUEST_MEMBERS) if (source || name in init) init[name] = checked[name] as never;
@@ -118,7 +118,8 @@ export function capture({ url, origin, path }: Address, source: Request | undefi
     init.keepalive ||= given?.keepalive ?? source.keepalive;
     if (init.signal === undefined) init.signal = source.signal;
   }
-  if (body && !new Headers(headers).has('content-type')) request.form.impliedType = checked.headers.get('content-type');
+  if (body && !new Headers(headers).has('content-type'))
+    request.style.impliedType = checked.headers.get('content-type');
   if (body == null ? source : typeof body !== 'string' && !isStream(body)) {
     if (body != null) given!.body = copyOf(body);
     delete init.body;

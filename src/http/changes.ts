@@ -24,15 +24,16 @@ export async function contentOf(request: Request): Promise<string | File | null>
 /** A hook may also hand back a whole `Request` as its changes. */
 export async function withChanges(request: Captured, changes: RequestChanges): Promise<Captured> {
   const changed = withHeaders(request, changes.headers);
-  const { url, carrier, init, form } = changed;
+  const { url, carrier, init, style } = changed;
   let { body } = changes;
   if (isRequest(changes)) body = isStream(init!.body) ? undefined : await contentOf(changes);
   if (changes.url === undefined && body === undefined) return changed;
-  if (body === undefined) body = carrier ? (form?.given?.body ?? (await contentOf(toRequest(changed)))) : init!.body;
+  if (body === undefined) body = carrier ? (style?.given?.body ?? (await contentOf(toRequest(changed)))) : init!.body;
   // The old type names the old form's boundary.
   if (body instanceof FormData) init!.headers!.delete('content-type');
   const next = capture(addressOf(String(changes.url ?? url), url), undefined, { ...init, body });
   // It is still sent as the app wrote it, with the new body where the old one was.
-  const given = form?.isRequest && !form.given?.body ? form.given : { ...form?.given, body: next.form!.given!.body };
-  return { ...next, form: { ...next.form, isRequest: !!form?.isRequest, names: form ? form.names : [], given } };
+  const given =
+    style?.isRequest && !style.given?.body ? style.given : { ...style?.given, body: next.style!.given!.body };
+  return { ...next, style: { ...next.style, isRequest: !!style?.isRequest, names: style ? style.names : [], given } };
 }

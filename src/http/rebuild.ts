@@ -1,7 +1,7 @@
-type Origin = Pick<Response, 'url' | 'redirected'> & { type?: ResponseType };
+type Provenance = Pick<Response, 'url' | 'redirected'> & { type?: ResponseType };
 
 /** Says where a constructed response came from, which its constructor cannot. Its clones say so too. */
-export function withOrigin(response: Response, { url, redirected, type = response.type }: Origin): Response {
+export function withOrigin(response: Response, { url, redirected, type = response.type }: Provenance): Response {
   const clone = (): Response => withOrigin(Response.prototype.clone.call(response), { url, redirected, type });
   for (const [name, value] of Object.entries({ url, redirected, type, clone })) {
     Object.defineProperty(response, name, { value, configurable: true, writable: true });

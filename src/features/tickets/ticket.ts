@@ -212,7 +212,7 @@ class JobTicket implements Ticket<unknown> {
   }
 
   reject(error: unknown): void {
-    // Whoever ends it knows how it ended.
+    // The app has caused this rejection, so it must not be reported as unhandled.
     void unwatched(resultOf(this.#job).promise);
     // Its caller has the reply already, and the body is still arriving.
     if (this.#job.answer && this.#job.phase === 'settling') cutOff(this.#job, error);

@@ -62,8 +62,8 @@ export const tickets: Feature<{ members: TicketMembers }> = {
   name: 'tickets',
   setUp: (core) => ({
     onEnter(job) {
-      // Its ticket may be asked for later. A read that is ended through that is only left to run out.
-      // So is a `keepalive` write: with a signal, Firefox loses about half of those that a closing tab sends.
+      // A ticket from `tickets()` can cut off only an attempt that left with a signal. For reads that is not worth the
+      // cost. Nor does a `keepalive` write get one: with it, Firefox loses about half of those from a closing tab.
       if (isWrite(job) && !job.request.init?.keepalive) makeCancellable(job);
     },
     onAnswer: tellTicket,

@@ -95,6 +95,16 @@ describe('an idempotency key', () => {
   });
 });
 
+test('a GET Request is sent with the headers that it had at the call', async () => {
+  const { fetch, sent } = stubbed({ [api]: {} });
+  const request = new Request(api, { headers: { 'x-page': '1' } });
+  const reply = fetch(request);
+  request.headers.set('x-page', '2');
+  request.headers.set('x-late', '1');
+  await reply;
+  expect([...sent[0].headers]).toEqual([['x-page', '1']]);
+});
+
 test('a body is still there for a retry after a garbage collection', async () => {
   setFlagsFromString('--expose-gc');
   const collect = runInNewContext('gc');
