@@ -25,8 +25,8 @@ export function createAside({ clock, jobs, line, backlog }: Core): Aside {
   function setAside(job: Job, budget: Budget, { blockedBy }: Meter, readyAt: number, now: number): void {
     const { lane, request } = job;
     const scopes = budget.plan.meters.map((meter) => meter.scopeOf?.(stateOf(budget, meter), request));
-    // Where the server counts calls, jobs that could share one stay together for as long as they wait equally long.
-    // Those of a paused or paced route still leave the lane that new calls join.
+    // Jobs are parted by their scopes. But where a bulk call counts as one request, they are parted only by the second
+    // in which they may go, so that they can share one. A paused or paced route always leaves the lane that new jobs join.
     const soon = lane.scope || (scopes.some((known) => known?.isSlowed) ? 'soon' : '');
     const dueSecond = readyAt > now + 1000 ? String(Math.ceil(readyAt / 1000)) : soon;
     const scope =
@@ -42,6 +42,7 @@ export function createAside({ clock, jobs, line, backlog }: Core): Aside {
       const state = stateOf(budget, meter);
       const progressAt = meter.scopeOf?.(state, job.request)?.since ?? now;
       const deadline = meter.scopeOf ? serverDeadlineOf(job, jobs.isDurable(job), progressAt, backlog) : Infinity;
+      // Before a job fails unsent, `calledAt` lets the meter send it to ask again: see `asking.ts`.
       if (readyAt > deadline && typeof job.options.maxWait !== 'number') {
         const asking = { requests: 1, cost: costOf(job), priority: job.priority, job, calledAt: job.createdAt };
         readyAt = meter.readyAt(state, asking, now);

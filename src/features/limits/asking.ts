@@ -13,7 +13,7 @@ const LONGEST_GAP = 30_000;
 
 export const isTurnToAsk = ({ askAt = 0 }: Asking, load?: Load): boolean => (load?.calledAt ?? -1) >= askAt;
 
-/** The server still says no. The gap doubles if it says so to a call that asked before the wait was over, at `until`. */
+/** Notes a refusal. The gap doubles if the call went early to ask, that is before the wait's end at `until`. */
 export function putOffAsking(asking: Asking, sentAt: number, until: number, now: number): void {
   const { askAt = 0, askGap = 0 } = asking;
   asking.askGap = Math.min(sentAt >= askAt && sentAt < until ? 2 * askGap : askGap, LONGEST_GAP) || FIRST_GAP;

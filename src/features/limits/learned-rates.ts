@@ -18,7 +18,7 @@ interface Learning extends Pace {
   /** The run of refusals that they are in, and when the last one ended. */
   run?: Run | undefined;
   recoveredAt: number;
-  /** Of all routes, and of the paced ones. */
+  /** The accepted requests of all routes, and of the paced ones. */
   all: History;
   paced: History;
   /** The latest refusal. It `isConfined` if its path got through and was refused again, and no other in between. */
@@ -31,7 +31,10 @@ function countingFrom(time: number): Omit<Learning, keyof Pace | 'scopes'> {
   return { run: undefined, recoveredAt: time, takenAt: time, all: newHistory(), paced: newHistory() };
 }
 
-/** One named wait may be maintenance, and under a configured limit one run may be requests that bunched on the way. */
+/**
+ * Whether a run of refusals sets a pace. A first run does not if it named a wait, as maintenance does, or was brief under
+ * a configured limit, as when requests bunch on the way. Then it takes a second run soon after.
+ */
 function showsRate({ gap, recoveredAt, last }: Learning, { since }: Run, { job, sentAt }: Call): boolean {
   const window = Math.max(0, ...limitsOf(job).map(({ per }) => per));
   if (gap || (!last?.namesWait && sentAt - since >= Math.min(2 * window, REPEAT_WITHIN))) return true;

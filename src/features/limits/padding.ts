@@ -4,14 +4,16 @@ import { stateOf } from '../../core/lanes.js';
 import { LONGEST_PAD, type Limit } from '../../core/limit.js';
 import type { Call, Job, Meter } from '../../core/model.js';
 import type { Port } from '../../core/port.js';
-import { allowanceFor, noteOver, type RoundTrips } from './round-trips.js';
+import { allowanceFor, noteRoundTrip, type RoundTrips } from './round-trips.js';
 
-/** From `resourceTiming`: if the browser may be holding a call back, the least time that a request spends on the wire. */
-export const CONGESTED_FLOOR: Port<(call: Call) => number | undefined> = Symbol();
+/** From `resourceTiming`: whether the browser has lately held back requests to a call's origin. */
+export const IS_CONGESTED: Port<(call: Call) => boolean> = Symbol();
 
 const RENEW_EVERY = 250;
+/** After this long without a call, the next may need a new connection. */
 const IDLE_CONNECTION = 30_000;
-// For how long a request without a reply may not have left the browser.
+// How long a request without a reply is suspected of not having left the browser: if it is the only one, if there are
+// several, and if the browser has reported congestion.
 const LONE_HOLD = 2000;
 const SHARED_HOLD = 10_000;
 const REPORTED_HOLD = 60_000;
@@ -32,9 +34,9 @@ export const padding: Feature = {
     let timer: Timer | undefined;
 
     const roundTripsOf = ({ lane }: Call): RoundTrips => stateOf(lane.budgets[0]!, meter) as RoundTrips;
-    const floorFor = (call: Call): number | undefined => core.peer(CONGESTED_FLOOR)?.(call);
+    const isCongested = (call: Call): boolean => !!core.peer(IS_CONGESTED)?.(call);
 
-    function date(call: Call, arrivedBy: number, now: number): void {
+    function setArrival(call: Call, arrivedBy: number, now: number): void {
       call.arrivedBy = arrivedBy;
       for (const budget of call.lane.budgets) {
         for (const each of budget.plan.meters) each.renew?.(stateOf(budget, each), call, now);
@@ -44,7 +46,7 @@ export const padding: Feature = {
 
     function mayBeHeld(call: Call, now: number): boolean {
       const known = roundTripsOf(call);
-      if (floorFor(call) !== undefined) return now < call.sentAt + REPORTED_HOLD;
+      if (isCongested(call)) return now < call.sentAt + REPORTED_HOLD;
       // A slow route looks the same as one held request, and a slow server the same as a slow first connection.
       // The first replies after a hold look like those of a slow server too, and must not end the hold of the others.
       if (awaited.size > 1 && !allowanceFor(known, limitsOf(call.job))) awaited.set(call, SHARED_HOLD);
@@ -58,7 +60,7 @@ export const padding: Feature = {
         if (call.repliedAt || call.sentAt > now - RENEW_EVERY) continue;
         const isHeld = !call.sentAt || mayBeHeld(call, now);
         if (!isHeld) awaited.delete(call);
-        date(call, (isHeld ? now : call.sentAt) + LONGEST_PAD, now);
+        setArrival(call, (isHeld ? now : call.sentAt) + LONGEST_PAD, now);
       }
       watch();
     }
@@ -77,7 +79,7 @@ export const padding: Feature = {
     const meter: Meter<RoundTrips> = {
       key: 'round trips',
       blockedBy: 'limit',
-      initial: () => ({ trips: [], floor: 0, strikes: 0, struckAt: 0, warmAt: 0, answeredAt: 0 }),
+      initial: () => ({ trips: [], floor: 0, refusalRuns: 0, refusedAt: 0, warmAt: 0, answeredAt: 0 }),
       readyAt: () => 0,
       take(known, call, now) {
         if (!limitsOf(call.job)[0]) return;
@@ -89,7 +91,7 @@ export const padding: Feature = {
       },
       observe(known, call, now) {
         forget(call);
-        if (call.verdict && limitsOf(call.job)[0]) call.arrivedBy = noteOver(known, call, floorFor(call), now);
+        if (call.verdict && limitsOf(call.job)[0]) call.arrivedBy = noteRoundTrip(known, call, isCongested(call), now);
       },
       usage: () => 0,
     };
@@ -97,12 +99,12 @@ export const padding: Feature = {
     return {
       serverMeters: (isCapped) => (isCapped ? [meter] : []),
       onSend(_jobs, call) {
-        if (!awaited.has(call) || floorFor(call) !== undefined) return;
+        if (!awaited.has(call) || isCongested(call)) return;
         const known = roundTripsOf(call);
         const allowance = allowanceFor(known, limitsOf(call.job));
         if (!allowance || (!known.trips.length && call.sentAt < known.warmAt)) return;
         forget(call);
-        dispatcher.inRound((now) => date(call, Math.max(call.sentAt + allowance, known.warmAt), now));
+        dispatcher.inRound((now) => setArrival(call, Math.max(call.sentAt + allowance, known.warmAt), now));
       },
     };
   },

@@ -23,6 +23,7 @@ type Pauses = Scopes<Pause>;
 const GROWTH = 0.5;
 /** How long the others wait for the probe's reply. */
 const PROBE = 1000;
+/** How much later than the other routes one that keeps being refused may probe. */
 const HEAD_START = 100;
 /** Time in which nobody asked says nothing of how long the server went on refusing. */
 const MEMORY = 60_000;

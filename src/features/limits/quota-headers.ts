@@ -85,6 +85,7 @@ export function readQuotas(headers: Headers, cost: number): Reading[] {
     ({ remaining, resetIn }) => remaining >= 0 && remaining < Infinity && isBelievable(resetIn),
   );
   // One quota is often told twice, as the standard has it and the old way, which rounds the reset further up.
+  // Obeying both takes a tenth to a half longer.
   const isRepeat = ({ id, remaining }: Reading): boolean =>
     id.startsWith('x-') &&
     sane.some((other) => !other.id.includes('remaining') && other.id !== id && other.remaining === remaining);

@@ -11,7 +11,7 @@ export interface Quota extends Asking {
   remaining: number;
   resetAt: number;
   readAt: number;
-  /** The window may end as early as this. The last unit is kept to find out, which cannot be refused. */
+  /** `resetAt` is rounded up, and the window may end as early as this. One request is saved to look then, unrefused. */
   checkAt: number;
   /** The requests in flight, by when they left. */
   inFlight: Map<number, number>;

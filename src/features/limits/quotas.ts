@@ -25,22 +25,20 @@ const MAJOR_RESOURCE = /\/(channels|guilds|webhooks)\/\d+/;
 function quotaMeter(core: Core): Meter<Quotas> {
   /** The requests that each call has in flight, by the id of the quota that counts them. */
   const counted = new WeakMap<Call, Map<string, number>>();
-  /** The millisecond and route of the last reply without a quota. Listing headers is slow, so its like are not read. */
-  let lastWithout = '';
 
   function count(id: string, quota: Quota, call: Call): void {
     countInFlight(quota, call, call.requests);
     obtain(counted, call, () => new Map()).set(id, call.requests);
   }
 
-  function governing(quotas: Quotas, endpoint: Endpoint | undefined, now: number): [Quota, Cover, id: string][] {
+  function quotasCovering(quotas: Quotas, endpoint: Endpoint | undefined, now: number): [Quota, Cover, id: string][] {
     if (!quotas.size || !endpoint) return [];
     const prefixes = keptPrefixesOf(core, endpoint);
     return [...quotas].flatMap(([id, quota]): [Quota, Cover, id: string][] => {
       // In a burst, too many would leave before several routes have been heard from. For a moment, one speaks for them.
       const cover = coverOf(quota.scopes, prefixes, now < quota.burstAt! + LONGEST_PAD ? 1 : AGREEING);
       if (!cover) return [];
-      // One more id, where routes have agreed, is not worth a refusal to find out.
+      // Once /items/1 to /items/3 share a quota, /items/4 is not sent past it to see whether it does too.
       const isId = withoutIds(endpoint).path.split('/')[prefixes.indexOf(cover.prefix)] === '*';
       if (isId && cover.shared.some(({ run }) => run >= AGREEING)) cover.tryAt = Infinity;
       return [[quota, cover, id]];
@@ -48,12 +46,12 @@ function quotaMeter(core: Core): Meter<Quotas> {
   }
 
   function waitFor(quota: Quota, load: Load, now: number): number {
-    // A configured limit is trusted until it has led to a refusal. To ask after each reset halves it if replies are slow.
+    // After a reset, a configured limit takes over unless it has led to a refusal. Waiting for a slow reply would halve it.
     const isTrusted = (quota.checkAt || quota.resetAt) <= now && !quota.hasRefused && limitsOf(load.job!)[0];
     return isTrusted ? 0 : allowsAt(quota, load, now);
   }
 
-  function hear(quotas: Quotas, reading: Reading, call: Call, now: number): Quota {
+  function noteReading(quotas: Quotas, reading: Reading, call: Call, now: number): Quota {
     const { job, lane, refused } = call;
     const { calls } = lane.budgets[0]!;
     const resource = reading.id.endsWith(' null') ? undefined : MAJOR_RESOURCE.exec(job.request.path)?.[0];
@@ -74,11 +72,11 @@ function quotaMeter(core: Core): Meter<Quotas> {
     blockedBy: 'server',
     initial: () => new Map(),
     readyAt(quotas, load, now) {
-      const held = governing(quotas, load.job?.request, now);
+      const held = quotasCovering(quotas, load.job?.request, now);
       return Math.max(0, ...held.map(([quota, cover]) => boundBy(cover, waitFor(quota, load, now))));
     },
     take(quotas, call, now) {
-      for (const [quota, cover, id] of governing(quotas, call.job.request, now)) {
+      for (const [quota, cover, id] of quotasCovering(quotas, call.job.request, now)) {
         if (waitFor(quota, { ...call, requests: 1 }, now) > now) noteTry(cover, now);
         count(id, quota, call);
       }
@@ -87,12 +85,10 @@ function quotaMeter(core: Core): Meter<Quotas> {
       const { job, refused } = call;
       counted.get(call)?.forEach((requests, id) => quotas.has(id) && countInFlight(quotas.get(id)!, call, -requests));
       const response = responseOf(call.verdict?.result);
-      const likeness = now + job.request.method + job.request.path.replace(/\d+/g, '');
-      if (!response || (likeness === lastWithout && response.ok && !quotas.size)) return;
+      if (!response) return;
       const readings = readQuotas(response.headers, call.cost);
-      if (!readings[0] && response.ok) lastWithout = likeness;
       if (readings[0] ? !refused[0] && isCachedReply(call) : !quotas.size) return;
-      const heard = readings.map((reading) => hear(quotas, reading, call, now));
+      const heard = readings.map((reading) => noteReading(quotas, reading, call, now));
       // These may have come from in front of the limiter, so a missing header says nothing.
       if (refused[0] || response.status === 429 || response.status >= 500) return;
       const prefixes = keptPrefixesOf(core, job.request);
@@ -104,7 +100,7 @@ function quotaMeter(core: Core): Meter<Quotas> {
     },
     usage: (quotas, now) => Number([...quotas.values()].some(({ remaining, resetAt }) => !remaining && resetAt > now)),
     scopeOf(quotas, endpoint) {
-      const prefixes = governing(quotas, endpoint, core.clock.now()).map(([, { prefix }]) => prefix);
+      const prefixes = quotasCovering(quotas, endpoint, core.clock.now()).map(([, { prefix }]) => prefix);
       return prefixes.length ? { prefix: prefixes.toSorted().join(' ') } : undefined;
     },
     retryNow: (quotas, now) => quotas.forEach((quota) => (quota.resetAt = Math.min(quota.resetAt, now))),

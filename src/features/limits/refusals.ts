@@ -15,6 +15,7 @@ export interface RefusalSettings {
   isThrottled?: ReplyTest<boolean | number> | false;
 }
 
+/** A `Retry-After` this close to a quota's reset is taken to be that reset. */
 const ROUNDING = 1500;
 const MAY_REFUSE = [403, 429, 503];
 

@@ -1,5 +1,5 @@
-// What a server says holds for the route that it said it about, and for a prefix once several routes below that have
-// said the same. The pause, each quota and the learned rate keep a table of such scopes, and use it through this file.
+// A route reports a limit when its reply is a refusal, or names a quota. That holds for the route, and for a prefix once
+// several routes below it have reported the same. The pause, each quota and the learned rate keep a table of such scopes.
 //
 // Say that GET /items/1 to /items/4 are refused. Each is a child of 'GET /items/', whose run is then 4, so /items/5 waits
 // too. They are all below one child of 'GET /', whose run stops at 2, so /users/1 does not. A success ends the runs above it.
@@ -9,14 +9,14 @@ import { CONCEAL } from './conceal.js';
 
 /** A prefix of an API, or one method and path. */
 export interface Scope {
-  /** How many routes below it have said so in a row. It is 0 for a child that is exempt from the scopes above it. */
+  /** How many routes below it have reported it in a row. It is 0 for a child that is exempt from the scopes above it. */
   run: number;
   /** Below how many different children they are. */
   children: number;
   /** When its run last grew, or an untried route below it was last let through to see whether it belongs. */
   triedAt: number;
   tries: number;
-  /** When a route below it first said so, and when one last did. */
+  /** When a route below it first reported it, and when one last did. */
   since: number;
   heardAt: number;
   /** The end of its pause, if it has one. */
@@ -33,9 +33,9 @@ export type Prefixes = readonly string[];
 export interface Cover<Entry extends Scope = Scope> {
   /** Its longest prefix in the table. Routes with the same one are covered alike. */
   prefix: string;
-  /** Set if this very route has said so. */
+  /** Set if this very route has reported the limit. */
   own: Entry | undefined;
-  /** The scopes that it is in on the word of other routes, from wide to narrow. */
+  /** The scopes that it is in because of other routes' reports, from wide to narrow. */
   shared: Entry[];
   /** The narrowest prefix above it that is in the table. */
   nearest: Entry;
@@ -74,7 +74,7 @@ function touch(scopes: Scopes, prefix: string, now: number): Scope {
   return scope;
 }
 
-/** Notes that a route has said so. Returns its scopes, from narrow to wide. */
+/** Notes that a route has reported the limit. Returns its scopes, from narrow to wide. */
 export function include<Entry extends Scope>(scopes: Scopes<Entry>, prefixes: Prefixes, now: number): Entry[] {
   const own = scopes.get(prefixes.at(-1)!);
   const lastHeardAt = own?.run ? own.heardAt : -1;
@@ -93,7 +93,7 @@ export function include<Entry extends Scope>(scopes: Scopes<Entry>, prefixes: Pr
   });
 }
 
-/** Notes that a route has said otherwise. That ends the runs above it, and exempts the child that it is below. */
+/** Notes that a route has answered without the limit. That ends the runs above it, and exempts the child that it is below. */
 export function free(scopes: Scopes, prefixes: Prefixes, now: number, sentAt = now): void {
   // What was in flight before a scope was last heard of says nothing new.
   const ended = prefixes.filter((prefix) => scopes.get(prefix)?.run && sentAt >= scopes.get(prefix)!.heardAt);
@@ -121,7 +121,7 @@ export function coverOf<Entry extends Scope>(
   return { prefix, own, shared, nearest, tryAt: nearest.triedAt + FIRST_TRY * 2 ** doublings };
 }
 
-/** When a route can go that its scope holds until `time`. Nothing waits long on the word of other routes alone. */
+/** When a route can go that its scope holds until `time`. One with no report of its own goes by `tryAt`. */
 export const boundBy = ({ own, tryAt }: Cover, time: number): number => (own ? time : Math.min(time, tryAt));
 
 /** Notes that a route goes although its scope is closed. */

@@ -6,7 +6,7 @@ import { refusals } from './refusals.js';
 import { SEVERAL } from './scope.js';
 
 interface Start {
-  /** How many calls may be in flight, but for its fraction. */
+  /** How many calls may be in flight, once rounded down. */
   size: number;
   inFlight: number;
   /** When it last started over. Calls from before then do not count. */

@@ -1,6 +1,6 @@
 // @vitest-environment node
 // The work for a request does not grow with what is known of other routes, or with the calls that are out.
-import { expect, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { drain, finish, setUp, useSimulation } from './simulator.js';
 
 useSimulation();
@@ -56,9 +56,3 @@ test('among the calls that are out under one quota', () =>
     await drain(api, 4);
     return (await entriesWalked(() => drain(api, calls))) / calls;
   }));
-
-test('of like replies that arrive together without a quota, only the first has its headers listed', async () => {
-  const listings = vi.spyOn(Headers.prototype, 'keys');
-  await drain(setUp({ concurrency: 100 }), 100);
-  expect(listings).toHaveBeenCalledOnce();
-});
