@@ -7,17 +7,17 @@ import { isWrite } from '../core/safety.js';
 import { AttemptTimeoutError } from '../errors.js';
 import type { TimeoutOptions } from '../features/timeouts.js';
 import { addressOf } from '../http/address.js';
-import type { Bulk, Endpoint } from './bulk.js';
+import type { Bulk } from './bulk.js';
 import { sharedInit } from './grouping.js';
-import { createSettlement } from './settlement.js';
-import { unpack } from './unpack.js';
+import { createSettlement, noResultFor } from './settlement.js';
+import type { Unpack } from './unpack.js';
 
 /** Sends a call of several items. Resolves when the endpoint has shown how it takes it, and never rejects. */
-export async function sendBulk(endpoint: Endpoint, bulk: Bulk, core: Core): Promise<void> {
-  const { call, request, items } = bulk;
+export async function sendBulk(bulk: Bulk, unpack: Unpack, core: Core): Promise<void> {
+  const { endpoint, call, request, items } = bulk;
   const { clock } = core;
   const { attemptTimeout }: Job<object, TimeoutOptions>['options'] = items[0]!.job.options;
-  const settlement = createSettlement(endpoint, bulk, core, restartTimer);
+  const settlement = createSettlement(bulk, core, restartTimer);
   const wire = new AbortController();
   const unwanted = new Set<number>();
   let timer: Timer | undefined;
@@ -64,7 +64,8 @@ export async function sendBulk(endpoint: Endpoint, bulk: Bulk, core: Core): Prom
   try {
     const response = await core.sender.send(standIn, captured);
     settlement.noteReply(response);
-    await unpack(endpoint, bulk, response, settlement, core);
+    const cause = await unpack(bulk, response, settlement, core).catch((error: unknown) => error);
+    for (const index of settlement.open) settlement.lose(index, noResultFor(items[index]!, cause));
   } catch (error) {
     if (settlement.open.size > 0) endpoint.health.unreached(request.url, clock.now());
     for (const index of settlement.open) settlement.lose(index, error);

@@ -19,12 +19,11 @@ export interface BulkItem extends Item {
   readonly chain: number | undefined;
   /** The request as an adapter sees it, with a body that has not been read. */
   view(): Request;
-  /** Its URL as the platform spells it, without a fragment. */
-  url(): string;
 }
 
 /** A call of several items, encoded and ready to send. */
 export interface Bulk {
+  readonly endpoint: Endpoint;
   readonly call: Call;
   /** Where its items wait out the endpoint's pause. */
   readonly hold: Hold;

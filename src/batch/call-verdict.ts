@@ -7,8 +7,8 @@ const quotaNamedBy = ({ result }: Verdict): string =>
   [...(responseOf(result)?.headers ?? [])].filter(([name]) => NAMES_QUOTA.test(name)).join();
 
 /**
- * What a call's budgets hear of it: the longest refusal among its items, or else the reply that the server's limiter
- * wrote on. Where that counts each item it is the last item's, unless one route's quota would be taken for them all.
+ * What a call's budgets hear of it: the longest refusal among its items, or else the reply that has the quota headers.
+ * That is the last item's if the server counts each item and they all name the same quota, and otherwise the call's.
  */
 export function verdictOnCall(
   reply: Response | undefined,

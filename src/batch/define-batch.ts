@@ -8,6 +8,8 @@ import { createHealth } from './health.js';
 import { createPlanner } from './planner.js';
 import { batchChecks, type BatchProtocol } from './protocol.js';
 import { createSizing } from './sizing.js';
+import { unpackStream } from './unpack-stream.js';
+import { unpackWhole, type Unpack } from './unpack.js';
 
 export type { BatchAdapter };
 
@@ -29,6 +31,14 @@ export function defineBatch(protocol: BatchProtocol): BatchAdapter & { protocol:
   };
   const decoder = protocol?.decodeStream ? 'decodeStream' : 'decode';
   checkOptions(protocol, checks, 'defineBatch', ['match', 'encode', decoder]);
+  return createAdapter(protocol, protocol.decodeStream && unpackStream);
+}
+
+/** For the ready adapters, which need no checks of their protocols, and most of them no code for streams. */
+export function createAdapter(
+  protocol: BatchProtocol,
+  unpack: Unpack = unpackWhole,
+): BatchAdapter & { protocol: BatchProtocol } {
   const id = ++defined;
   const sizing = createSizing(protocol.maxSize ?? DEFAULT_MAX_SIZE);
   const endpoint = { protocol, sizing, health: createHealth(), passedAt: 0, pausedUntil: 0 };
@@ -45,6 +55,6 @@ export function defineBatch(protocol: BatchProtocol): BatchAdapter & { protocol:
         throw error;
       }
     },
-    plan: (lane, core) => createPlanner(endpoint, lane, core),
+    plan: (lane, core) => createPlanner(endpoint, unpack, lane, core),
   };
 }

@@ -5,21 +5,18 @@ import { isSafeToRepeat } from '../core/safety.js';
 import type { AuthSettings } from '../features/auth.js';
 import { askAbout } from '../features/call-hook.js';
 import type { RefusalSettings } from '../features/limits/refusals.js';
-import { limitCallsOf, sendAloneNext } from './allowance.js';
-import type { Bulk, Endpoint } from './bulk.js';
-import type { BatchOutcome, ItemOutcome } from './protocol.js';
+import { limitCallsOf, sendAloneNext } from './size-caps.js';
+import type { Bulk } from './bulk.js';
+import type { BatchOutcome } from './protocol.js';
+import type { Explanation } from './settlement.js';
 
 const TOO_LARGE = [413, 414, 431];
 /** These are about the bulk endpoint, and come before any item runs. A caller would take them to be about its own URL. */
 const TURNED_AWAY = [401, 403, 404, 405, 406, 410, 411, 415, 501];
 
-/** `'requeue'`: it did not run, and may share a call again. */
-export type Explanation = ItemOutcome | 'requeue';
-
 /** What a reply that holds no item's result means for each item, and for later calls. */
 export async function explainFailure(
-  { sizing, health }: Endpoint,
-  { request, items }: Bulk,
+  { endpoint: { sizing, health }, request, items }: Bulk,
   response: Response,
   body: ArrayBuffer,
   decoded: BatchOutcome,

@@ -4,8 +4,8 @@ import { costOf } from '../core/job.js';
 import type { Budget, Call, Job } from '../core/model.js';
 import { isSlowedByServer } from '../features/limits/is-slowed.js';
 import { orderingOf } from '../features/ordering/ordering.js';
-import { DEFAULT_MAX_BYTES, textLength } from './allowance.js';
 import { kindOf } from './grouping.js';
+import { DEFAULT_MAX_BYTES, textLength } from './packing.js';
 import type { BatchProtocol } from './protocol.js';
 import { hasRoom } from './supply.js';
 

@@ -23,7 +23,8 @@ async function follow({ network }: Core, item: BulkItem, status: number, locatio
 /** An item's reply as its caller would have had it alone. */
 export function resultFor(core: Core, item: BulkItem, reply: Response): Result | Promise<Result> {
   const location = [301, 302, 303].includes(reply.status) && reply.headers.get('location');
-  if (!location) return { kind: 'reply', response: withOrigin(reply, { url: item.url(), redirected: false }) };
+  const url = item.view().url.split('#')[0]!;
+  if (!location) return { kind: 'reply', response: withOrigin(reply, { url, redirected: false }) };
   discard(reply);
   return follow(core, item, reply.status, location).then((response) => ({ kind: 'reply', response }), failure);
 }

@@ -18,7 +18,8 @@ const IDLE_INTERVALS = 2;
 const IDLE_GAPS = 10;
 /** Fewer arrivals than this may all have come close together by chance. */
 const FEW_ARRIVALS = 6;
-const MOST_CROWDING = 3;
+/** With a memory of one arrival, a light load under a tight limit waits half as long again. */
+const MOST_OVERLAP = 3;
 const LONGEST_HOLD = 5000;
 
 export interface Pacer {
@@ -40,7 +41,7 @@ export function createPacer(lane: Lane, savesRequests: boolean): Pacer {
   /** The arrivals since the last call. Requests that come together are one. */
   let arrivals = 0;
   /** Rises with each arrival that finds others unanswered, and falls with each that does not. */
-  let crowding = 0;
+  let overlap = 0;
   /** The requests since the last silence of `IDLE_INTERVALS`. */
   let run = 0;
 
@@ -53,17 +54,17 @@ export function createPacer(lane: Lane, savesRequests: boolean): Pacer {
       if (now === arrivedAt && queued.size) return void run++;
       const silence = now - arrivedAt;
       const intervals = silence / interval(job, now);
-      const hasCompany = lane.size > lane.held.size;
+      const findsOthers = lane.size > lane.held.size;
       const fading = Math.exp(-intervals / MEMORY);
       run = intervals > IDLE_INTERVALS ? 1 : run + 1;
       busyTime *= fading;
       gaps *= fading;
-      if (intervals > IDLE_INTERVALS || (!hasCompany && silence > IDLE_GAPS * usualGap())) crowding = 0;
+      if (intervals > IDLE_INTERVALS || (!findsOthers && silence > IDLE_GAPS * usualGap())) overlap = 0;
       else {
         busyTime += silence;
         gaps++;
         // A caller that awaits each reply before its next request has nobody to wait for, however fast it goes.
-        crowding = hasCompany ? Math.min(crowding + 1, MOST_CROWDING) : Math.max(0, crowding - 1);
+        overlap = findsOthers ? Math.min(overlap + 1, MOST_OVERLAP) : Math.max(0, overlap - 1);
       }
       arrivals++;
       arrivedAt = now;
@@ -75,11 +76,11 @@ export function createPacer(lane: Lane, savesRequests: boolean): Pacer {
     readyAt(first, now) {
       // A slot that another lane waits for would be gone by the time that we wanted it.
       const isContested = budgets.some((budget) => budget.lanes.size > (budget === lane.waitlist ? 1 : 0));
-      if (!arrivals || (!crowding && run <= SHALLOW_QUEUE) || isContested) return 0;
+      if (!arrivals || (!overlap && run <= SHALLOW_QUEUE) || isContested) return 0;
       const span = SHORTEST_SPAN * interval(first, now) + CAUTION * busyTime;
       const spacing = Math.max(...budgets.map((budget) => spacingFor(budget, first, span, savesRequests, now)));
       if (!spacing) return 0;
-      if (!crowding) return now;
+      if (!overlap) return now;
       // The odds that the traffic goes on fall by a factor of e with each usual gap of silence. The wait for more ends
       // when they no longer pay for the slot that it would save, which is worth `spacing`.
       const gap = usualGap();

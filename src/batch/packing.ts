@@ -2,11 +2,12 @@ import type { Item } from '../core/model.js';
 import { isWriteMethod, type Captured } from '../http/capture.js';
 import { toRequest } from '../http/changes.js';
 import { readRequest } from '../http/read-body.js';
-import { DEFAULT_MAX_BYTES, limitCallsOf, sendAloneNext, textLength } from './allowance.js';
+import { limitCallsOf, sendAloneNext } from './size-caps.js';
 import type { Bulk, BulkItem } from './bulk.js';
 import { groupOf, headersThatStay } from './grouping.js';
 import type { BatchContext, BatchProtocol } from './protocol.js';
 
+export const DEFAULT_MAX_BYTES = 1_000_000;
 const DEFAULT_MAX_URL_LENGTH = 2000;
 
 function viewOf(request: Captured): Request {
@@ -22,7 +23,6 @@ export function toBulkItem({ job, request }: Item, chain: number | undefined): B
     chain,
     // Making a `Request` costs more than all else that is done for a read, and only a body can be used up.
     view: () => (view && request.method === 'GET' ? view : (view = viewOf(request))),
-    url: () => (view ?? viewOf(request)).url.split('#')[0]!,
   };
 }
 
@@ -40,6 +40,8 @@ export function keepChained<Kept extends { chain: number | undefined }>(
   });
 }
 
+export const textLength = ({ init }: Captured): number => (typeof init?.body === 'string' ? init.body.length : 0);
+
 const hasOpaqueBody = ({ request }: BulkItem): boolean => !!request.carrier && isWriteMethod(request.method);
 
 /** Safari cannot read back a form with a file in it. It can still go alone, as what is too large does. */
@@ -55,7 +57,7 @@ async function keepCompatible(protocol: BatchProtocol, items: BulkItem[]): Promi
   const accepted = protocol.accepts && (await Promise.all(items.map((item) => protocol.accepts!(item.view()))));
   const groups = items.map(({ job, request }, index) => {
     if (accepted?.[index] === false) return undefined;
-    return isChanged ? groupOf(protocol, job, request) : 'their lane';
+    return isChanged ? groupOf(protocol, job, request) : 'unchanged';
   });
   for (const [index, group] of groups.entries()) {
     // One that is signed for itself alone would otherwise be prepared again for every call ahead of it.
@@ -84,7 +86,7 @@ function keepFitting(items: BulkItem[], sizes: Map<BulkItem, number>, room: numb
 export async function encodeWhatFits(
   protocol: BatchProtocol,
   candidates: BulkItem[],
-): Promise<Omit<Bulk, 'call' | 'hold'> | undefined> {
+): Promise<Pick<Bulk, 'request' | 'items' | 'context'> | undefined> {
   const { maxBytes = DEFAULT_MAX_BYTES, maxUrlLength = DEFAULT_MAX_URL_LENGTH } = protocol;
   const sizes = new Map<BulkItem, number>();
   for (const item of candidates) {

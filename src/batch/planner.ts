@@ -1,27 +1,27 @@
 import type { Core } from '../core/feature.js';
 import { costOf, isWaiting } from '../core/job.js';
 import { createWaitlist } from '../core/line.js';
-import type { Call, Item, Job, Lane } from '../core/model.js';
+import type { Call, Item, Job, Lane, Planner } from '../core/model.js';
 import { responseOf } from '../core/results.js';
 import { isSafeToRepeat } from '../core/safety.js';
 import { BatchError } from '../errors.js';
-import type { BatchPlanner } from '../features/batching.js';
 import { HOOK_TIMEOUT, within } from '../features/call-hook.js';
 import { isSlowedByServer } from '../features/limits/is-slowed.js';
 import { orderingOf } from '../features/ordering/ordering.js';
-import { largestCallFor, sendAloneNext } from './allowance.js';
+import { largestCallFor, sendAloneNext } from './size-caps.js';
 import { sendBulk } from './bulk-call.js';
 import type { Endpoint } from './bulk.js';
 import { fill } from './filling.js';
 import { createPacer, SHALLOW_QUEUE } from './pacing.js';
 import { encodeWhatFits, keepChained, toBulkItem } from './packing.js';
 import { hasRoom } from './supply.js';
+import type { Unpack } from './unpack.js';
 
 /** How long writes that cannot be repeated wait to hear how an untried endpoint took the first call of them. */
 const TRIAL_WAIT = 1000;
 
 /** Decides, whenever a slot is free, whether a lane's jobs go now and how many go together. */
-export function createPlanner(endpoint: Endpoint, lane: Lane, core: Core): BatchPlanner {
+export function createPlanner(endpoint: Endpoint, unpack: Unpack, lane: Lane, core: Core): Planner {
   const { protocol, sizing, health } = endpoint;
   const { threshold, maxDelay, countAs, keepsOrder } = protocol;
   const { clock, jobs, line, sender } = core;
@@ -35,7 +35,7 @@ export function createPlanner(endpoint: Endpoint, lane: Lane, core: Core): Batch
   /** Whether the next call takes several jobs. `holdsBack` decides it for `gather`. */
   let isBulk = false;
   let lastPriority = 0;
-  /** Waiting for company must not be what makes a job run out of `maxWait`. */
+  /** Waiting for others to join must not be what makes a job run out of `maxWait`. */
   let dueAt = Infinity;
   /** Set by the first call that puts jobs at risk. No other does until then, or until that one is over. */
   let trialEndsAt: number | undefined;
@@ -44,13 +44,13 @@ export function createPlanner(endpoint: Endpoint, lane: Lane, core: Core): Batch
   const callsFor = (count: number): number => Math.ceil(count / fullSize());
   const requestsIn = (items: number): number => (countAs === 'each' ? items : Math.min(items, 1));
 
-  /** Whether the endpoint is not to be trusted with a job that a failed call would spoil. */
+  /** Whether the job cannot be repeated if its call fails, and the endpoint has not just passed one. */
   const isAtRisk = (job: Job): boolean => !health.isWorking() && !isSafeToRepeat(job);
   const sizeFor = (job: Job): number =>
     health.isDoubted() && isAtRisk(job) ? 1 : Math.min(fullSize(), largestCallFor(job));
 
   /** The jobs that could go with this one, or a few more: not every held one is held for it. */
-  const companyOf = (first: Job): number =>
+  const candidatesWith = (first: Job): number =>
     queued.size + (lane.held.size && ordering?.followersOf(first).length ? lane.held.size : 0);
 
   /** Whether every budget could take so many jobs now, each by itself. */
@@ -63,7 +63,7 @@ export function createPlanner(endpoint: Endpoint, lane: Lane, core: Core): Batch
 
   /** Decides whether this job leads a bulk call, and says when it should go. */
   function planCall(first: Job, now: number): number {
-    const count = companyOf(first);
+    const count = candidatesWith(first);
     // Where the server counts each item, a call of a route that it has slowed would only bunch them.
     const most = countAs === 'each' && isSlowedByServer(first, now) ? 1 : sizeFor(first);
     // An urgent request is not held, unless such requests come one after another and would use up the slots.
@@ -106,7 +106,7 @@ export function createPlanner(endpoint: Endpoint, lane: Lane, core: Core): Batch
     if (!items.length || !items.every(({ job }) => jobs.admit(job))) return sender.close(call);
     keepOnly(call, items);
     if (!packed) return sender.sendAlone(call, items[0]!);
-    await sendBulk(endpoint, { ...packed, call, hold }, core);
+    await sendBulk({ ...packed, endpoint, call, hold }, unpack, core);
   }
 
   return {

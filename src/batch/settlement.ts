@@ -1,17 +1,24 @@
-import type { Timer } from '../core/clock.js';
 import type { Core } from '../core/feature.js';
+import { errorFor } from '../core/job.js';
 import type { Job, Result, Verdict } from '../core/model.js';
 import { deadlineOf, PATIENCE } from '../core/patience.js';
 import { SHORTEST_PAUSE } from '../core/pause.js';
 import { failure, gaveUp, isThrottled, responseOf } from '../core/results.js';
 import { hasKey } from '../core/safety.js';
+import { BatchError } from '../errors.js';
 import { attemptsAllowed, backoffAfter } from '../features/retries/backoff.js';
+import { cloneOf } from '../http/clone.js';
 import { isPromise } from '../utils/fold.js';
-import { sendAloneNext } from './allowance.js';
-import type { Bulk, Endpoint } from './bulk.js';
+import { sendAloneNext } from './size-caps.js';
+import type { Bulk, BulkItem } from './bulk.js';
 import { verdictOnCall } from './call-verdict.js';
+import { resultFor } from './item-reply.js';
+import type { ItemOutcome } from './protocol.js';
 
-/** Gives each item of a call its result, at its own time, and then frees the call's slot. Only the first word counts. */
+/** `'requeue'`: it did not run, and may share a call again. */
+export type Explanation = ItemOutcome | 'requeue';
+
+/** Gives each item of a call its result, at its own time, and then frees the call's slot. An item's first result stands. */
 export interface Settlement {
   /** The positions of the items that have had none. */
   readonly open: ReadonlySet<number>;
@@ -21,37 +28,36 @@ export interface Settlement {
   give(index: number, result: Result | Promise<Result>): void;
   /** The item may or may not have run. */
   lose(index: number, error: unknown): void;
-  /** The item did not run, and waits again. */
-  skip(index: number): void;
+  /** Acts on what the reply says of the item. */
+  settle(this: void, index: number, outcome: Explanation): void;
+  /** Frees the slot before every item has its result. */
+  close(this: void): void;
 }
 
-/** A reply that is still streaming after this long gives up its slot, so that one slow item stalls no budget. */
-const LONGEST_STREAM = 1000;
+export const isReply = (outcome: Explanation): outcome is Response => outcome instanceof Response;
 
-export function createSettlement(
-  endpoint: Endpoint,
-  { call, hold, items }: Bulk,
-  core: Core,
-  onResult: () => void,
-): Settlement {
+export const noResultFor = ({ job }: BulkItem, cause: unknown): Error =>
+  errorFor(job, BatchError, 'the bulk reply has no result for it', cause);
+
+export function createSettlement({ endpoint, call, hold, items }: Bulk, core: Core, onResult: () => void): Settlement {
   const { clock, jobs, sender } = core;
-  const { countAs, decodeStream } = endpoint.protocol;
+  const { countAs } = endpoint.protocol;
   const open = new Set(items.keys());
   /** For each chain, the last item that succeeded, and the conclusion that its next item comes after. */
   const lastSuccesses = new Map<number | undefined, number>();
   const conclusions = new Map<number | undefined, Promise<void>>();
   /** Jobs that are done with the call. They wait again only once its budgets have heard how it went. */
   const finished: Job[] = [];
+  const given = new Set<Response>();
   const verdicts: Verdict[] = [];
   let reply: Response | undefined;
   let resumeAt: number | undefined;
   let hasFailed = false;
   let isClosed = false;
-  let timer: Timer | undefined;
 
   function close(): void {
+    if (isClosed) return;
     isClosed = true;
-    clock.cancel(timer);
     // The meters would take a refusal of the whole call for one of its routes, so they hear nothing.
     if (hasFailed && call.refused.length) call.refused.length = 0;
     else call.verdict = verdictOnCall(reply, verdicts, countAs === 'each');
@@ -99,30 +105,53 @@ export function createSettlement(
     );
   }
 
+  function settle(index: number, outcome: Explanation): void {
+    if (!outcome || !open.has(index)) return;
+    const item = items[index]!;
+    if (isReply(outcome)) {
+      if (!hasFailed && !given.size) notePassed();
+      const own = given.has(outcome) ? cloneOf(outcome) : outcome;
+      given.add(outcome);
+      return give(index, resultFor(core, item, own));
+    }
+    // The first item cannot have been skipped for an earlier one, and must not go round for ever.
+    const mayShareAgain = outcome === 'requeue' || (outcome === 'skipped' && index > 0);
+    if (!mayShareAgain) sendAloneNext(item.job);
+    if (outcome instanceof Error) return lose(index, noResultFor(item, outcome));
+    open.delete(index);
+    finish(item.job);
+  }
+
+  function notePassed(): void {
+    endpoint.sizing.passed(items.length);
+    endpoint.health.passed();
+    endpoint.passedAt = clock.now();
+  }
+
+  function lose(index: number, error: unknown): void {
+    if (!open.has(index)) return;
+    const { job, chain } = items[index]!;
+    // A later write of its chain has run, which a repeat of this one would undo.
+    if (index < (lastSuccesses.get(chain) ?? 0) && !hasKey(job)) {
+      open.delete(index);
+      return conclude(index, gaveUp(failure(error), 'unknown-outcome'));
+    }
+    // Being batched may be what fails, so it has its last attempt by itself.
+    if (job.attempts + 2 >= attemptsAllowed(job, jobs.isDurable(job))) sendAloneNext(job);
+    give(index, failure(error));
+  }
+
   return {
     open,
     give,
+    settle,
+    lose,
+    close,
     noteFailure: () => void (hasFailed = true),
     noteReply(response) {
       if (isClosed) return;
       call.repliedAt = clock.now();
       reply = response;
-      if (decodeStream) timer = clock.after(LONGEST_STREAM, close);
-    },
-    lose(index, error) {
-      if (!open.has(index)) return;
-      const { job, chain } = items[index]!;
-      // A later write of its chain has run, which a repeat of this one would undo.
-      if (index < (lastSuccesses.get(chain) ?? 0) && !hasKey(job)) {
-        open.delete(index);
-        return conclude(index, gaveUp(failure(error), 'unknown-outcome'));
-      }
-      // Being batched may be what fails, so it has its last attempt by itself.
-      if (job.attempts + 2 >= attemptsAllowed(job, jobs.isDurable(job))) sendAloneNext(job);
-      give(index, failure(error));
-    },
-    skip(index) {
-      if (open.delete(index)) finish(items[index]!.job);
     },
   };
 }

@@ -12,26 +12,27 @@ export interface Sizing {
  * after a full call. Each time that a doubling is refused, the next is put off for much longer.
  */
 export function createSizing(most: number): Sizing {
-  let proven = 1;
-  let patience = 1;
+  let largestPassed = 1;
+  let passesToDouble = 1;
   let passes = 0;
   const sizing: Sizing = {
     size: most,
     passed(count) {
-      if (count > proven) {
-        proven = count;
-        patience = 1;
+      if (count > largestPassed) {
+        largestPassed = count;
+        passesToDouble = 1;
       }
-      if (count < sizing.size || ++passes < patience) return;
+      if (count < sizing.size || ++passes < passesToDouble) return;
       passes = 0;
       sizing.size = Math.min(most, 2 * sizing.size);
     },
     refused(count, isTooLarge) {
       const half = Math.ceil(count / 2);
-      if (half <= proven && proven < Math.min(count, sizing.size)) patience = patience ** 2 + 1;
-      if (isTooLarge) proven = Math.min(proven, half);
-      if (count <= proven) return;
-      sizing.size = Math.min(sizing.size, Math.max(proven, half));
+      if (half <= largestPassed && largestPassed < Math.min(count, sizing.size))
+        passesToDouble = passesToDouble ** 2 + 1;
+      if (isTooLarge) largestPassed = Math.min(largestPassed, half);
+      if (count <= largestPassed) return;
+      sizing.size = Math.min(sizing.size, Math.max(largestPassed, half));
       passes = 0;
     },
   };

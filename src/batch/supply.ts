@@ -2,7 +2,7 @@
 import { stateOf } from '../core/lanes.js';
 import type { Budget, Job, Load, Meter } from '../core/model.js';
 
-/** The numbers of calls at which a server's allowance is sampled. */
+/** A quota's wait is asked for at each of these numbers of calls. With only one, streams wait up to half as long again. */
 const SAMPLES = [1, 2, 4, 8, 16, 32, 64, 128, 256];
 
 /** Whether a budget would take this load now. */

@@ -4,8 +4,6 @@ import { aBoolean, isObject, orUnset } from '../utils/check.js';
 import { listOf } from '../utils/list-of.js';
 import { mayShare } from './users.js';
 
-export type BatchPlanner = Planner;
-
 /** Made by `defineBatch` or one of the ready adapters, for a rule's `batch`. It brings the planner with it. */
 export interface BatchAdapter {
   /** Jobs with the same key can share a call. There is none for a job that this adapter does not take. */

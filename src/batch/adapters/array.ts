@@ -1,5 +1,5 @@
 import { aBoolean, aFunction, aString } from '../../utils/check.js';
-import { defineBatch, type BatchAdapter } from '../define-batch.js';
+import { createAdapter, type BatchAdapter } from '../define-batch.js';
 import { aUrl, checkAdapterOptions, resolveBeside, resolveUrl, type EndpointOptions } from './endpoint.js';
 import { objectBody, textsOf, wrapJson } from './json-body.js';
 import { jsonList } from '../../utils/json-source.js';
@@ -40,7 +40,7 @@ export function arrayBatch<Result = unknown, Sent = unknown>(options: ArrayBatch
   const { endpoint, itemUrl, match, wrapIn, listPath, status, verify, sharedReply, ...common } = options;
   const url = resolveUrl(endpoint);
   const target = resolveBeside(url, itemUrl, 'arrayBatch', 'itemUrl');
-  const adapter = defineBatch({
+  const adapter = createAdapter({
     ...common,
     match: (request) => isPlainPostTo(target, request) && (!match || match(request)),
     group: headersKey,

@@ -1,6 +1,6 @@
 import { aCount } from '../../utils/check.js';
 import { cloneOf } from '../../http/clone.js';
-import { defineBatch, type BatchAdapter } from '../define-batch.js';
+import { createAdapter, type BatchAdapter } from '../define-batch.js';
 import type { ItemOutcome } from '../protocol.js';
 import { checkAdapterOptions, type EndpointOptions } from './endpoint.js';
 import { fromBase64, isJson, isText, jsonBatchProtocol } from './json-batch.js';
@@ -25,7 +25,7 @@ export function graphBatch(options: GraphBatchOptions): BatchAdapter {
     maxSize: [`a whole number from 1 to ${MAX_SIZE}`, (value) => aCount[1](value) && (value as number) <= MAX_SIZE],
   });
   const odata = jsonBatchProtocol(options);
-  return defineBatch({
+  return createAdapter({
     ...odata,
     keepsOrder: true,
     maxSize: options.maxSize ?? MAX_SIZE,

@@ -1,6 +1,6 @@
 import type { RequestHead } from '../../http/capture.js';
 import { aBoolean, aString, type Check } from '../../utils/check.js';
-import { defineBatch, type BatchAdapter } from '../define-batch.js';
+import { createAdapter, type BatchAdapter } from '../define-batch.js';
 import { aUrl, checkAdapterOptions, resolveBeside, resolveUrl, urlBelow, type EndpointOptions } from './endpoint.js';
 import { byUniqueId } from './items.js';
 import { wrapJson } from './json-body.js';
@@ -56,7 +56,7 @@ export function idsBatch(options: IdsBatchOptions): BatchAdapter {
 
   const isShared = (name: string): boolean => name !== param && sharedParams.includes(name);
 
-  return defineBatch({
+  return createAdapter({
     ...common,
     match: (request) =>
       request.method === 'GET' &&

@@ -1,5 +1,5 @@
 import { isObject } from '../../utils/check.js';
-import { defineBatch, type BatchAdapter } from '../define-batch.js';
+import { createAdapter, type BatchAdapter } from '../define-batch.js';
 import type { BatchOutcome } from '../protocol.js';
 import { checkAdapterOptions, resolveUrl, type EndpointOptions } from './endpoint.js';
 import { byUniqueId } from './items.js';
@@ -20,7 +20,7 @@ export function jsonRpcBatch(options: JsonRpcBatchOptions): BatchAdapter {
   checkAdapterOptions(options, 'jsonRpcBatch');
   const { endpoint, match, ...common } = options;
   const url = resolveUrl(endpoint);
-  return defineBatch({
+  return createAdapter({
     ...common,
     match: (request) => isPlainPostTo(url, request) && (!match || match(request)),
     group: headersKey,

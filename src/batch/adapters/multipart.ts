@@ -1,7 +1,7 @@
 import type { RequestHead } from '../../http/capture.js';
 import { check, oneOf, refuse } from '../../utils/check.js';
 import { directoryOf } from '../../http/directory.js';
-import { defineBatch, type BatchAdapter } from '../define-batch.js';
+import { createAdapter, type BatchAdapter } from '../define-batch.js';
 import type { ItemOutcome } from '../protocol.js';
 import { aUrl, checkAdapterOptions, resolveBeside, resolveUrl, urlBelow, type EndpointOptions } from './endpoint.js';
 import { readResponse, writeRequest } from './http-message.js';
@@ -51,7 +51,7 @@ export function multipartBatch(options: MultipartBatchOptions): BatchAdapter {
   const shortRoot = isGoogle ? new URL(root).pathname : '';
   const targetOf = (request: Request): string => (absoluteUrls ? root : shortRoot) + urlBelow(root, request);
 
-  return defineBatch({
+  return createAdapter({
     ...common,
     ...(isGoogle && { maxSize: common.maxSize ?? 50, countAs: common.countAs ?? 'each' }),
     decodesErrors: true,

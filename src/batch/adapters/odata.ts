@@ -1,4 +1,4 @@
-import { defineBatch, type BatchAdapter } from '../define-batch.js';
+import { createAdapter, type BatchAdapter } from '../define-batch.js';
 import { checkAdapterOptions, type EndpointOptions } from './endpoint.js';
 import { jsonBatchProtocol } from './json-batch.js';
 import { odataChecks, type ODataOptions } from './odata-url.js';
@@ -12,5 +12,5 @@ export type ODataBatchOptions = EndpointOptions & ODataOptions;
  */
 export function odataBatch(options: ODataBatchOptions): BatchAdapter {
   checkAdapterOptions(options, 'odataBatch', odataChecks);
-  return defineBatch(jsonBatchProtocol(options));
+  return createAdapter(jsonBatchProtocol(options));
 }

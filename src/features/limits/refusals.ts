@@ -15,7 +15,7 @@ export interface RefusalSettings {
   isThrottled?: ReplyTest<boolean | number> | false;
 }
 
-/** A `Retry-After` this close to a quota's reset is taken to be that reset. */
+/** Both are rounded to seconds, so a `Retry-After` within so many milliseconds of a quota's reset only repeats it. */
 const ROUNDING = 1500;
 const MAY_REFUSE = [403, 429, 503];
 

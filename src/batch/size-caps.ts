@@ -1,8 +1,5 @@
-// What has been found out about single jobs, so that they are not drawn into the same call in vain again.
+// A job that was too large for a call, or was in one that the server refused, is from then on put only in smaller ones.
 import type { Job } from '../core/model.js';
-import type { Captured } from '../http/capture.js';
-
-export const DEFAULT_MAX_BYTES = 1_000_000;
 
 const largestCalls = new WeakMap<Job, number>();
 
@@ -14,5 +11,3 @@ export function limitCallsOf(job: Job, size: number): void {
 }
 
 export const sendAloneNext = (job: Job): void => limitCallsOf(job, 1);
-
-export const textLength = ({ init }: Captured): number => (typeof init?.body === 'string' ? init.body.length : 0);
