@@ -7,7 +7,6 @@ export const CATALOGUE: Readonly<Record<string, string>> = {
   pauses: 'pause resume isPaused',
   buckets: 'burst',
   padding: '',
-  resourceTiming: '',
   refusals: 'isThrottled',
   slowStart: '',
   quotas: '',

@@ -14,7 +14,6 @@ import { learnedRates } from './features/limits/learned-rates.js';
 import { padding } from './features/limits/padding.js';
 import { quotas } from './features/limits/quotas.js';
 import { refusals } from './features/limits/refusals.js';
-import { resourceTiming } from './features/limits/resource-timing.js';
 import { slowStart } from './features/limits/slow-start.js';
 import { maxQueued } from './features/max-queued.js';
 import { ordering } from './features/ordering/ordering.js';
@@ -58,7 +57,6 @@ const PRESET = [
   refusals,
   rejections,
   replace,
-  resourceTiming,
   retries,
   slowStart,
   status,

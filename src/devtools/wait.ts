@@ -1,4 +1,4 @@
-import type { Ticket } from '../index.js';
+import { blockerOf, type Blocker, type Ticket } from '../index.js';
 import type { Field } from './fields.js';
 import { formatCount, formatDuration, shortenUrl } from './format.js';
 import type { Mask } from './mask.js';
@@ -22,7 +22,7 @@ function describeScope(scope: string): string {
   return `${method} requests ${path.endsWith('/') ? 'under' : 'to'} ${path} are`;
 }
 
-export function explainCause(cause: NonNullable<Ticket['cause']>, phase: Phase): string {
+export function explainCause(cause: NonNullable<Ticket['cause']> | Blocker, phase: Phase): string {
   switch (cause.kind) {
     case 'limit': {
       const { requests, cost, per } = cause.limit;
@@ -53,7 +53,9 @@ export function explainCause(cause: NonNullable<Ticket['cause']>, phase: Phase):
 }
 
 /** "Why is this waiting?", in a sentence or two. */
-function explainWait({ cause, isShared, isStored }: Ticket<unknown>, phase: Phase): string {
+function explainWait(ticket: Ticket<unknown>, phase: Phase): string {
+  const { isShared, isStored } = ticket;
+  const cause = ticket.cause ?? blockerOf(ticket);
   const { meaning, label } = PHASES[phase];
   if (isShared && phase !== 'shared') return `It shares the call of an identical read, which waits (${label}).`;
   if (cause) return `${phase === 'paused' ? `${meaning}. ` : ''}${explainCause(cause, phase)}`;

@@ -5,7 +5,7 @@ import type { Meta } from '../../core/options.js';
 import { checkCost } from '../../core/request-options.js';
 import { cancelled, errorOf, unwrap } from '../../core/results.js';
 import { SluiceError, StorageError } from '../../errors.js';
-import type { RequestSummary } from '../../http/capture.js';
+import { headOf, type RequestSummary } from '../../http/capture.js';
 import { aNumber, check } from '../../utils/check.js';
 import { obtain } from '../../utils/maps.js';
 import { randomId } from '../../utils/random-id.js';
@@ -15,7 +15,7 @@ import { isAbandoned, leaderOf } from '../dedupe.js';
 import { etaOf, positionOf } from '../forecast.js';
 import { storedOf, type ReadPurpose } from '../stored.js';
 import { progressOf, type Progress } from '../upload-progress/progress.js';
-import { causeOf, frozenHeadOf, isStreaming, type WaitCause } from './cause.js';
+import { causeOf, type WaitCause } from './cause.js';
 
 export type TicketState = 'waiting' | 'running' | 'done' | 'failed';
 
@@ -88,7 +88,13 @@ export const tellTicket = (job: Job, result: JobResult): void => results.get(job
 /** Whether anybody waits for a job's result, through `fetch` or a ticket. */
 export const isAwaited = (job: Job): boolean => !job.answer && (!!job.caller || !!results.get(job)?.isAsked);
 
-class JobTicket implements Ticket<unknown> {
+/** Vue puts no proxy around what is frozen. Through one, its private fields would throw. */
+export const frozenHeadOf = (job: Job): RequestSummary => Object.freeze(headOf(job.request));
+
+export const isStreaming = (core: Core, job: Job): boolean =>
+  job.phase === 'settling' && job.answer?.kind === 'reply' && !core.jobs.isDurable(job);
+
+export class JobTicket implements Ticket<unknown> {
   readonly #core: Core;
   readonly #job: Job;
   #id: string | undefined;
@@ -97,6 +103,10 @@ class JobTicket implements Ticket<unknown> {
     this.#core = core;
     this.#job = job;
     if (job.phase !== 'running') makeCancellable(job);
+  }
+
+  static open(ticket: Ticket<unknown>): [Core, Job] {
+    return [(ticket as JobTicket).#core, (ticket as JobTicket).#job];
   }
 
   /** Vue wraps what calls itself a plain object in a proxy, through which private fields throw. */
