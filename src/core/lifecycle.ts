@@ -105,7 +105,7 @@ export function createLifecycle(
     if (job.lastResult !== outcome.result) discard(responseOf(job.lastResult));
     if (isCutOff) cutOff(job, errorOf(outcome.result));
     for (const hold of job.holds) hold.release(job);
-    const settling = hooks.settle.flatMap((hook) => hook(job, outcome) ?? []);
+    const settling = hooks.settle.map((hook) => hook(job, outcome)).filter(Boolean);
     if (!settling.length) return finish(job, outcome);
     if (all.has(job)) move(job, 'settling');
     void Promise.all(settling.map((work) => Promise.resolve(work).catch(report))).then(() => finish(job, outcome));
