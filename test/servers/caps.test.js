@@ -6,7 +6,7 @@ import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { bundleLibrary } from '../support/bundle.js';
 import { makeTempDirectory, removeDirectory } from '../support/files.js';
 import { serve } from '../support/index.js';
@@ -14,10 +14,13 @@ import { serve } from '../support/index.js';
 const MIB = 2 ** 20;
 const HEAP_MIB = 192;
 const RESIDENT_MIB = 512;
-const TIME_LIMIT = 45_000;
+/** Ends a trial that hangs. One that works for too long is ended sooner, by caps/watchdog.js. */
+const HANG_LIMIT = 180_000;
 const CHILD = fileURLToPath(new URL('caps/child.js', import.meta.url));
 /** For trials whose network is a stub. */
 const NOWHERE = 'https://api.test';
+
+vi.setConfig({ testTimeout: HANG_LIMIT + 15_000 });
 
 let directory;
 beforeAll(async () => {
@@ -35,7 +38,7 @@ async function underHeapOf(heap, trial, ...args) {
   const { stdout } = await promisify(execFile)(
     process.execPath,
     ['--expose-gc', `--max-old-space-size=${heap}`, CHILD, library, RESIDENT_MIB, trial, JSON.stringify(args)],
-    { timeout: TIME_LIMIT, killSignal: 'SIGKILL', maxBuffer: 64 * MIB },
+    { timeout: HANG_LIMIT, killSignal: 'SIGKILL', maxBuffer: 64 * MIB },
   );
   return JSON.parse(stdout);
 }
