@@ -58,8 +58,11 @@ withDjango(() => {
         return replies.map(({ status }) => status);
       });
       expect(statuses).toEqual([202, 202, 202]);
-      await expect.poll(() => tab.evaluate(() => throttler.status().blockedBy)).toBe('auth');
+      const waitsForSignIn = () => expect.poll(() => tab.evaluate(() => throttler.status().blockedBy)).toBe('auth');
+      await waitsForSignIn();
       await app.reload();
+      // A refusal that is still on its way at the sign-in would put off the next try for a minute.
+      await waitsForSignIn();
       await app.signIn();
 
       await expect.poll(app.stored).toBe(0);
