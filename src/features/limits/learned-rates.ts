@@ -106,7 +106,6 @@ function rateMeter(core: Core): Meter<Learning> {
     },
     usage: () => 0,
     // The count of successes holds nobody back before a refusal.
-    newsIn: (learning) => ({ ...learning, all: undefined }),
     scopeOf(learning, endpoint) {
       const cover = coverFor(learning, endpoint);
       return cover && { prefix: cover.prefix, isSlowed: true };

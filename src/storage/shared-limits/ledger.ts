@@ -6,32 +6,22 @@ import { hash } from '../../utils/hash.js';
 import { obtain } from '../../utils/maps.js';
 import { randomId } from '../../utils/random-id.js';
 import type { SetValue, SharedValues } from '../log/values.js';
-import { decode, encode, isWhole, newsOf, seal } from './snapshot.js';
+import { decode, encode, isWhole, seal } from './snapshot.js';
 import { givesWayUntil, noteTurn, TURNS, type Turn } from './turns.js';
 
 const MEMORY = 60_000;
-/** A tab that has had a budget to itself for so long writes the mere count of its successes only this often. */
-const ALONE_AFTER = 1000;
-const COUNT_EVERY = 100;
 
 /** How a budget of this tab stands to its copy on the disk. */
 interface Copy {
   readonly id: string;
-  /** What the disk has, as this tab would write it, and the news in that. Empty if it must be written. */
+  /** What the disk has, as this tab would write it. Empty if it must be written. */
   text: string;
-  news: string;
-  /** When this tab last wrote it, and when it last read another's version. */
-  writtenAt: number;
-  loadedAt: number;
 }
 
 const newCopy = ({ key }: Budget): Copy => ({
   // A budget's key may hold a partition's value, which can be a secret.
   id: `limits 2 ${hash(key)}`,
   text: '',
-  news: '',
-  writtenAt: 0,
-  loadedAt: 0,
 });
 
 /** Runs the dispatcher's rounds inside transactions, on budgets that all tabs share. */
@@ -56,7 +46,7 @@ export function createLedger(
     Object.assign(budget.states, decode(snapshot, clock));
     // One from the future is written again, or it would be from just now for ever.
     const text = snapshot.wallAt > Date.now() ? '' : encode(budget)[0];
-    Object.assign(copyOf(budget), { text, loadedAt: clock.now() });
+    copyOf(budget).text = text;
     dispatcher.wake(budget);
     core.changed();
   }
@@ -105,14 +95,11 @@ export function createLedger(
     const now = clock.now();
     noteTurn(budget, stateOf(budget, turnMeter) as Turn[], tab, now);
     const copy = copyOf(budget);
-    const news = now > copy.loadedAt + ALONE_AFTER && !budget.plan.limits.length ? newsOf(budget) : '';
-    // A call that is out brings another round, which writes it.
-    if (news && news === copy.news && budget.calls.size && now < copy.writtenAt + COUNT_EVERY) return;
     const [text, latest] = encode(budget);
     if (text === copy.text) return;
     const longest = Math.max(0, ...budget.plan.limits.map(({ per, burst = 1 }) => per * burst));
     set(copy.id, seal(text, clock), Math.max(now, latest) + longest + MEMORY);
-    Object.assign(copy, { text, news, writtenAt: now });
+    copy.text = text;
   }
 
   /** The calls go as soon as the round is over. No other tab can read the budgets until its changes are committed. */
@@ -121,7 +108,7 @@ export function createLedger(
 
     function markUnsaved(): void {
       for (const budget of changed) {
-        Object.assign(copyOf(budget), { text: '', news: '' });
+        copyOf(budget).text = '';
         touched.add(budget);
       }
     }

@@ -29,12 +29,6 @@ export function encode({ states, plan }: Pick<Budget, 'states' | 'plan'>): [text
   return [text, latest];
 }
 
-/** The part of that which other tabs must hear of at once. */
-export function newsOf({ states, plan }: Budget): string {
-  const news = plan.meters.map(({ key, newsIn }) => [key, newsIn ? newsIn(states[key]) : states[key]]);
-  return encode({ plan, states: Object.fromEntries(news) })[0];
-}
-
 export function seal(text: string, clock: Clock): Snapshot {
   const at = clock.now();
   const content = { text, at, wallAt: at - clock.lead() };
