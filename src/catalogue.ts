@@ -1,8 +1,11 @@
+/** For each feature, in order, the names that it adds. */
+export type Catalogue = Readonly<Record<string, string>>;
+
 /**
  * Every built-in feature, with the names that it adds. The core knows none of them: this list lets an error name the
  * import that is missing, and is the one order in which gates and steps are asked. An app's own come after.
  */
-export const CATALOGUE: Readonly<Record<string, string>> = {
+export const CATALOGUE: Catalogue = {
   users: 'user',
   pauses: 'pause resume isPaused',
   buckets: 'burst',

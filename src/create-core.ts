@@ -1,4 +1,4 @@
-import { CATALOGUE } from './catalogue.js';
+import { CATALOGUE, type Catalogue } from './catalogue.js';
 import { createEngine } from './core/engine.js';
 import type { CoreMembers, Feature, MembersOf, OptionsOf, RuleOf } from './core/feature.js';
 import { plainPause } from './core/pause.js';
@@ -18,10 +18,6 @@ export type ThrottlerOf<Features extends Feature> = Omit<MembersOf<Features>, 'c
       }
     : unknown);
 
-const BUILT_IN = Object.keys(CATALOGUE);
-
-const namesOf = (feature: string): string[] => CATALOGUE[feature]!.split(' ');
-
 function refuseWithout(feature: string, where: string, name: string): never {
   throw new TypeError(
     `sluice-fetch: ${where}: ${name} needs the feature ${feature}: import it from 'sluice-fetch/core', and add it to use`,
@@ -34,7 +30,7 @@ function withIncluded(feature: Feature, where: string): Feature[] {
 }
 
 /** Each feature once, in the catalogue's order and then the app's own as given. */
-function arrange(use: readonly Feature[], where: string): Feature[] {
+function arrange(use: readonly Feature[], builtIn: string[], where: string): Feature[] {
   const byName = new Map<string, Feature>();
   for (const feature of use.flatMap((given) => withIncluded(given, where))) {
     const other = byName.get(feature.name) ?? feature;
@@ -43,16 +39,23 @@ function arrange(use: readonly Feature[], where: string): Feature[] {
   }
   // Its pauses by route take the place of the plain one.
   if (byName.has('refusals')) byName.delete('plainPause');
-  return [...new Set([...BUILT_IN, ...byName.keys()])].flatMap((name) => byName.get(name) ?? []);
+  return [...new Set([...builtIn, ...byName.keys()])].flatMap((name) => byName.get(name) ?? []);
 }
 
 /** Builds a throttler from its options, `use` among them, and from the features that it always has. */
-export function assemble(options: { use?: readonly Feature[] }, always: Feature[], where: string): CoreMembers {
+export function assemble(
+  options: { use?: readonly Feature[] },
+  always: Feature[],
+  catalogue: Catalogue,
+  where: string,
+): CoreMembers {
+  const builtIn = Object.keys(catalogue);
+  const namesOf = (feature: string): string[] => catalogue[feature]!.split(' ');
   check(options, anObject, where, 'the options');
   const { use = [], ...rest } = options;
   check(use, ['a list of features', Array.isArray], where, 'use');
-  const features = arrange([...always, ...use], where);
-  const missing = BUILT_IN.filter((name) => !features.some((feature) => feature.name === name));
+  const features = arrange([...always, ...use], builtIn, where);
+  const missing = builtIn.filter((name) => !features.some((feature) => feature.name === name));
   const throttler = createEngine(rest, features, where, (at, name) => {
     for (const feature of missing) if (namesOf(feature).includes(name)) refuseWithout(feature, at, name);
   });
@@ -68,4 +71,4 @@ export function assemble(options: { use?: readonly Feature[] }, always: Feature[
 /** Makes a throttler that has only the features in `use`. Wrong options throw here. */
 export const createCore = <Features extends Feature = Feature>(
   options?: CoreOptions<Features>,
-): ThrottlerOf<Features> => assemble(options ?? {}, [plainPause], 'createCore') as ThrottlerOf<Features>;
+): ThrottlerOf<Features> => assemble(options ?? {}, [plainPause], CATALOGUE, 'createCore') as ThrottlerOf<Features>;

@@ -1,3 +1,4 @@
+import type { Catalogue } from './catalogue.js';
 import type { Feature, RequestOptionsOf, RuleOf } from './core/feature.js';
 import { assemble, type CoreOptions, type ThrottlerOf } from './create-core.js';
 import { auth } from './features/auth.js';
@@ -35,38 +36,54 @@ import { withoutStorage, type ThrottlerStorage } from './features/without-storag
 import type { TempIdOptions } from './storage/temp-ids/temp-ids.js';
 import { anObject, check, refuse } from './utils/check.js';
 
-const PRESET = [
-  auth,
-  batching,
-  buckets,
-  configure,
-  dedupe,
-  delays,
-  events,
-  fairness,
-  idempotencyKeys,
-  install,
-  keepalive,
-  learnedRates,
-  maxQueued,
-  ordering,
-  padding,
-  pauses,
-  prepare,
-  quotas,
-  refusals,
-  rejections,
-  replace,
-  retries,
-  slowStart,
-  status,
-  tasks,
-  tickets,
-  timeouts,
-  transience,
-  usage,
+/**
+ * The usual features in the catalogue's order, and the places of the optional ones. Only those can be missing, so only
+ * their names are bundled for the error.
+ */
+const ORDER = [
   users,
+  pauses,
+  buckets,
+  padding,
+  refusals,
+  slowStart,
+  quotas,
+  learnedRates,
+  { name: 'sharedLimits' },
+  retries,
+  idempotencyKeys,
+  auth,
+  replace,
+  delays,
+  ordering,
+  dedupe,
+  timeouts,
+  batching,
+  prepare,
+  { name: 'outbox' },
+  { name: 'pendingWrites', names: 'pending restored' },
+  { name: 'tempIds', names: 'tempId realId creates idOf' },
+  fairness,
+  tickets,
+  tasks,
+  events,
+  status,
+  usage,
+  configure,
+  install,
+  maxQueued,
+  keepalive,
+  { name: 'streams', names: 'concurrency.max' },
+  { name: 'uploadProgress', names: 'progress stallTimeout' },
+  transience,
+  rejections,
 ] as const;
+
+const PRESET = ORDER.filter((each) => 'setUp' in each);
+
+export const PRESET_CATALOGUE: Catalogue = Object.fromEntries(
+  ORDER.map((each) => [each.name, 'names' in each ? each.names : '']),
+);
 
 type Preset = (typeof PRESET)[number] | ThrottlerStorage;
 
@@ -102,5 +119,5 @@ export function createThrottler<Extra extends Feature = never>(options?: Throttl
   if (options !== undefined) check(options, anObject, 'createThrottler', 'the options');
   const { storage = withoutStorage, ...rest } = options ?? {};
   if (!storage?.setUp) refuse('createThrottler', 'storage', 'made by indexedDbStorage', storage);
-  return assemble(rest, [...PRESET, storage], 'createThrottler') as Throttler<Extra>;
+  return assemble(rest, [...PRESET, storage], PRESET_CATALOGUE, 'createThrottler') as Throttler<Extra>;
 }

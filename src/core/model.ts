@@ -196,8 +196,6 @@ export interface Meter<State = unknown> {
   observe(state: State, call: Call, now: number): void;
   /** The share that is in use, from 0 to 1. */
   usage(state: State, now: number): number;
-  /** The part of its state that other tabs must hear of at once. Default: all of it. */
-  newsIn?(this: void, state: State): unknown;
   /** For a meter that holds only some routes: the one's scope, and since when the server has been refusing there. */
   scopeOf?(state: State, endpoint: Endpoint): { prefix: string; since?: number; isSlowed?: boolean } | undefined;
   /** Lets one request find out whether the server's word still holds. */

@@ -105,7 +105,6 @@ function rateMeter(core: Core): Meter<Learning> {
       noteAccepted(learning.paced, sentAt, accepted);
     },
     usage: () => 0,
-    // The count of successes holds nobody back before a refusal.
     scopeOf(learning, endpoint) {
       const cover = coverFor(learning, endpoint);
       return cover && { prefix: cover.prefix, isSlowed: true };

@@ -3,6 +3,7 @@ import 'fake-indexeddb/auto';
 import * as library from 'sluice-fetch/core';
 import { describe, expect, test } from 'vitest';
 import { CATALOGUE } from '../../../src/catalogue.js';
+import { PRESET_CATALOGUE } from '../../../src/throttler.js';
 import { seededRandom } from '../../support/random.js';
 import { origin, range } from '../rig.js';
 import { featureNamed, openCore, useFakeTime, featuresNamed } from './rig.js';
@@ -15,6 +16,13 @@ const names = Object.keys(CATALOGUE);
 test('the catalogue, the exports and the trials have the same features', () => {
   expect(Object.keys(trials).toSorted()).toEqual(names.toSorted());
   for (const name of names) expect(featureNamed(name).name).toBe(name);
+});
+
+test('createThrottler has the catalogue’s order, and its names for what can be missing', () => {
+  expect(Object.keys(PRESET_CATALOGUE)).toEqual(names.filter((name) => name !== 'serverLimits'));
+  for (const name of ['pendingWrites', 'tempIds', 'streams', 'uploadProgress']) {
+    expect(PRESET_CATALOGUE[name]).toBe(CATALOGUE[name]);
+  }
 });
 
 test.each(names)('the catalogue lists every name that %s adds', (name) => {
