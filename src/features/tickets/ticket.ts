@@ -198,7 +198,7 @@ export class JobTicket implements Ticket<unknown> {
   }
 
   position(): number | null {
-    return isWaiting(this.#job) ? positionOf(this.#core, this.#job) : null;
+    return isWaiting(this.#job) ? positionOf(this.#job) : null;
   }
 
   eta(): number {
