@@ -1,3 +1,5 @@
+import { isHtml } from '../http/header-values.js';
+
 /**
  * Whether a bulk endpoint can be trusted with a call. One that fails rests, for as long as single requests do better,
  * and writes that cannot be repeated are not used to find that out twice.
@@ -33,12 +35,10 @@ const LONGEST_REST = 3_600_000;
 /** If this share of single requests fail as the call did, the fault is the whole server's. */
 const AS_BAD = 0.1;
 
-const isPage = ({ headers }: Response): boolean => /^text\/html/i.test(headers.get('content-type') ?? '');
-
 function symptomOf(response: Response | undefined): string | undefined {
   if (!response) return 'a network error';
   if (!response.ok) return `status ${response.status}`;
-  return isPage(response) ? 'an HTML page' : undefined;
+  return isHtml(response) ? 'an HTML page' : undefined;
 }
 
 export function createHealth(): Health {

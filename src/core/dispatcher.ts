@@ -2,7 +2,7 @@ import { guarded } from '../utils/guarded.js';
 import { precedes } from '../utils/sorted-list.js';
 import { createCall } from './call.js';
 import type { Clock } from './clock.js';
-import { costOf } from './job.js';
+import { loadOf } from './job.js';
 import { stateOf, type Lanes } from './lanes.js';
 import type { Lifecycle } from './lifecycle.js';
 import type { Line } from './line.js';
@@ -111,7 +111,7 @@ export function createDispatcher(
       line.park(lane, budget, 'concurrency', Infinity);
       return false;
     }
-    const load = { requests: 1, cost: costOf(job), priority: job.priority, job };
+    const load = loadOf(job);
     for (const meter of plan.meters) {
       const readyAt = meter.readyAt(stateOf(budget, meter), load, now);
       if (readyAt <= now) continue;

@@ -1,10 +1,13 @@
 import type { SluiceError } from '../errors.js';
 import { headOf, isStream } from '../http/capture.js';
-import type { Job } from './model.js';
+import type { Job, Load } from './model.js';
 
 export const isWaiting = ({ phase }: Pick<Job, 'phase'>): boolean => phase === 'queued' || phase === 'held';
 
 export const costOf = (job: Job): number => job.options.cost ?? 1;
+
+/** What one job would take from a budget by itself. */
+export const loadOf = (job: Job): Load => ({ requests: 1, cost: costOf(job), priority: job.priority, job });
 
 export const isResendable = (job: Job): boolean => !job.task && !isStream(job.request.init?.body);
 

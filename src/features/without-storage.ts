@@ -94,6 +94,11 @@ export const OUTBOX_SETTINGS: Checks = {
   keyLifetime: aPositive,
 };
 
+export const NEEDS_STORAGE = 'false unless createThrottler has both the storage and the user option';
+
+export const checkClear = (whose: unknown): void =>
+  checkOptions(whose, { user: either(aString, oneOf(null)) }, 'clear', ['user']);
+
 export interface OutboxMembers {
   /** Hears every stored request's final reply, with or without a caller. Returns the function that stops it. */
   onResult(this: void, handler: ResultHandler): () => void;
@@ -117,7 +122,7 @@ export const withoutStorage: ThrottlerStorage = {
   checks: {
     settings: OUTBOX_SETTINGS,
     requestOptions: {
-      persist: ['false unless createThrottler has both the storage and the user option', (value) => value === false],
+      persist: [NEEDS_STORAGE, (value) => value === false],
       acceptAfter: orUnset(anAmount),
     },
   },
@@ -126,7 +131,7 @@ export const withoutStorage: ThrottlerStorage = {
       onResult: () => () => {},
       stored: async () => [],
       failed: async () => [],
-      clear: async (whose) => checkOptions(whose, { user: either(aString, oneOf(null)) }, 'clear', ['user']),
+      clear: async (whose) => checkClear(whose),
     },
   }),
 };

@@ -36,3 +36,5 @@ export function waitIn(text: string, headers: Headers, longestUnchecked = Infini
   const wait = (number ? number * (number < 1e12 ? 1000 : 1) : dateIn(text)) - serverTime(headers);
   return isBelievable(wait) && !headers.has('date') ? Math.min(wait, longestUnchecked) : wait;
 }
+
+export const isHtml = ({ headers }: Response): boolean => /^text\/html/i.test(headers.get('content-type') ?? '');

@@ -1,7 +1,7 @@
 // A pause, a quota or a pace holds only some of a budget's routes. The jobs that it holds move to a lane of their own
 // as they come up, and that lane sleeps apart, so that they are in nobody's way.
 import type { Core } from '../../core/feature.js';
-import { costOf } from '../../core/job.js';
+import { loadOf } from '../../core/job.js';
 import { stateOf } from '../../core/lanes.js';
 import { createWaitlist } from '../../core/line.js';
 import type { Budget, Job, Lane, Meter, Waitlist } from '../../core/model.js';
@@ -44,7 +44,7 @@ export function createAside({ clock, jobs, line, backlog }: Core): Aside {
       const deadline = meter.scopeOf ? serverDeadlineOf(job, jobs.isDurable(job), progressAt, backlog) : Infinity;
       // Before a job fails unsent, `calledAt` lets the meter send it to ask again: see `asking.ts`.
       if (readyAt > deadline && typeof job.options.maxWait !== 'number') {
-        const asking = { requests: 1, cost: costOf(job), priority: job.priority, job, calledAt: job.createdAt };
+        const asking = { ...loadOf(job), calledAt: job.createdAt };
         readyAt = meter.readyAt(state, asking, now);
       }
       if (readyAt <= now) return false;

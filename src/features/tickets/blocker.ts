@@ -1,6 +1,6 @@
 // Only a tool such as the inspector asks this much, so it is a function that other apps do not bundle.
 import type { Core } from '../../core/feature.js';
-import { costOf } from '../../core/job.js';
+import { loadOf } from '../../core/job.js';
 import { stateOf } from '../../core/lanes.js';
 import type { Limit } from '../../core/limit.js';
 import type { Job } from '../../core/model.js';
@@ -20,7 +20,7 @@ export type Blocker =
 
 /** The limit that holds a job for longest. */
 function slowestLimitOf({ clock }: Core, job: Job): Blocker | null {
-  const load = { requests: 1, cost: costOf(job), priority: job.priority, job };
+  const load = loadOf(job);
   const now = clock.now();
   let blocker: Blocker | null = null;
   let latest = now;

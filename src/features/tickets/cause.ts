@@ -1,5 +1,5 @@
 import type { Core } from '../../core/feature.js';
-import { costOf } from '../../core/job.js';
+import { loadOf } from '../../core/job.js';
 import { stateOf } from '../../core/lanes.js';
 import type { Job } from '../../core/model.js';
 import { keptPrefixesOf, prefixesOf } from '../limits/scope.js';
@@ -18,7 +18,7 @@ export type WaitCause =
 
 /** The server's meter that holds a job for longest. */
 function slowestMeterOf(core: Core, job: Job): WaitCause | null {
-  const { request, priority, lane } = job;
+  const { request, lane } = job;
   const server = lane.budgets[0]!;
   const now = core.clock.now();
   let cause: WaitCause | null = null;
@@ -26,7 +26,7 @@ function slowestMeterOf(core: Core, job: Job): WaitCause | null {
   for (const meter of server.plan.meters) {
     const state = stateOf(server, meter);
     const known = meter.scopeOf?.(state, request);
-    const readyAt = known ? meter.readyAt(state, { requests: 1, cost: costOf(job), priority, job }, now) : 0;
+    const readyAt = known ? meter.readyAt(state, loadOf(job), now) : 0;
     if (readyAt <= latest) continue;
     latest = readyAt;
     // A meter's prefixes may be hashed for the disk, and under several quotas it gives several.

@@ -1,9 +1,8 @@
 // What the app sees of the stored requests. `stored()`, `failed()` and `pending()` are views of the one list in `entries.ts`.
 import type { Core } from '../../core/feature.js';
 import { currentUser, type User } from '../../features/users.js';
-import type { FailedRequest, StoredRequest } from '../../features/without-storage.js';
+import { checkClear, type FailedRequest, type StoredRequest } from '../../features/without-storage.js';
 import { toRequest } from '../../http/changes.js';
-import { aString, checkOptions, either, oneOf } from '../../utils/check.js';
 import { orUndefined } from '../../utils/or-undefined.js';
 import type { Draft } from '../log/draft.js';
 import type { Body } from '../log/format.js';
@@ -63,7 +62,7 @@ export function createListing(
     stored: () => list(isPending),
     failed: () => list((entry) => entry.reason),
     async clear(whose) {
-      checkOptions(whose, { user: either(aString, oneOf(null)) }, 'clear', ['user']);
+      checkClear(whose);
       const { user } = whose;
       await written();
       await log.transact((draft) => {

@@ -15,6 +15,7 @@ import { userOf } from '../../features/users.js';
 import { collectionOf } from '../../http/address.js';
 import { mayBeCached } from '../../http/cache.js';
 import { isGatewayError } from '../../http/gateway.js';
+import { isHtml } from '../../http/header-values.js';
 import { obtain } from '../../utils/maps.js';
 import { openBreaker, type Breaker, type Trouble } from './breaker.js';
 import type { Entries } from './entries.js';
@@ -23,7 +24,7 @@ import { createProbes, probeUrlOf, type ReplyKind } from './probes.js';
 import type { Reads } from './reads.js';
 import { canReconcile, type Reconciler } from './reconcile.js';
 import { readReply } from './replies.js';
-import { isHtml, isSignInPage } from './sign-in-page.js';
+import { isSignInPage } from './sign-in-page.js';
 import type { Write, Writes } from './writes.js';
 
 export interface Outages extends Pick<Seams, 'inspect' | 'judge' | 'onVerdict'> {

@@ -1,9 +1,8 @@
 import type { Job } from '../../core/model.js';
+import { isHtml } from '../../http/header-values.js';
 
 const ENOUGH_BYTES = 1024;
 const DOCUMENT = /<(!doctype\s+html|html|head|body)[\s>]/i;
-
-export const isHtml = ({ headers }: Response): boolean => /^\s*text\/html/i.test(headers.get('content-type') ?? '');
 
 /**
  * Whether a reply is a page in the API's place: a redirect that cannot be followed, or a whole document that was not

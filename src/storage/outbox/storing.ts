@@ -5,7 +5,7 @@ import { isWrite } from '../../core/safety.js';
 import type { Given } from '../../core/seams.js';
 import { STORED } from '../../features/stored.js';
 import type { UserOptions } from '../../features/users.js';
-import type { OutboxMembers, OutboxOptions } from '../../features/without-storage.js';
+import { NEEDS_STORAGE, type OutboxMembers, type OutboxOptions } from '../../features/without-storage.js';
 import { aFunction, check, refuse } from '../../utils/check.js';
 import { unwatched } from '../../utils/unwatched.js';
 import { useDatabase } from '../use-database.js';
@@ -47,8 +47,7 @@ function isToBeStored(job: Job<Persist, Persist>, given: Given): boolean {
 }
 
 function checkUser({ options }: Core<UserOptions>, where: string): void {
-  if (!options.user)
-    refuse(where, 'persist', 'false unless createThrottler has both the storage and the user option', true);
+  if (!options.user) refuse(where, 'persist', NEEDS_STORAGE, true);
 }
 
 /** Puts the outbox's parts together, and on the core's seams. */
