@@ -34,7 +34,7 @@ async function storing(tab) {
   const rows = [];
   for (const [pace, count, target] of [
     ['all at once', 2000, 10],
-    ['one at a time', 300],
+    ['one at a time', 300, 1.5],
   ]) {
     const times = await interleave(
       byName([ours, peer], (name) => store(tab, name, count, pace)),
@@ -61,7 +61,7 @@ async function delivering(tab, server) {
       return (elapsed * 1000) / count;
     });
     if (!isStubbed) contenders['fetch alone'] = async () => ((await call(tab, 'sendUnstored', count)) * 1000) / count;
-    rows.push({ network, writes: count, ...compared(await interleave(contenders, { rounds: 3, warmups: 0 }), 3) });
+    rows.push({ network, writes: count, ...compared(await interleave(contenders, { rounds: 3, warmups: 0 }), 4) });
   }
   printTable('Microseconds to deliver an independent write: ours six at a time, Workbox one by one', rows);
 }

@@ -2,13 +2,13 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { build } from 'vite';
 
-/** What apps import. Each ceiling is the measured size plus 5%. */
+/** What apps import. Each ceiling is at most 2% above the measured size, and only ever goes down. */
 export const budgets = [
-  { entry: 'core', imports: ['createCore', 'retries'], ceiling: 14_210 },
-  { entry: 'core', imports: ['createCore', 'retries', 'sharedLimits'], ceiling: 18_820 },
-  { entry: 'index', imports: ['createThrottler'], ceiling: 35_270 },
+  { entry: 'core', imports: ['createCore', 'retries'], ceiling: 13_785 },
+  { entry: 'core', imports: ['createCore', 'retries', 'sharedLimits'], ceiling: 18_120 },
+  { entry: 'index', imports: ['createThrottler'], ceiling: 34_767 },
   { entry: 'index', imports: ['createThrottler', 'indexedDbStorage', 'odataBatch'], ceiling: 62_840 },
-  { entry: 'index', imports: ['graphql'], ceiling: 1000 },
+  { entry: 'index', imports: ['graphql'], ceiling: 983 },
 ];
 
 export const gzippedSize = (code) => gzipSync(code, { level: 9 }).length;
