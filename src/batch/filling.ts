@@ -47,13 +47,15 @@ export function fill(
     else if (kindOf(next) !== kind || (!draw(next) && nextInLine() === next)) break;
   }
 
-  const ordering = keepsOrder && lane.held.size && orderingOf(core);
+  const ordering = keepsOrder && orderingOf(core);
   const numbers = new Map<Job, number>();
   if (!ordering) return numbers;
   const chains = call.jobs.map((job) => new Set([job]));
   for (const [number, chain] of chains.entries()) {
     for (const member of chain) {
       for (const next of ordering.followersOf(member)) {
+        // A pace has moved the head of the chain to this lane. Left behind, each follower would take a call of its own.
+        if (lane.scope) core.jobs.place(next, next.route, lane.scope);
         const isHeldOnlyForOrder = next.lane === lane && next.phase === 'held' && next.holds.length === 1;
         // A sequence that has the call to itself may mix kinds, since its steps wait for each other anyway.
         const isWelcome = chains.length === 1 || kindOf(next) === kind;

@@ -49,9 +49,12 @@ export function createPlanner(endpoint: Endpoint, unpack: Unpack, lane: Lane, co
   const sizeFor = (job: Job): number =>
     health.isDoubted() && isAtRisk(job) ? 1 : Math.min(fullSize(), largestCallFor(job));
 
-  /** The jobs that could go with this one, or a few more: not every held one is held for it. */
+  /**
+   * The jobs that could go with this one, or a few more: not every held one is held for it. One that was set aside has
+   * left its followers in another lane, and they are taken to fill a call.
+   */
   const candidatesWith = (first: Job): number =>
-    queued.size + (lane.held.size && ordering?.followersOf(first).length ? lane.held.size : 0);
+    queued.size + (ordering?.followersOf(first).length ? (lane.scope ? fullSize() : lane.held.size) : 0);
 
   /** Whether every budget could take so many jobs now, each by itself. */
   const haveRoomFor = (count: number, job: Job, now: number): boolean =>

@@ -64,7 +64,7 @@ inEachBrowser((browser) => {
   test('a stored chain keeps its order through a lost reply, a throttled write and a rejected one', async () => {
     const api = await startApi({ maxBatchSize: 60 });
     api.script('POST /$batch', { status: 502, run: true }, { status: 502, run: true });
-    api.script(({ body }) => body === '70', { status: 429, headers: { 'retry-after': '1' } });
+    api.script(({ body }) => body === '70', { status: 429, headers: { 'retry-after': '0' } });
     api.script(({ body }) => body === '120', { status: 422 });
     const tab = await browser.openTab();
     await tab.evaluate(startOutbox, api.origin, false);

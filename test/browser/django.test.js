@@ -61,7 +61,6 @@ withDjango(() => {
       const waitsForSignIn = () => expect.poll(() => tab.evaluate(() => throttler.status().blockedBy)).toBe('auth');
       await waitsForSignIn();
       await app.reload();
-      // A refusal that is still on its way at the sign-in would put off the next try for a minute.
       await waitsForSignIn();
       await app.signIn();
 

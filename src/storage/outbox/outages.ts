@@ -80,6 +80,7 @@ export function watchOutages(
   /** What the replies to stored writes and probes are, which their status does not always tell. */
   const kinds = new WeakMap<Response, ReplyKind>();
   const probes = createProbes(core, reads, kinds, open);
+  let triedAgainAt = 0;
 
   const breakerOf = ({ request }: Job): Breaker | undefined =>
     breakers.size ? breakers.get(collectionOf(request)) : undefined;
@@ -133,6 +134,8 @@ export function watchOutages(
     if (isPage) jobs.amend(job, { mayHaveRun: true });
     const refresh = (!isPage || canGoAgain(job)) && reauthenticate(job, result, call, found);
     if (refresh) return refresh;
+    // It left before the sign-in that the app has announced since.
+    if (!isPage && call.sentAt < triedAgainAt) return { kind: 'retry', result, usesAttempt: false };
     // Nobody is signed in, so this is a wrong one-time code or the like, and its caller wants to say so.
     if (!isPage && userOf(job) === null && isCallerThere(job, clock)) return { kind: 'final', result };
     return waitOut(job, result, isPage ? 'sign-in-page' : 'auth', isPage);
@@ -144,6 +147,7 @@ export function watchOutages(
   }
 
   function tryAgain(): void {
+    triedAgainAt = clock.now();
     offline.releaseAll();
     signedOut.releaseAll();
     for (const breaker of breakers.values()) breaker.restart();

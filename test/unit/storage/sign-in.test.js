@@ -230,3 +230,14 @@ describe('with no user, a 401', () => {
     expect(ticket.blockedBy).toBe('auth');
   });
 });
+
+test('a 401 that was on its way at retryNow() does not put the write off', async () => {
+  const tab = openTab();
+  server.respond = () => sleep(1000).then(() => 401);
+  tab.queue('POST /notes', 'a');
+  await advance(500);
+  server.respond = () => 201;
+  tab.retryNow();
+  await advance(2000);
+  expect([server.calls.length, tab.status().stored]).toEqual([2, 0]);
+});
