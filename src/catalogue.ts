@@ -10,6 +10,7 @@ export const CATALOGUE: Catalogue = {
   pauses: 'pause resume isPaused',
   buckets: 'burst',
   padding: '',
+  resourceTiming: '',
   refusals: 'isThrottled',
   slowStart: '',
   quotas: '',

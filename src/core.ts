@@ -35,6 +35,7 @@ export { learnedRates } from './features/limits/learned-rates.js';
 export { padding } from './features/limits/padding.js';
 export { quotas } from './features/limits/quotas.js';
 export { refusals } from './features/limits/refusals.js';
+export { resourceTiming } from './features/limits/resource-timing.js';
 export { serverLimits } from './features/limits/server-limits.js';
 export { slowStart } from './features/limits/slow-start.js';
 export { maxQueued } from './features/max-queued.js';

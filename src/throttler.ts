@@ -15,6 +15,7 @@ import { learnedRates } from './features/limits/learned-rates.js';
 import { padding } from './features/limits/padding.js';
 import { quotas } from './features/limits/quotas.js';
 import { refusals } from './features/limits/refusals.js';
+import { resourceTiming } from './features/limits/resource-timing.js';
 import { slowStart } from './features/limits/slow-start.js';
 import { maxQueued } from './features/max-queued.js';
 import { ordering } from './features/ordering/ordering.js';
@@ -45,6 +46,7 @@ const ORDER = [
   pauses,
   buckets,
   padding,
+  resourceTiming,
   refusals,
   slowStart,
   quotas,

@@ -3,15 +3,20 @@ import type { Feature } from '../../core/feature.js';
 import { stateOf } from '../../core/lanes.js';
 import { LONGEST_PAD, type Limit } from '../../core/limit.js';
 import type { Call, Job, Meter } from '../../core/model.js';
+import type { Port } from '../../core/port.js';
 import { allowanceFor, noteRoundTrip, type RoundTrips } from './round-trips.js';
+
+/** From `resourceTiming`: whether the browser has lately held back requests to a call's origin. */
+export const IS_CONGESTED: Port<(call: Call) => boolean> = Symbol();
 
 const RENEW_EVERY = 250;
 /** After this long without a call, the next may need a new connection. */
 const IDLE_CONNECTION = 30_000;
-// How long a request without a reply is suspected of not having left the browser: if it is the only one, and if there
-// are several.
+// How long a request without a reply is suspected of not having left the browser: if it is the only one, if there are
+// several, and if the browser has reported congestion.
 const LONE_HOLD = 2000;
 const SHARED_HOLD = 10_000;
+const REPORTED_HOLD = 60_000;
 
 /** The limits of all the rules that match a job. */
 export const limitsOf = ({ route }: Job): Limit[] => route.plans.flatMap(({ limits }) => limits);
@@ -29,6 +34,7 @@ export const padding: Feature = {
     let timer: Timer | undefined;
 
     const roundTripsOf = ({ lane }: Call): RoundTrips => stateOf(lane.budgets[0]!, meter) as RoundTrips;
+    const isCongested = (call: Call): boolean => !!core.peer(IS_CONGESTED)?.(call);
 
     function setArrival(call: Call, arrivedBy: number, now: number): void {
       call.arrivedBy = arrivedBy;
@@ -40,6 +46,7 @@ export const padding: Feature = {
 
     function mayBeHeld(call: Call, now: number): boolean {
       const known = roundTripsOf(call);
+      if (isCongested(call)) return now < call.sentAt + REPORTED_HOLD;
       // A slow route looks the same as one held request, and a slow server the same as a slow first connection.
       // The first replies after a hold look like those of a slow server too, and must not end the hold of the others.
       if (awaited.size > 1 && !allowanceFor(known, limitsOf(call.job))) awaited.set(call, SHARED_HOLD);
@@ -84,7 +91,7 @@ export const padding: Feature = {
       },
       observe(known, call, now) {
         forget(call);
-        if (call.verdict && limitsOf(call.job)[0]) call.arrivedBy = noteRoundTrip(known, call, now);
+        if (call.verdict && limitsOf(call.job)[0]) call.arrivedBy = noteRoundTrip(known, call, isCongested(call), now);
       },
       usage: () => 0,
     };
@@ -92,7 +99,7 @@ export const padding: Feature = {
     return {
       serverMeters: (isCapped) => (isCapped ? [meter] : []),
       onSend(_jobs, call) {
-        if (!awaited.has(call)) return;
+        if (!awaited.has(call) || isCongested(call)) return;
         const known = roundTripsOf(call);
         const allowance = allowanceFor(known, limitsOf(call.job));
         if (!allowance || (!known.trips.length && call.sentAt < known.warmAt)) return;

@@ -31,7 +31,7 @@ function floorOf(trips: number[]): number {
 }
 
 /** Learns from a call that is over, and returns the latest that it can have arrived. */
-export function noteRoundTrip(known: RoundTrips, call: Call, now: number): number {
+export function noteRoundTrip(known: RoundTrips, call: Call, isCongested: boolean, now: number): number {
   const { sentAt, repliedAt, verdict, refused, lane } = call;
   const { trips } = known;
   if (refused[0] && sentAt >= known.refusedAt && lane.size > 1) {
@@ -45,8 +45,8 @@ export function noteRoundTrip(known: RoundTrips, call: Call, now: number): numbe
   if (trips.push(repliedAt - sentAt) > SAMPLES) trips.shift();
   known.floor = floorOf(trips);
   known.answeredAt = Math.max(known.answeredAt, sentAt);
-  // All the trips so far may include the same handshake, so comparing them shows nothing.
-  return Math.max(sentAt, repliedAt - (sentAt < known.warmAt ? 0 : known.floor));
+  // All the trips so far may include the same handshake or wait in the browser, so comparing them shows nothing.
+  return Math.max(sentAt, repliedAt - (isCongested || sentAt < known.warmAt ? 0 : known.floor));
 }
 
 /** How long after its send a request is taken to have arrived; nothing if its reply is worth waiting for. */

@@ -51,6 +51,15 @@ export const trials = {
       expect(sent).toHaveLength(2);
     },
   },
+  resourceTiming: {
+    async run(open) {
+      const observe = vi.spyOn(PerformanceObserver.prototype, 'observe');
+      vi.stubGlobal('document', globalThis.document ?? new EventTarget());
+      await statusOf(open(onePerSecond).call('/a'));
+      expect(observe).toHaveBeenCalledWith({ type: 'resource' });
+      observe.mockRestore();
+    },
+  },
   slowStart: {
     async run(open) {
       const { call, sent } = open();
