@@ -1,3 +1,4 @@
+import { causeOf } from '../index.js';
 import { button, h, setAttributes, setText, type View } from './dom.js';
 import { formatCount } from './format.js';
 import { phaseNames, PHASES, type Phase } from './phases.js';
@@ -28,7 +29,7 @@ export function createCounts({ recorder, filter, mask, act }: Session): View {
     for (const row of recorder.rows) {
       const { phase, ticket } = row;
       counts.set(phase, (counts.get(phase) ?? 0) + 1);
-      const cause = phase === 'offline' || phase === 'auth' ? ticket?.cause : null;
+      const cause = phase === 'offline' || phase === 'auth' ? ticket && causeOf(ticket) : null;
       if (cause) row.breaker ??= explainCause(cause, phase);
       if (ticket && row.breaker) open.add(row.breaker);
     }

@@ -1,4 +1,4 @@
-import { blockerOf, type Blocker, type Ticket } from '../index.js';
+import { causeOf, type Ticket, type WaitCause } from '../index.js';
 import type { Field } from './fields.js';
 import { formatCount, formatDuration, shortenUrl } from './format.js';
 import type { Mask } from './mask.js';
@@ -22,7 +22,7 @@ function describeScope(scope: string): string {
   return `${method} requests ${path.endsWith('/') ? 'under' : 'to'} ${path} are`;
 }
 
-export function explainCause(cause: NonNullable<Ticket['cause']> | Blocker, phase: Phase): string {
+export function explainCause(cause: WaitCause, phase: Phase): string {
   switch (cause.kind) {
     case 'limit': {
       const { requests, cost, per } = cause.limit;
@@ -55,7 +55,7 @@ export function explainCause(cause: NonNullable<Ticket['cause']> | Blocker, phas
 /** "Why is this waiting?", in a sentence or two. */
 function explainWait(ticket: Ticket<unknown>, phase: Phase): string {
   const { isShared, isStored } = ticket;
-  const cause = ticket.cause ?? blockerOf(ticket);
+  const cause = causeOf(ticket);
   const { meaning, label } = PHASES[phase];
   if (isShared && phase !== 'shared') return `It shares the call of an identical read, which waits (${label}).`;
   if (cause) return `${phase === 'paused' ? `${meaning}. ` : ''}${explainCause(cause, phase)}`;

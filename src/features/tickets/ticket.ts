@@ -15,7 +15,6 @@ import { isAbandoned, leaderOf } from '../dedupe.js';
 import { etaOf, positionOf } from '../forecast.js';
 import { storedOf, type ReadPurpose } from '../stored.js';
 import { progressOf, type Progress } from '../upload-progress/progress.js';
-import { causeOf, type WaitCause } from './cause.js';
 
 export type TicketState = 'waiting' | 'running' | 'done' | 'failed';
 
@@ -30,8 +29,6 @@ export interface Ticket<Result = Response> {
   /** `'failed'` means that `result` rejects. An HTTP error is `'done'`. */
   readonly state: TicketState;
   readonly blockedBy: BlockedBy | null;
-  /** Which limit, scope, earlier write or temporary id is behind `blockedBy`. `null` if there is no more to say. */
-  readonly cause: WaitCause | null;
   /** How often it has been sent, by earlier pages too. Refusals and outages count, unlike in `retry.attempts`. */
   readonly attempts: number;
   /** Under `until: 'body'`: its caller has the reply, and the body is still arriving. */
@@ -140,10 +137,6 @@ export class JobTicket implements Ticket<unknown> {
 
   get blockedBy(): BlockedBy | null {
     return blockedByOf(this.#core, this.#job);
-  }
-
-  get cause(): WaitCause | null {
-    return causeOf(this.#core, this.#job);
   }
 
   get attempts(): number {

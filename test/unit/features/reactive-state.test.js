@@ -1,6 +1,6 @@
 // @vitest-environment node
 import 'fake-indexeddb/auto';
-import { blockerOf, createThrottler, indexedDbStorage, pendingWrites } from 'sluice-fetch';
+import { causeOf, createThrottler, indexedDbStorage, pendingWrites } from 'sluice-fetch';
 import { proxy } from 'svelte/internal/client';
 import { expect, onTestFinished, test } from 'vitest';
 import { ref } from 'vue';
@@ -28,7 +28,7 @@ test.each([
 
   expect([first.state, first.meta]).toEqual(['waiting', { tags: ['a'] }]);
   expect(watched(first.request).headers).toBeInstanceOf(Headers);
-  expect(watched(blockerOf(second)).request.body).toBe('first');
+  expect(watched(causeOf(second)).request.body).toBe('first');
   const writes = watched(throttler.pending());
   expect(writes.map((write) => write.meta)).toEqual([{ tags: ['a'] }, { tags: ['a'] }]);
   await writes[1].discard();

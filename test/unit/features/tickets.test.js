@@ -1,5 +1,5 @@
 // @vitest-environment node
-import { blockerOf, AttemptTimeoutError, StorageError } from 'sluice-fetch';
+import { causeOf, AttemptTimeoutError, StorageError } from 'sluice-fetch';
 import { describe, expect, test, vi } from 'vitest';
 import { advance, origin, range, rig, useFakeClock, watch } from '../rig.js';
 
@@ -176,7 +176,7 @@ test("a ticket's attempts count every call that the server saw, refused ones inc
   expect([ticket.attempts, calls.length]).toEqual([3, 3]);
 });
 
-test('blockerOf names the limit that holds a request for longest, the full rule, or the earlier write', async () => {
+test('causeOf names the limit that holds a request for longest, the full rule, or the earlier write', async () => {
   const hourly = { requests: 1, per: 3_600_000 };
   const rules = {
     [`${origin}/search`]: { limit: [{ requests: 1, per: 1000 }, hourly] },
@@ -186,7 +186,7 @@ test('blockerOf names the limit that holds a request for longest, the full rule,
   const secondOf = (path, init) => range(2, () => enqueue(path, {}, init))[1];
   const tickets = [secondOf('/search'), secondOf('/files'), secondOf('/note', { method: 'PUT' })];
   await advance();
-  expect(tickets.map(blockerOf)).toMatchObject([
+  expect(tickets.map(causeOf)).toMatchObject([
     { kind: 'limit', rule: `${origin}/search`, limit: hourly },
     { kind: 'concurrency', rule: `${origin}/files`, max: 1, streams: 0 },
     { kind: 'write', request: { method: 'PUT', url: `${origin}/note` } },

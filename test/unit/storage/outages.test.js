@@ -1,5 +1,5 @@
 // @vitest-environment node
-import { restBatch } from 'sluice-fetch';
+import { causeOf, restBatch } from 'sluice-fetch';
 import { batchHandler } from 'sluice-fetch/server';
 import { describe, expect, test, vi } from 'vitest';
 import {
@@ -129,7 +129,7 @@ describe('a gateway that fails', () => {
     await advance(MINUTE);
     expect(await finish(fateOf(tab.send('POST /api/notes', 'b')), 100)).toBe(200);
     while (photo.state !== 'waiting') await advance(5);
-    expect(photo.cause).toEqual({ kind: 'breaker', collection: `${API}/photos` });
+    expect(causeOf(photo)).toEqual({ kind: 'breaker', collection: `${API}/photos` });
   });
 
   test('does not strand a write whose verdict comes after another write has closed the breaker', async () => {

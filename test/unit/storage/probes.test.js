@@ -1,5 +1,5 @@
 // @vitest-environment node
-import { createThrottler } from 'sluice-fetch';
+import { causeOf, createThrottler } from 'sluice-fetch';
 import { describe, expect, test } from 'vitest';
 import {
   advance,
@@ -61,7 +61,7 @@ describe('a probe', () => {
     expect(server.probes).toEqual([]);
     await advance(5000);
     expect([server.calls.length, server.probes.length]).toEqual([1, 10]);
-    expect(ticket.cause).toEqual({ kind: 'breaker', collection: `${API}/notes`, probe: PROBE });
+    expect(causeOf(ticket)).toEqual({ kind: 'breaker', collection: `${API}/notes`, probe: PROBE });
   });
 
   test.each([

@@ -1,5 +1,5 @@
 // @vitest-environment node
-import { pendingWrites, restBatch, tempIds } from 'sluice-fetch';
+import { causeOf, pendingWrites, restBatch, tempIds } from 'sluice-fetch';
 import { batchHandler } from 'sluice-fetch/server';
 import { describe, expect, test, vi } from 'vitest';
 import * as release from '../../fixtures/release-0.2.0.min.js';
@@ -87,7 +87,7 @@ describe('reconcile', () => {
       tab.on('started', ({ ticket }) => reads.push(ticket.purpose));
       const ticket = tab.queue('POST /notes', 'a', { meta: 7 });
       await advance(9900);
-      expect([reconcile.mock.calls, ticket.cause]).toEqual([[], { kind: 'reconcile' }]);
+      expect([reconcile.mock.calls, causeOf(ticket)]).toEqual([[], { kind: 'reconcile' }]);
       expect(await finish(tab.stored())).toMatchObject([{ mayHaveRun: true }]);
       expect(await (await finish(ticket.result, 1000)).json()).toMatchObject({ id: 100 });
       expect([reconcile.mock.calls[0][1].meta, reads]).toEqual([7, [null, 'reconcile']]);
