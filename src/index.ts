@@ -12,7 +12,7 @@ export type { Status } from './features/status/status.js';
 export type { StreamLimit } from './features/streams/settings.js';
 export { streams } from './features/streams/streams.js';
 export type { RunOptions, Task } from './features/tasks.js';
-export { causeOf, type WaitCause } from './features/tickets/cause.js';
+export { causeOf, purposeOf, type WaitCause } from './features/tickets/cause.js';
 export type { Ticket, TicketState } from './features/tickets/ticket.js';
 export type { Progress } from './features/upload-progress/progress.js';
 export { uploadProgress } from './features/upload-progress/upload-progress.js';

@@ -1,4 +1,4 @@
-import type { FailureReason, ThrottlerEvents, Ticket } from '../index.js';
+import { purposeOf, type FailureReason, type ThrottlerEvents, type Ticket } from '../index.js';
 import type { BulkCall } from './calls.js';
 import type { HeaderList, Mask } from './mask.js';
 import { operationOf } from './operation.js';
@@ -47,7 +47,7 @@ export function newRow(ticket: Ticket<unknown>, mask: Mask, waited?: number): Ro
   const spans: Span[] = [{ phase: ticket.isRestored && waited ? 'earlier' : phase, start: now - (waited ?? 0) }];
   if (spans[0]!.phase === 'earlier') spans.push({ phase, start: now });
   const row: Row = { ticket, method, url: mask.text(url), phase, spans, hasLeft, attempts: 0, priority: 0 };
-  row.operation = ticket.purpose ?? operationOf(url, body);
+  row.operation = purposeOf(ticket) ?? operationOf(url, body);
   copyMarks(row, ticket);
   return row;
 }

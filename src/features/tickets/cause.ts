@@ -1,4 +1,4 @@
-// Only a tool such as the inspector asks this much, so it is a function that other apps do not bundle.
+// Only a tool such as the inspector asks this much, so these are functions that other apps do not bundle.
 import type { Core } from '../../core/feature.js';
 import { loadOf } from '../../core/job.js';
 import { stateOf } from '../../core/lanes.js';
@@ -9,7 +9,7 @@ import { keptPrefixesOf, prefixesOf } from '../limits/scope.js';
 import { blockedByOf } from '../blocked-by.js';
 import { leaderOf } from '../dedupe.js';
 import { orderingOf } from '../ordering/ordering.js';
-import { storedOf, type StoredWaitCause } from '../stored.js';
+import { storedOf, type ReadPurpose, type StoredWaitCause } from '../stored.js';
 import { unresolvedIdOf } from '../unresolved-ids.js';
 import { frozenHeadOf, isStreaming, JobTicket, type Ticket } from './ticket.js';
 
@@ -85,4 +85,10 @@ export function causeOf(ticket: Ticket<unknown>): WaitCause | null {
   if (id) return { kind: 'temp-id', id };
   const ahead = orderingOf(core)?.aheadOf(job);
   return ahead ? { kind: 'write', request: frozenHeadOf(ahead) } : null;
+}
+
+/** The setting that a read was made for, or `null` for a call of the app's own. */
+export function purposeOf(ticket: Ticket<unknown>): ReadPurpose | null {
+  const [core, job] = JobTicket.open(ticket);
+  return storedOf(core)?.purposeOf(job) ?? null;
 }

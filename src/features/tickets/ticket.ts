@@ -13,7 +13,7 @@ import { unwatched } from '../../utils/unwatched.js';
 import { blockedByOf } from '../blocked-by.js';
 import { isAbandoned, leaderOf } from '../dedupe.js';
 import { etaOf, positionOf } from '../forecast.js';
-import { storedOf, type ReadPurpose } from '../stored.js';
+import { storedOf } from '../stored.js';
 import { progressOf, type Progress } from '../upload-progress/progress.js';
 
 export type TicketState = 'waiting' | 'running' | 'done' | 'failed';
@@ -38,8 +38,6 @@ export interface Ticket<Result = Response> {
   readonly isStored: boolean;
   /** It was stored by an earlier page or another tab. */
   readonly isRestored: boolean;
-  /** Set for a read that was made for a rule's `probe` or by its `reconcile`. */
-  readonly purpose: ReadPurpose | null;
   /** It rides on the call of an identical read. */
   readonly isShared: boolean;
   /** How much of an upload has been sent. It is `null` without the option `progress`, and until the upload starts. */
@@ -161,10 +159,6 @@ export class JobTicket implements Ticket<unknown> {
 
   get isRestored(): boolean {
     return storedOf(this.#core)?.isRestored(this.#job) ?? false;
-  }
-
-  get purpose(): ReadPurpose | null {
-    return storedOf(this.#core)?.purposeOf(this.#job) ?? null;
   }
 
   get isShared(): boolean {

@@ -1,5 +1,5 @@
 // @vitest-environment node
-import { causeOf, createThrottler } from 'sluice-fetch';
+import { causeOf, purposeOf, createThrottler } from 'sluice-fetch';
 import { describe, expect, test } from 'vitest';
 import {
   advance,
@@ -47,7 +47,7 @@ describe('a probe', () => {
   test('is one prepared read on the write’s origin, past any cache, before a run of writes', async () => {
     const tab = openTab({ ...NO_KEYS, probe: '/health', prepare: () => ({ headers: { authorization: 'a' } }) });
     const purposes = [];
-    tab.on('started', ({ ticket }) => purposes.push(ticket.purpose));
+    tab.on('started', ({ ticket }) => purposes.push(purposeOf(ticket)));
     await finish(Promise.all(range(3).map(() => tab.send('POST /notes', 'a', {}, { credentials: 'include' }))));
     expect(server.probes).toMatchObject([{ method: 'GET', url: PROBE, cache: 'no-store', credentials: 'include' }]);
     expect(server.probes[0].headers.get('authorization')).toBe('a');

@@ -1,5 +1,5 @@
 // @vitest-environment node
-import { causeOf, pendingWrites, restBatch, tempIds } from 'sluice-fetch';
+import { causeOf, purposeOf, pendingWrites, restBatch, tempIds } from 'sluice-fetch';
 import { batchHandler } from 'sluice-fetch/server';
 import { describe, expect, test, vi } from 'vitest';
 import * as release from '../../fixtures/release-0.2.0.min.js';
@@ -84,7 +84,7 @@ describe('reconcile', () => {
       const reconcile = vi.fn(lookUp);
       const tab = openTab(under(reconcile));
       const reads = [];
-      tab.on('started', ({ ticket }) => reads.push(ticket.purpose));
+      tab.on('started', ({ ticket }) => reads.push(purposeOf(ticket)));
       const ticket = tab.queue('POST /notes', 'a', { meta: 7 });
       await advance(9900);
       expect([reconcile.mock.calls, causeOf(ticket)]).toEqual([[], { kind: 'reconcile' }]);
