@@ -84,7 +84,7 @@ const ORDER = [
 const PRESET = ORDER.filter((each) => 'setUp' in each);
 
 export const PRESET_CATALOGUE: Catalogue = Object.fromEntries(
-  ORDER.map((each) => [each.name, 'names' in each ? each.names : '']),
+  ORDER.map(({ name, names = '' }: { name: string; names?: string }) => [name, names]),
 );
 
 type Preset = (typeof PRESET)[number] | ThrottlerStorage;

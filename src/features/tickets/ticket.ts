@@ -158,7 +158,7 @@ export class JobTicket implements Ticket<unknown> {
   }
 
   get isRestored(): boolean {
-    return storedOf(this.#core)?.isRestored(this.#job) ?? false;
+    return !!storedOf(this.#core)?.isRestored(this.#job);
   }
 
   get isShared(): boolean {

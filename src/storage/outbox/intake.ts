@@ -72,7 +72,8 @@ export function createIntake(
     write.isOnDisk = true;
     write.hasBodyInMemory = bytesInMemory + sizeInMemory(write) <= BODIES_IN_MEMORY;
     if (write.hasBodyInMemory) bytesInMemory += sizeInMemory(write);
-    else jobs.amend(write.job, { request: withBody(write.job.request, undefined) });
+    // `style` has the app's own body too. Without it the write goes as one from an earlier page does.
+    else jobs.amend(write.job, { request: { ...withBody(write.job.request, undefined), style: undefined } });
   }
 
   /** Whether a later feature rejected the call, or it was taken back in its own tick. */

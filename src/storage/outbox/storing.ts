@@ -98,7 +98,7 @@ export function startStoring(
     ready: unwatched(adopt().then(presence.survey).then(adopt)),
     persisted: (job) => writes.byJob.get(job)?.persisted,
     idOf: (job) => writes.byJob.get(job)?.id,
-    isRestored: (job) => writes.byJob.get(job)?.isRestored ?? false,
+    isRestored: (job) => !!writes.byJob.get(job)?.isRestored,
     entryOf: (job) => writes.byJob.get(job)?.entry,
     jobOf: (id) => writes.byId.get(id)?.job,
     count: (state, place) => entries.idsIn(signedInUser(core), state, place).size,

@@ -72,3 +72,17 @@ test('creates expire with their edits without a look at all the other writes', (
       expect(tab.status().failed).toBe(2 * numbers.length);
     };
   }));
+
+test('a large body that is on the disk is not kept in memory too, and arrives whole', async () => {
+  const jobs = [];
+  const tab = openTab({}, { use: [{ name: 'spy', setUp: () => ({ onEnter: (job) => void jobs.push(job) }) }] });
+  const body = JSON.stringify('a'.repeat(5_000_000));
+  tab.pause();
+  await finish(
+    tab.queue('POST /notes', body, undefined, { headers: { 'content-type': 'application/json' } }).persisted,
+  );
+  expect(JSON.stringify(jobs[0].request).length).toBeLessThan(1000);
+  tab.resume();
+  await finish(tab.idle());
+  expect(server.calls.map((call) => call.body === body)).toEqual([true]);
+});
