@@ -17,7 +17,7 @@ export interface PauseMembers {
 
 const IS_PAUSED: Port<(address: Address) => boolean> = Symbol();
 
-export const isPaused = (core: Core, job: Job): boolean => core.peer(IS_PAUSED)?.(job.request) ?? false;
+export const isPaused = (core: Core, job: Job): boolean => !!core.peer(IS_PAUSED)?.(job.request);
 
 /** Lets the app hold requests and release them. */
 export const pauses: Feature<{ members: PauseMembers }> = {

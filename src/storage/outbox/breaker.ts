@@ -74,8 +74,9 @@ export function openBreaker(
   function choose(): Job | undefined {
     let chosen: Job | undefined;
     for (const job of breaker.hold.jobs.keys()) {
+      // The writes of a bulk call also wait for its first. A trial that is given to one of them sends nothing.
+      if (job.holds[1] || (breaker.trouble === 'sign-in-page' && !mayBeSignedIn && !isSafeToRepeat(job))) continue;
       if (job === breaker.pinned) return job;
-      if (breaker.trouble === 'sign-in-page' && !mayBeSignedIn && !isSafeToRepeat(job)) continue;
       if (!chosen || (failedAt.get(job) ?? 0) < (failedAt.get(chosen) ?? 0)) chosen = job;
     }
     return chosen;

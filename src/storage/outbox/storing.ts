@@ -131,12 +131,13 @@ export function startStoring(
     },
     onMove(job, from) {
       const write = writes.byJob.get(job);
-      if (from === 'running') onTheWire.delete(job);
       if (!write) return;
       outages.onMove(job);
       if (job.phase === 'running') claims.begin(write);
-      if (from === 'running') core.clock.cancel(write.deadline);
-      if (from !== 'running' || !(isWaiting(job) || isLeftAtClose(job.outcome))) return;
+      if (from !== 'running') return;
+      onTheWire.delete(job);
+      core.clock.cancel(write.deadline);
+      if (!isWaiting(job) && !isLeftAtClose(job.outcome)) return;
       claims.release(write);
       reconciler.onStopped(write);
       // Another tab may have given up on it during the attempt.

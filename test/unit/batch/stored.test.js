@@ -3,7 +3,18 @@
 import { restBatch } from 'sluice-fetch';
 import { batchHandler } from 'sluice-fetch/server';
 import { expect, test } from 'vitest';
-import { advance, API, finish, openTab, range, reasonsOf, server, signInPage, useWorld } from '../storage/world.js';
+import {
+  advance,
+  API,
+  crash,
+  finish,
+  openTab,
+  range,
+  reasonsOf,
+  server,
+  signInPage,
+  useWorld,
+} from '../storage/world.js';
 
 useWorld();
 
@@ -97,4 +108,22 @@ test.each(['aaa', 'zzz'])("an app's feature named %s has the last word on batche
   await finish(tab.idle());
   expect((await reasonsOf(tab))[0]).toMatch(/rejected/);
   expect(server.applied).toEqual([]);
+});
+
+test.for([0, 1])('after an outage and %i reloads, no trial is spent on a write behind the first', async (reloads) => {
+  let { tab, saveAll } = openBatching();
+  server.isDown = true;
+  await saveAll();
+  if (reloads) {
+    await crash();
+    ({ tab } = openBatching());
+  }
+  await advance(1000);
+  server.isDown = false;
+  server.gateway = 502;
+  tab.retryNow();
+  await advance(200);
+  server.gateway = undefined;
+  await advance(2500);
+  expect(server.applied).toEqual(STEPS);
 });
