@@ -111,13 +111,11 @@ test.each(['aaa', 'zzz'])("an app's feature named %s has the last word on batche
 });
 
 test.for([0, 1])('after an outage and %i reloads, no trial is spent on a write behind the first', async (reloads) => {
-  let { tab, saveAll } = openBatching();
+  const first = openBatching();
   server.isDown = true;
-  await saveAll();
-  if (reloads) {
-    await crash();
-    ({ tab } = openBatching());
-  }
+  await first.saveAll();
+  if (reloads) await crash();
+  const { tab } = reloads ? openBatching() : first;
   await advance(1000);
   server.isDown = false;
   server.gateway = 502;
