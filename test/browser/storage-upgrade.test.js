@@ -6,12 +6,12 @@ import { bodiesOf, idle, list, pause, range, storagePage, store } from './storag
 function besideRelease(browser, release) {
   const modules = { ...storagePage, old: new URL(`../fixtures/release-${release}.min.js`, import.meta.url) };
 
-  async function openBoth() {
+  async function openBoth(rule = {}) {
     const api = await startApi();
     const site = await browser.openSite({ modules });
     const tabs = { old: await site.openTab(), new: await site.openTab() };
-    await tabs.old.evaluate((origin) => window.modules.page.start(origin, {}, window.modules.old), api.origin);
-    await tabs.new.evaluate((origin) => window.modules.page.start(origin), api.origin);
+    await tabs.old.evaluate((...args) => window.modules.page.start(...args, window.modules.old), api.origin, rule);
+    await tabs.new.evaluate((...args) => window.modules.page.start(...args), api.origin, rule);
     return { api, tabs };
   }
 
@@ -34,6 +34,19 @@ function besideRelease(browser, release) {
     await tabs[leaving].close();
     await expect.poll(() => list(tabs[staying], 'stored')).toEqual([]);
     expect(bodiesOf(api.calls)).toEqual(range(5).map(String));
+  });
+
+  // Release 0.1.1 keeps its `retryNow()` to itself.
+  test.runIf(release === '0.2.0').each([
+    ['old', 'new'],
+    ['new', 'old'],
+  ])('a write that waits for a sign-in in the %s release goes on retryNow() in the %s', async (waiting, signingIn) => {
+    const { api, tabs } = await openBoth({ retry: { minDelay: 60_000, maxDelay: 60_000 } });
+    api.script('POST /notes', { status: 401 });
+    await store(tabs[waiting], ['POST /notes', 'a']);
+    await expect.poll(() => tabs[waiting].evaluate(() => throttler.status().blockedBy)).toBe('auth');
+    await tabs[signingIn].evaluate(() => throttler.retryNow());
+    await expect.poll(() => bodiesOf(api.effects)).toEqual(['a']);
   });
 
   test('the old release leaves an aborted write in failed()', async () => {

@@ -140,7 +140,10 @@ export async function runChaos({
   try {
     const [survivor] = await Promise.all([...Array.from({ length: TABS }, (_, index) => runTab(index)), runNetwork()]);
     counts.effectsAmidDeaths = api.effects.length;
-    await survivor.evaluate(() => modules.page.outbox().then(modules.page.signIn));
+    const signIn = () => survivor.evaluate(() => modules.page.outbox().then(modules.page.signIn));
+    await signIn();
+    // Release 0.2.0 misses a sign-in if a 401 is still on its way to it.
+    if (isBesideOld) await sleep(2000).then(signIn);
     await drained(survivor);
     // A new page sees only what is on disk, and would send anything that was left there by mistake.
     const witness = await load(undefined, true);

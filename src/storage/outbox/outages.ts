@@ -55,6 +55,9 @@ const saysOffline = (): boolean => globalThis.navigator?.onLine === false;
 
 const canGoAgain = (job: Job): boolean => isSafeToRepeat(job) || canReconcile(job);
 
+const repeatOrGiveUp = (job: Job, result: Result, mayHaveRun: boolean): Verdict =>
+  mayHaveRun && !canGoAgain(job) ? gaveUp(result, 'unknown-outcome') : { kind: 'retry', result, usesAttempt: false };
+
 /** A read can be answered by a cache while there is no network at all. */
 const isFromServer = (job: Job, { headers }: Response, trip: number): boolean =>
   isWrite(job) || !(globalThis.navigator?.serviceWorker?.controller || mayBeCached(headers, trip));
@@ -107,14 +110,14 @@ export function watchOutages(
 
   function waitOut(job: Job, result: Result, trouble: Trouble, mayHaveRun: boolean): Verdict {
     if (mayHaveRun) jobs.amend(job, { mayHaveRun });
-    const isLost = mayHaveRun && !canGoAgain(job);
-    const mayBackOff = !isLost && (trouble !== 'sign-in-page' || isSafeToRepeat(job));
+    const verdict = repeatOrGiveUp(job, result, mayHaveRun);
+    const mayBackOff = verdict.kind === 'retry' && (trouble !== 'sign-in-page' || isSafeToRepeat(job));
     const own = mayBackOff && judgeAlone(job, result, trouble);
     if (own) return own;
     const breaker = open(job, trouble);
     breaker.noteFailure(job, trouble);
     breaker.pinned = errorOf(result) instanceof TypeError ? job : undefined;
-    return isLost ? gaveUp(result, 'unknown-outcome') : { kind: 'retry', result, usesAttempt: false };
+    return verdict;
   }
 
   core.provide(WAIT_OUT_OUTAGE, (job, result) => {
@@ -134,8 +137,8 @@ export function watchOutages(
     if (isPage) jobs.amend(job, { mayHaveRun: true });
     const refresh = (!isPage || canGoAgain(job)) && reauthenticate(job, result, call, found);
     if (refresh) return refresh;
-    // It left before the sign-in that the app has announced since.
-    if (!isPage && call.sentAt < triedAgainAt) return { kind: 'retry', result, usesAttempt: false };
+    // It left before the sign-in that the app has announced since, so it says nothing of now and opens no breaker.
+    if (call.sentAt < triedAgainAt) return repeatOrGiveUp(job, result, isPage);
     // Nobody is signed in, so this is a wrong one-time code or the like, and its caller wants to say so.
     if (!isPage && userOf(job) === null && isCallerThere(job, clock)) return { kind: 'final', result };
     return waitOut(job, result, isPage ? 'sign-in-page' : 'auth', isPage);

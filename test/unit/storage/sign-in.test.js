@@ -56,6 +56,17 @@ describe.each([
     expect(server.applied).toEqual(bodies.slice(1));
   });
 
+  test('that was on its way at retryNow() does not keep the writes with no key waiting', async () => {
+    server.respond = (...call) => sleep(1000).then(() => wall(...call));
+    const tab = openTab(NO_KEYS);
+    for (const body of bodies) tab.queue('POST /notes', body);
+    await advance(500);
+    server.respond = () => {};
+    tab.retryNow();
+    await finish(tab.idle(), 5000);
+    expect(server.applied).toEqual(bodies.slice(1));
+  });
+
   test('holds up no later write once nothing waits behind it', async () => {
     server.respond = wall;
     const tab = openTab(NO_KEYS);
