@@ -1,7 +1,6 @@
 export * from './batch/index.js';
 export type { Clock } from './core/clock.js';
 export type { Additions, Core, Feature, Parts } from './core/feature.js';
-export type { Limit } from './core/limit.js';
 export type {
   BlockedBy,
   Call,
@@ -30,7 +29,7 @@ export { events } from './features/events.js';
 export { fairness } from './features/fairness.js';
 export { install } from './features/install.js';
 export { keepalive } from './features/keepalive.js';
-export { buckets } from './features/limits/buckets.js';
+export { buckets, type BucketLimit as Limit } from './features/limits/buckets.js';
 export { learnedRates } from './features/limits/learned-rates.js';
 export { padding } from './features/limits/padding.js';
 export { quotas } from './features/limits/quotas.js';

@@ -1,11 +1,11 @@
 export * from './batch/index.js';
-export type { Limit } from './core/limit.js';
 export type { BlockedBy, FailureReason } from './core/model.js';
 export type { Meta, Register } from './core/options.js';
 export * from './errors.js';
 export type { BatchAdapter } from './features/batching.js';
 export type { HookContext } from './features/call-hook.js';
 export type { ThrottlerEvents } from './features/events.js';
+export type { BucketLimit as Limit } from './features/limits/buckets.js';
 export type { PrepareContext } from './features/prepare.js';
 export type { RetryOptions } from './features/retries/backoff.js';
 export type { Status } from './features/status/status.js';

@@ -27,7 +27,7 @@ export interface Dispatcher {
 }
 
 // These keep a backlog that may all go at once from blocking the page.
-const MAX_JOBS_PER_ROUND = 250;
+export const MAX_JOBS_PER_ROUND = 250;
 const LONGEST_RUN = 15;
 /** The weight of each new call in a budget's usual duration. */
 const SMOOTHING = 1 / 8;
@@ -69,22 +69,12 @@ export function createDispatcher(
     void Promise.resolve().then(dispatch);
   }
 
-  /** Whether a round would touch a meter. If the gates hold every job, as when offline, it needs no transaction. */
-  function needsMeters(): boolean {
-    for (let asked = 0; asked < MAX_JOBS_PER_ROUND && !changes.length; asked++) {
-      const job = line.first();
-      if (!job) return false;
-      if (jobs.admit(job)) break;
-    }
-    return true;
-  }
-
   /** A round runs in the async context of whoever asked for it, and each call goes back to its own. */
   const resume = (call: Call): void => (call.job.resume ?? start)(call);
 
   function dispatch(): void {
     const [transact] = hooks.transact;
-    if (transact && needsMeters()) void transact(round).then((calls) => calls.forEach(resume));
+    if (transact) void transact(round, changes.length > 0).then((calls) => calls.forEach(resume));
     else round().forEach(resume);
   }
 

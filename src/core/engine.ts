@@ -36,7 +36,7 @@ export function createEngine(
   const checksOf = (kind: keyof NonNullable<Feature['checks']>): Checks =>
     Object.assign({}, ...features.map(({ checks }) => checks?.[kind]));
   checkOptions(options, { rules: anObject, fetch: aFunction, ...checksOf('options') }, where, undefined, explain);
-  const schema = createSchema(checksOf, explain);
+  const schema = createSchema(checksOf, features.find(({ capacityOf }) => capacityOf)?.capacityOf, explain);
 
   const hooks = createHooks();
   const ports = new Map<symbol, unknown>();

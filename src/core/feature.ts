@@ -6,6 +6,7 @@ import type { Dispatcher } from './dispatcher.js';
 import type { Intake } from './intake.js';
 import type { Lanes } from './lanes.js';
 import type { Lifecycle } from './lifecycle.js';
+import type { Limit } from './limit.js';
 import type { Line } from './line.js';
 import type { Job } from './model.js';
 import type { CoreRequestOptions, CoreSettings } from './options.js';
@@ -67,6 +68,8 @@ export interface Feature<Adds extends Additions = object, Included extends Addit
   readonly includes?: readonly Feature[];
   /** How to check the names that it adds. Any other name is refused. */
   readonly checks?: { options?: Checks; settings?: Checks; limit?: Checks; requestOptions?: Checks };
+  /** The most that fits at once under a limit of its own kind. */
+  capacityOf?(this: void, limit: Limit): number | undefined;
   setUp(core: Core<Added<Adds, 'options'>>): Parts<Added<Adds, 'members'>>;
   /** Only carries the types, and is never set. */
   readonly adds?: Adds | Included;

@@ -29,7 +29,7 @@ export interface Lifecycle {
   requeue(job: Job): void;
   setPriority(job: Job, priority: number): void;
   /** Brings a stored job up to date with the disk. */
-  amend(job: Job, changes: Partial<Pick<Job, 'request' | 'attempts' | 'mayHaveRun'>>): void;
+  amend(job: Job, changes: Partial<Pick<Job, 'request' | 'options' | 'attempts' | 'timesSent' | 'mayHaveRun'>>): void;
   /** Tells the caller, unless it has been told. The job goes on. */
   answer(job: Job, result: Result): void;
   /** Only the first outcome counts. */

@@ -2,7 +2,7 @@
 import type { Captured } from '../http/capture.js';
 import type { Ranked, SortedList } from '../utils/sorted-list.js';
 import type { Timer } from './clock.js';
-import type { Limit } from './limit.js';
+import type { SizedLimit } from './limit.js';
 import type { CoreRequestOptions, CoreSettings } from './options.js';
 
 /**
@@ -141,6 +141,8 @@ export interface Route<Settings extends object = object> {
   readonly defaults: readonly [name: string, value: unknown][];
   /** The server's, and then the rules' from broad to narrow. */
   readonly plans: readonly BudgetPlan[];
+  /** Those of all its plans. */
+  readonly limits: readonly SizedLimit[];
   /** Routes with the same key can share lanes. */
   readonly laneKey: string;
 }
@@ -151,7 +153,7 @@ export interface BudgetPlan {
   readonly name: string;
   /** The rule itself. A server's budget has none. */
   readonly rule?: CoreSettings;
-  readonly limits: readonly Limit[];
+  readonly limits: readonly SizedLimit[];
   readonly concurrency: number;
   readonly partition: CoreSettings['partition'];
   readonly meters: readonly Meter[];

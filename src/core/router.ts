@@ -64,7 +64,7 @@ export function createRouter(rules: object, schema: Schema, hooks: Hooks): Route
 
   function planFor(name: string, rule: Rule): BudgetPlan {
     const { limit, concurrency, partition } = rule;
-    const limits = listOf(limit).toSorted((a, b) => b.per - a.per);
+    const limits = listOf(limit);
     const meters = limits.map((each, index) => limitMeter(each, index, slidingWindow(each)));
     const plan: BudgetPlan = { name, rule, limits, concurrency: concurrency || Infinity, partition, meters };
     return hooks.plan.reduce((soFar, hook) => hook(soFar), plan);
@@ -92,7 +92,9 @@ export function createRouter(rules: object, schema: Schema, hooks: Hooks): Route
     }
     plans.unshift(serverPlanFor(plans.length > 0, settings.partition, sources.partition));
     const laneKey = JSON.stringify([settings.order === 'lifo', plans.map(({ name, partition }) => [name, !partition])]);
-    return { isMatched: keys.length > 0, settings, sources, defaults: schema.defaultsIn(settings), plans, laneKey };
+    const limits = plans.flatMap((plan) => plan.limits);
+    const defaults = schema.defaultsIn(settings);
+    return { isMatched: keys.length > 0, settings, sources, defaults, plans, limits, laneKey };
   }
 
   return {

@@ -14,15 +14,18 @@ import {
   type Checks,
 } from '../utils/check.js';
 import { listOf } from '../utils/list-of.js';
-import { capacityOf, type Limit } from './limit.js';
+import type { Limit, SizedLimit } from './limit.js';
 import type { CoreSettings } from './options.js';
 
-export type Rule = CoreSettings & Record<string, unknown>;
+type GivenRule = CoreSettings & Record<string, unknown>;
+
+/** Its limits are a list, with the longest window first. */
+export type Rule = Omit<CoreSettings, 'limit'> & Record<string, unknown> & { limit?: SizedLimit[] | false };
 
 /** Checks what the app writes against the names that the core and its features know. */
 export interface Schema {
   /** Returns a copy with only the settings that the rule sets. */
-  readRule(rule: Rule, where: string): Rule;
+  readRule(rule: GivenRule, where: string): Rule;
   checkRequestOptions(options: unknown, where: string): void;
   /** The defaults for request options among a rule's settings. */
   defaultsIn(rule: Rule): [name: string, value: unknown][];
@@ -38,6 +41,7 @@ const orItsFunction = ([expected, accepts]: Check): Check => [
 
 export function createSchema(
   addedTo: (kind: 'settings' | 'limit' | 'requestOptions') => Checks,
+  capacityOf: ((limit: Limit) => number | undefined) | undefined,
   explain: Explain,
 ): Schema {
   const optionChecks: Checks = {
@@ -69,12 +73,14 @@ export function createSchema(
     ...addedTo('limit'),
   };
 
-  function checkLimit(limit: Limit, where: string): void {
+  function readLimit(limit: Limit, where: string): SizedLimit {
     checkOptions(limit, limitChecks, where, ['per'], explain);
     if (!limit.requests === !limit.cost) refuse(where, 'it', 'either { requests, per } or { cost, per }', limit);
-    if (capacityOf(limit) - (limit.reserve ?? 0) < (limit.cost ? Number.MIN_VALUE : 1)) {
+    const capacity = capacityOf?.(limit) ?? limit.cost ?? limit.requests!;
+    if (capacity - (limit.reserve ?? 0) < (limit.cost ? Number.MIN_VALUE : 1)) {
       refuse(where, 'its size less its reserve', 'enough for one request', limit);
     }
+    return { ...limit, capacity };
   }
 
   return {
@@ -86,7 +92,8 @@ export function createSchema(
       checkOptions(given, ruleChecks, where, undefined, explain);
       const rule: Rule = {};
       for (const name in ruleChecks) if (given[name] !== undefined) rule[name] = given[name];
-      for (const limit of listOf(rule.limit)) checkLimit(limit, `${where}, limit`);
+      const limits = listOf(given.limit).map((limit) => readLimit(limit, `${where}, limit`));
+      rule.limit &&= limits.sort((a, b) => b.per - a.per);
       return rule;
     },
     checkRequestOptions: (options, where) => checkOptions(options, optionChecks, where, undefined, explain),

@@ -74,8 +74,11 @@ export interface Seams {
   isNeeded(job: Job): boolean;
   /** Asked before the job takes a slot, and again after any step that had to be waited for. The first objection counts. */
   gate(job: Job): Wait | Outcome | void;
-  /** Runs each round of the dispatcher, for a feature that has to do so inside a transaction. It never rejects. */
-  transact(round: () => Call[]): Promise<Call[]>;
+  /**
+   * Runs each round of the dispatcher, for a feature that has to do so inside a transaction. It never rejects.
+   * `hasNews` if the round will change a meter even though no job goes.
+   */
+  transact(round: () => Call[], hasNews: boolean): Promise<Call[]>;
   /** The pipeline's first step: makes sure that the job is this throttler's to send, and whole. */
   claim: Step;
   /** The second: changes what the request says. */

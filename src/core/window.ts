@@ -1,4 +1,4 @@
-import { capacityOf, roomOf, unitsOf, type Limit } from './limit.js';
+import { roomOf, unitsOf, type Limit, type SizedLimit } from './limit.js';
 import type { Call, Meter } from './model.js';
 
 /** Units that reach the server no later than a time. */
@@ -32,7 +32,7 @@ const COARSEST_GRAIN = 60_000;
 export const countKey = (limit: Limit, index: number): string => `limit ${index} ${!limit.cost}`;
 
 /** The meter of a rule's `index`th longest limit. It takes over the count of the limit that had its place before. */
-export function limitMeter(limit: Limit, index: number, { grain, age, freesAt }: Ageing): Meter<Count> {
+export function limitMeter(limit: SizedLimit, index: number, { grain, age, freesAt }: Ageing): Meter<Count> {
   function startAgeing({ open, arrivals }: Count, id: number, [arrivedBy, units]: Arrival): void {
     const time = (Math.floor(arrivedBy / grain) + 1) * grain;
     const before = arrivals.findLastIndex((arrival) => arrival[0] <= time);
@@ -76,7 +76,7 @@ export function limitMeter(limit: Limit, index: number, { grain, age, freesAt }:
     observe: renew,
     usage(count, now) {
       const used = usedAt(count, now);
-      return used > EPSILON ? Math.min(1, used / capacityOf(limit)) : 0;
+      return used > EPSILON ? Math.min(1, used / limit.capacity) : 0;
     },
   };
 }

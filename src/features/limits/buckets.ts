@@ -3,6 +3,16 @@ import type { Limit } from '../../core/limit.js';
 import { limitMeter, type Ageing, type Arrival, type Count } from '../../core/window.js';
 import { aPositive } from '../../utils/check.js';
 
+export type BucketLimit = Limit & {
+  /** Makes it a token bucket of this size, refilled at the limit's rate. `1` spaces evenly. Default: a sliding window. */
+  burst?: number;
+};
+
+export interface BucketSettings {
+  /** One limit, or several that all hold. Default: whatever the server turns out to allow. */
+  limit?: BucketLimit | BucketLimit[] | false;
+}
+
 interface Bucket extends Count {
   /** Its level at the time of the last arrival. */
   level?: Arrival;
@@ -28,16 +38,19 @@ function tokenBucket({ per, requests, cost }: Limit): Ageing {
   };
 }
 
+const burstOf = ({ burst }: BucketLimit): number | undefined => burst;
+
 /** Lets a limit be a token bucket, with `burst`. */
-export const buckets: Feature = {
+export const buckets: Feature<{ settings: BucketSettings }> = {
   name: 'buckets',
   checks: { limit: { burst: aPositive } },
+  capacityOf: burstOf,
   setUp: () => ({
     plan: (plan) => ({
       ...plan,
       meters: plan.meters.map((meter, index) => {
         const limit = plan.limits[index];
-        return limit?.burst ? limitMeter(limit, index, tokenBucket(limit)) : meter;
+        return limit && burstOf(limit) ? limitMeter(limit, index, tokenBucket(limit)) : meter;
       }),
     }),
   }),

@@ -7,7 +7,6 @@ import { refusals } from './refusals.js';
 import { coverOf, include, keptPrefixesOf, type Cover, type Prefixes, type Scopes } from './scope.js';
 import { collectionOf } from '../../http/address.js';
 import { newHistory, newPace, noteAccepted, slowDown, speedUp, type History, type Pace, type Run } from './pace.js';
-import { limitsOf } from './padding.js';
 import { withoutIds } from './route-shape.js';
 
 interface Learning extends Pace {
@@ -36,7 +35,7 @@ function countingFrom(time: number): Omit<Learning, keyof Pace | 'scopes'> {
  * a configured limit, as when requests bunch on the way. Then it takes a second run soon after.
  */
 function showsRate({ gap, recoveredAt, last }: Learning, { since }: Run, { job, sentAt }: Call): boolean {
-  const window = Math.max(0, ...limitsOf(job).map(({ per }) => per));
+  const window = Math.max(0, ...job.route.limits.map(({ per }) => per));
   if (gap || (!last?.namesWait && sentAt - since >= Math.min(2 * window, REPEAT_WITHIN))) return true;
   return since < recoveredAt + (window ? 1000 : REPEAT_WITHIN);
 }

@@ -1,8 +1,8 @@
 import type { Timer } from '../../core/clock.js';
 import type { Feature } from '../../core/feature.js';
 import { stateOf } from '../../core/lanes.js';
-import { LONGEST_PAD, type Limit } from '../../core/limit.js';
-import type { Call, Job, Meter } from '../../core/model.js';
+import { LONGEST_PAD } from '../../core/limit.js';
+import type { Call, Meter } from '../../core/model.js';
 import type { Port } from '../../core/port.js';
 import { allowanceFor, noteRoundTrip, type RoundTrips } from './round-trips.js';
 
@@ -17,9 +17,6 @@ const IDLE_CONNECTION = 30_000;
 const LONE_HOLD = 2000;
 const SHARED_HOLD = 10_000;
 const REPORTED_HOLD = 60_000;
-
-/** The limits of all the rules that match a job. */
-export const limitsOf = ({ route }: Job): Limit[] => route.plans.flatMap(({ limits }) => limits);
 
 /**
  * Dates each slot by when its request reached the server, so that neither jitter nor slow replies cost a refusal or much
@@ -49,7 +46,7 @@ export const padding: Feature = {
       if (isCongested(call)) return now < call.sentAt + REPORTED_HOLD;
       // A slow route looks the same as one held request, and a slow server the same as a slow first connection.
       // The first replies after a hold look like those of a slow server too, and must not end the hold of the others.
-      if (awaited.size > 1 && !allowanceFor(known, limitsOf(call.job))) awaited.set(call, SHARED_HOLD);
+      if (awaited.size > 1 && !allowanceFor(known, call.job.route.limits)) awaited.set(call, SHARED_HOLD);
       // A reply to a much later call shows that the browser is holding nothing back.
       return now < call.sentAt + awaited.get(call)! && known.answeredAt < call.sentAt + RENEW_EVERY;
     }
@@ -82,16 +79,20 @@ export const padding: Feature = {
       initial: () => ({ trips: [], floor: 0, refusalRuns: 0, refusedAt: 0, warmAt: 0, answeredAt: 0 }),
       readyAt: () => 0,
       take(known, call, now) {
-        if (!limitsOf(call.job)[0]) return;
+        if (!call.job.route.limits[0]) return;
         if (now > Math.max(known.answeredAt, known.warmAt) + IDLE_CONNECTION) known.warmAt = now + LONGEST_PAD;
         awaited.set(call, LONE_HOLD);
         // A call on its own has nothing to bunch with, and needs no timer unless it is slow to leave.
         if (jobs.all.size > 1) watch();
-        else queueMicrotask(() => queueMicrotask(() => call.sentAt || watch()));
+        else
+          void Promise.resolve()
+            .then()
+            .then(() => call.sentAt || watch());
       },
       observe(known, call, now) {
         forget(call);
-        if (call.verdict && limitsOf(call.job)[0]) call.arrivedBy = noteRoundTrip(known, call, isCongested(call), now);
+        if (call.verdict && call.job.route.limits[0])
+          call.arrivedBy = noteRoundTrip(known, call, isCongested(call), now);
       },
       usage: () => 0,
     };
@@ -101,7 +102,7 @@ export const padding: Feature = {
       onSend(_jobs, call) {
         if (!awaited.has(call) || isCongested(call)) return;
         const known = roundTripsOf(call);
-        const allowance = allowanceFor(known, limitsOf(call.job));
+        const allowance = allowanceFor(known, call.job.route.limits);
         if (!allowance || (!known.trips.length && call.sentAt < known.warmAt)) return;
         forget(call);
         dispatcher.inRound((now) => setArrival(call, Math.max(call.sentAt + allowance, known.warmAt), now));

@@ -5,7 +5,6 @@ import { responseOf } from '../../core/results.js';
 import { isCachedReply } from './pause.js';
 import { boundBy, coverOf, free, include, keptPrefixesOf, noteTry, type Cover } from './scope.js';
 import { obtain } from '../../utils/maps.js';
-import { limitsOf } from './padding.js';
 import { readQuotas, type Reading } from './quota-headers.js';
 import { allowsAt, countInFlight, newQuota, update, type Quota } from './quota.js';
 import { refusals } from './refusals.js';
@@ -47,7 +46,7 @@ function quotaMeter(core: Core): Meter<Quotas> {
 
   function waitFor(quota: Quota, load: Load, now: number): number {
     // After a reset, a configured limit takes over unless it has led to a refusal. Waiting for a slow reply would halve it.
-    const isTrusted = (quota.checkAt || quota.resetAt) <= now && !quota.hasRefused && limitsOf(load.job!)[0];
+    const isTrusted = (quota.checkAt || quota.resetAt) <= now && !quota.hasRefused && load.job!.route.limits[0];
     return isTrusted ? 0 : allowsAt(quota, load, now);
   }
 

@@ -1,5 +1,5 @@
 import type { Feature } from '../../core/feature.js';
-import { IS_CONGESTED, limitsOf, padding } from './padding.js';
+import { IS_CONGESTED, padding } from './padding.js';
 
 /** A request that takes longer to leave has waited for a connection. */
 const HELD = 100;
@@ -27,7 +27,7 @@ export const resourceTiming: Feature = {
 
     return {
       onSend(_jobs, { job }) {
-        if (observer || !globalThis.document || !limitsOf(job)[0]) return;
+        if (observer || !globalThis.document || !job.route.limits[0]) return;
         observer = new PerformanceObserver((list) => (list.getEntries() as PerformanceResourceTiming[]).forEach(hear));
         observer.observe({ type: 'resource' });
       },

@@ -1,6 +1,6 @@
 // The server counts a request when it arrives, some time between our send and its reply. A slot is therefore dated to
 // the latest that its request can have arrived, judging by how much slower its round trip was than the fastest.
-import { capacityOf, LONGEST_PAD, type Limit } from '../../core/limit.js';
+import { LONGEST_PAD, timeToEmpty, type SizedLimit } from '../../core/limit.js';
 import type { Call } from '../../core/model.js';
 
 /** What is known of the round trips to one server. */
@@ -50,9 +50,12 @@ export function noteRoundTrip(known: RoundTrips, call: Call, isCongested: boolea
 }
 
 /** How long after its send a request is taken to have arrived; nothing if its reply is worth waiting for. */
-export function allowanceFor({ trips, floor, refusalRuns }: RoundTrips, limits: readonly Limit[]): number | undefined {
-  // How long the shortest limit takes to empty. A twentieth of that can be spared, and covers more jitter.
-  const cycle = Math.min(...limits.map((limit) => (capacityOf(limit) * limit.per) / (limit.cost ?? limit.requests!)));
+export function allowanceFor(
+  { trips, floor, refusalRuns }: RoundTrips,
+  limits: readonly SizedLimit[],
+): number | undefined {
+  // A twentieth of the shortest limit's cycle can be spared, and covers more jitter.
+  const cycle = Math.min(...limits.map(timeToEmpty));
   const pad = Math.max(Math.min(PAD * 2 ** refusalRuns, LONGEST_DOUBLED_PAD), Math.min(cycle / 20, LONGEST_PAD));
   if (!trips.length) return pad;
   // Waiting for quick, steady replies costs next to nothing and covers the rare late arrival. For uneven ones it costs

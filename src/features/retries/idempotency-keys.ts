@@ -1,7 +1,7 @@
 import type { Feature } from '../../core/feature.js';
 import type { Job } from '../../core/model.js';
 import { hasKey, isWrite, keyHeaderOf, type KeySettings } from '../../core/safety.js';
-import { withHeaders, type Captured } from '../../http/capture.js';
+import type { Captured } from '../../http/capture.js';
 import { aBoolean, either } from '../../utils/check.js';
 import { randomId } from '../../utils/random-id.js';
 import { watchForBlockedKeys } from './blocked-keys.js';
@@ -19,7 +19,9 @@ function withKey(job: Job<KeySettings>): Captured {
   if (!idempotencyKey || !isWrite(job) || request.init?.mode === 'no-cors' || hasKey(job)) return request;
   const key = idempotencyKey === true ? `"${randomId()}"` : randomId();
   givenKeys.set(job, key);
-  return withHeaders(request, { [keyHeaderOf(job)]: key });
+  const headers = new Headers(request.init?.headers);
+  headers.set(keyHeaderOf(job), key);
+  return { ...request, init: { ...request.init, headers } };
 }
 
 /** Gives writes the keys that make them safe to repeat. */

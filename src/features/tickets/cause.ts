@@ -2,9 +2,9 @@
 import type { Core } from '../../core/feature.js';
 import { loadOf } from '../../core/job.js';
 import { stateOf } from '../../core/lanes.js';
-import type { Limit } from '../../core/limit.js';
 import type { Job } from '../../core/model.js';
 import type { RequestHead } from '../../http/capture.js';
+import type { BucketLimit } from '../limits/buckets.js';
 import { keptPrefixesOf, prefixesOf } from '../limits/scope.js';
 import { blockedByOf } from '../blocked-by.js';
 import { leaderOf } from '../dedupe.js';
@@ -15,7 +15,7 @@ import { frozenHeadOf, isStreaming, JobTicket, type Ticket } from './ticket.js';
 
 /** What is behind a ticket's `blockedBy`. A `rule` is a rule's key. */
 export type WaitCause =
-  | { kind: 'limit'; rule: string; limit: Limit }
+  | { kind: 'limit'; rule: string; limit: BucketLimit }
   /** `streams` is how many of this tab's open replies hold a slot there. */
   | { kind: 'concurrency'; rule: string; max: number; streams: number }
   /**
@@ -56,7 +56,7 @@ function slowestLimitOf({ clock }: Core, job: Job): WaitCause | null {
   let latest = now;
   for (const budget of job.lane.budgets) {
     const { name, meters, limits } = budget.plan;
-    for (const [index, limit] of limits.entries()) {
+    for (const [index, { capacity: _derived, ...limit }] of limits.entries()) {
       const readyAt = meters[index]!.readyAt(stateOf(budget, meters[index]!), load, now);
       if (readyAt > latest) [latest, cause] = [readyAt, { kind: 'limit', rule: name, limit }];
     }

@@ -132,7 +132,8 @@ export function createIntake(
         throw error;
       });
     try {
-      [job.request] = await Promise.all([read, placed]);
+      const [request] = await Promise.all([read, placed]);
+      jobs.amend(job, { request });
       if (await log.transact((draft) => fill(draft, write), true)) return noteOnDisk(write);
     } catch (error) {
       if (!job.outcome) {
@@ -148,7 +149,7 @@ export function createIntake(
     store(job, { body: given, options }) {
       checkBody(job.request, given);
       const entry = entryFor(job, presence.tab);
-      if (job.request.carrier) jobs.amend(job, { request: withBodyAtHand(job.request, given) });
+      jobs.amend(job, { options: entry.options, request: withBodyAtHand(job.request, given) });
       if ((options as OutboxOptions | undefined)?.persist) entry.allowsPassword = true;
       refusePassword(job.request, entry);
       checkSurvivesOutage(job);

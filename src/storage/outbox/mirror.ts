@@ -76,8 +76,8 @@ export function mirrorEntries(
       clock.after(PLACE_AGAIN_AFTER, () => follow(write, write.entry));
       return;
     }
-    jobs.amend(job, { attempts: entry.attempts ?? 0 });
-    job.timesSent = entry.timesSent ?? job.attempts;
+    const { attempts = 0, timesSent = attempts } = entry;
+    jobs.amend(job, { attempts, timesSent });
     jobs.enter(job);
     if (entry.reply) return resolve(write);
     try {
@@ -92,7 +92,7 @@ export function mirrorEntries(
     if (hasPendingBody(entry)) return;
     if (write.isRestored && entry.options.replace) {
       // An entry has no `replace` key while its body is being read, so the job may have been made without one.
-      Object.assign(job.options, { replace: entry.options.replace });
+      jobs.amend(job, { options: entry.options });
       replacingOf(core)?.add(job);
     }
     if (entry.isUncertain) jobs.amend(job, { mayHaveRun: true });

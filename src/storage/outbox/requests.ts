@@ -54,7 +54,8 @@ export const withoutSecrets = (url: string): string => (credentialIn(url) ? url.
 
 /** All of a new job but its body. Throws if it cannot be stored. */
 export function entryFor(job: Job<PrepareSettings & KeySettings>, tab: string): Entry {
-  const { options, request } = job;
+  const { request } = job;
+  const options = { ...job.options };
   const { url, init = {} } = request;
   // A trace is over by the time that a later page sends the write, and some of its headers look like credentials.
   const untraced = [...(init.headers ?? [])].filter(([name]) => !isTracing(name));

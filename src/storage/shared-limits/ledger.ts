@@ -1,5 +1,7 @@
+import { MAX_JOBS_PER_ROUND } from '../../core/dispatcher.js';
 import type { Core, Parts } from '../../core/feature.js';
 import { stateOf } from '../../core/lanes.js';
+import { timeToEmpty } from '../../core/limit.js';
 import type { Budget, Call, Job, Meter } from '../../core/model.js';
 import { CONCEAL } from '../../features/limits/conceal.js';
 import { hash } from '../../utils/hash.js';
@@ -29,7 +31,7 @@ export function createLedger(
   core: Core,
   share: (listener: (id: string, value: unknown) => void) => SharedValues,
 ): Parts {
-  const { clock, lanes, dispatcher } = core;
+  const { clock, lanes, line, jobs, dispatcher } = core;
   const tab = randomId();
   const joined = new Map<string, Budget>();
   const copies = new WeakMap<Budget, Copy>();
@@ -97,13 +99,21 @@ export function createLedger(
     const copy = copyOf(budget);
     const [text, latest] = encode(budget);
     if (text === copy.text) return;
-    const longest = Math.max(0, ...budget.plan.limits.map(({ per, burst = 1 }) => per * burst));
+    const longest = Math.max(0, ...budget.plan.limits.map(timeToEmpty));
     set(copy.id, seal(text, clock), Math.max(now, latest) + longest + MEMORY);
     copy.text = text;
   }
 
+  /** Whether a job may get as far as its meters. While offline, the gates hold them all. */
+  function isAnyAdmitted(): boolean {
+    for (let asked = 0, job; (job = line.first()); asked++)
+      if (asked === MAX_JOBS_PER_ROUND || jobs.admit(job)) return true;
+    return false;
+  }
+
   /** The calls go as soon as the round is over. No other tab can read the budgets until its changes are committed. */
-  function transact(round: () => Call[]): Promise<Call[]> {
+  function transact(round: () => Call[], hasNews: boolean): Promise<Call[]> {
+    if (!hasNews && !isAnyAdmitted()) return Promise.resolve(round());
     let changed: Budget[] = [];
 
     function markUnsaved(): void {
@@ -143,7 +153,7 @@ export function createLedger(
     plan: (plan) => (plan.limits.length ? { ...plan, meters: [...plan.meters, turnMeter] } : plan),
     serverMeters: () => [turnMeter],
     onEnter: join,
-    onRules: () => core.jobs.all.forEach(join),
+    onRules: () => jobs.all.forEach(join),
     gate: ({ lane }) => lane.budgets.forEach((budget) => touched.add(budget)),
     transact,
   };
