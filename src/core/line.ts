@@ -8,6 +8,8 @@ import type { BlockedBy, Job, Lane, Waitlist } from './model.js';
  * A budget that refuses a lane sleeps with all the lanes on its waitlist, so nothing that is blocked is ever looked at.
  */
 export interface Line {
+  /** Changes whenever a job or a lane moves. */
+  readonly version: number;
   add(job: Job): void;
   delete(job: Job): void;
   /** The most urgent job that is not known to be blocked. */
@@ -37,6 +39,7 @@ function rerank<Item extends Ranked>(list: SortedList<Item>, item: Item, first: 
 /** `onAwake` hears that there may be something to send. */
 export function createLine(clock: Clock, onAwake: () => void): Line {
   const awake = new SortedList<Waitlist>();
+  let version = 0;
 
   function wake(waitlist: Waitlist): void {
     waitlist.blockedBy = undefined;
@@ -55,10 +58,14 @@ export function createLine(clock: Clock, onAwake: () => void): Line {
   }
 
   return {
+    get version() {
+      return version;
+    },
     wake,
     first: () => awake.first()?.lanes.first()?.queued.first(),
     add(job) {
       const { lane } = job;
+      version++;
       lane.queued.add(job);
       lane.cost += costOf(job);
       if (lane.queued.first() === job) firstChanged(lane);
@@ -66,6 +73,7 @@ export function createLine(clock: Clock, onAwake: () => void): Line {
     delete(job) {
       const { lane } = job;
       const wasFirst = lane.queued.first() === job;
+      version++;
       lane.queued.delete(job);
       lane.cost -= costOf(job);
       if (wasFirst) firstChanged(lane);
@@ -73,6 +81,7 @@ export function createLine(clock: Clock, onAwake: () => void): Line {
     park(lane, waitlist, blockedBy, time) {
       const from = lane.waitlist;
       if (from !== waitlist) {
+        version++;
         from.lanes.delete(lane);
         wake(from);
         lane.waitlist = waitlist;

@@ -11,9 +11,9 @@ import { orderingOf } from './ordering/ordering.js';
 import { totalsThrough } from './queue-totals.js';
 
 /** How many waiting jobs go before this one. */
-export function positionOf(asked: Job): number {
+export function positionOf(core: Core, asked: Job): number {
   const job = leaderOf(asked);
-  return isWaiting(job) ? totalsThrough(job).jobs - 1 : 0;
+  return isWaiting(job) ? totalsThrough(core.line, job).jobs - 1 : 0;
 }
 
 /** How long so many calls take one after another. Until one has been answered, nobody knows. */
@@ -27,9 +27,9 @@ const timesAt = (budget: Budget, load: Load, from: number, now: number): number[
   });
 
 /** When the job's budgets will have let through all that is ahead of it, and itself. */
-function turnAt(job: Job, now: number): number {
+function turnAt({ line }: Core, job: Job, now: number): number {
   const { lane } = job;
-  const { requests, cost, calls } = totalsThrough(job);
+  const { requests, cost, calls } = totalsThrough(line, job);
   const load: Load = { requests, cost, priority: job.priority, job, isForecast: true };
   const server = lane.budgets[0]!;
   // The limits let nothing through until the server takes a first request.
@@ -65,7 +65,7 @@ export function etaOf(core: Core, asked: Job): number {
   if (reason === 'paused' || reason === 'offline' || reason === 'auth') return Infinity;
   if (reason === 'concurrency' && job.lane.budgets.some(countsStreams)) return Infinity;
   const now = core.clock.now();
-  const wait = turnAt(job, now) - now;
+  const wait = turnAt(core, job, now) - now;
   if (reason === 'sequence') return Math.max(wait, chainTime(core, job));
   const hold = mainHoldOf(job);
   return hold ? Math.max(wait, (hold.jobs.get(job)?.time ?? Infinity) - now) : wait;

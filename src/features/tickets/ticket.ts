@@ -185,7 +185,7 @@ export class JobTicket implements Ticket<unknown> {
   }
 
   position(): number | null {
-    return isWaiting(this.#job) ? positionOf(this.#job) : null;
+    return isWaiting(this.#job) ? positionOf(this.#core, this.#job) : null;
   }
 
   eta(): number {

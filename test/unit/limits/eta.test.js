@@ -1,6 +1,7 @@
 // @vitest-environment node
 import { defineBatch } from 'sluice-fetch';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { SortedList } from '../../../src/utils/sorted-list.js';
 import { advance, origin, range, rig, useFakeClock } from '../rig.js';
 
 useFakeClock();
@@ -110,7 +111,9 @@ test.each(Object.keys(heldBy))('a free request is not behind those that wait for
   expect(api.calls[1].time - 1000).toBe(eta);
 });
 
-test('a list of many partitions gets every position and eta', async () => {
+test('a list of many partitions gets every position and eta, for work that grows with its length', async () => {
+  const lookUps = vi.spyOn(SortedList.prototype, 'countBefore');
+  onTestFinished(() => lookUps.mockRestore());
   const rules = { [`${origin}/rooms`]: { concurrency: 2, partition: ({ url }) => url } };
   const { enqueue } = rig({ limit: { requests: 1, per: 1000 } }, { rules });
   const [, ...tickets] = range(601, (index) => enqueue(`/rooms/${index % 200}`));
@@ -118,6 +121,7 @@ test('a list of many partitions gets every position and eta', async () => {
   const lastEta = tickets.at(-1).eta();
   expect(tickets.map((ticket) => ticket.position())).toEqual(range(600, (index) => index));
   expect(tickets.map((ticket) => ticket.eta()).at(-1)).toBe(lastEta);
+  expect(lookUps.mock.calls.length / tickets.length).toBeLessThan(10);
   tickets.at(-1).setPriority(1);
   expect([tickets.at(-1).position(), tickets[0].position()]).toEqual([0, 1]);
 });
