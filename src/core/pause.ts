@@ -4,7 +4,7 @@ import { obtain } from '../utils/maps.js';
 import type { Core, Feature, Parts } from './feature.js';
 import { expired, serverDeadlineOf } from './patience.js';
 
-export interface Pause {
+interface Pause {
   /** When the current run of refusals began, or 0 if a call has passed since. */
   since: number;
   until: number;
@@ -14,7 +14,7 @@ export const SHORTEST_PAUSE = 300;
 export const LONGEST_PAUSE = 30_000;
 
 /** Waits as long as the server asks, or else for half the time that it has been refusing. */
-export function noteRefusal(pause: Pause, retryAfter: number | undefined, now: number): void {
+function noteRefusal(pause: Pause, retryAfter: number, now: number): void {
   if (!pause.since || now > pause.until + LONGEST_PAUSE) pause.since = now;
   const backoff = Math.min((now - pause.since) / 2, LONGEST_PAUSE);
   pause.until = Math.max(pause.until, now + Math.max(retryAfter || backoff, SHORTEST_PAUSE));

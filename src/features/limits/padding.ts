@@ -82,7 +82,7 @@ export const padding: Feature = {
         if (!call.job.route.limits[0]) return;
         if (now > Math.max(known.answeredAt, known.warmAt) + IDLE_CONNECTION) known.warmAt = now + LONGEST_PAD;
         awaited.set(call, LONE_HOLD);
-        // A call on its own has nothing to bunch with, and needs no timer unless it is slow to leave.
+        // A call on its own has nothing to bunch with, and needs no timer unless it has not left two microtasks later.
         if (jobs.all.size > 1) watch();
         else
           void Promise.resolve()

@@ -96,7 +96,7 @@ test('a bucket is never emptier than the true one, in whatever order arrivals ar
   const limit = { ...tenPerSecond, burst: 5 };
   const arrivals = fc.array(fc.record({ time: fc.nat(1000), lateBy: fc.nat(400) }), { minLength: 1, size: 'medium' });
   const property = fc.property(arrivals, (all) => {
-    const [meter] = buckets.setUp().plan({ limits: [limit], meters: [undefined] }).meters;
+    const [meter] = buckets.setUp().plan({ limits: [{ ...limit, capacity: 5 }], meters: [undefined] }).meters;
     const count = meter.initial();
     const reported = [];
     for (const { time, lateBy } of all.toSorted((a, b) => a.time + a.lateBy - b.time - b.lateBy)) {
