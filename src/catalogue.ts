@@ -20,8 +20,9 @@ export const CATALOGUE: Catalogue = {
   retries: 'retry',
   idempotencyKeys: 'idempotencyKey',
   auth: 'reauthenticate isSignedOut',
-  replace: 'replace',
+  // Before `replace`, or each call of a debounce would stop the platform's timer and start it again.
   delays: 'delay',
+  replace: 'replace',
   ordering: 'sequence',
   dedupe: 'dedupe',
   timeouts: 'attemptTimeout',

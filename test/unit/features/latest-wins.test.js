@@ -1,6 +1,6 @@
 // @vitest-environment node
 import { ReplacedError, WaitTimeoutError } from 'sluice-fetch';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { advance, origin, rig, useFakeClock, watch } from '../rig.js';
 
 useFakeClock();
@@ -21,6 +21,16 @@ test('ten quick letters with replace and delay send one request', async () => {
   expect(paths()).toEqual(['/strawberry']);
   for (const { error } of earlier) expect(error).toBeInstanceOf(ReplacedError);
   expect(await last.value.text()).toBe('/strawberry');
+});
+
+test('a burst with replace and delay sets one platform timer', async () => {
+  const { enqueue, paths } = rig({ replace: 'search', delay: 200 });
+  const timers = vi.spyOn(globalThis, 'setTimeout');
+  for (let index = 0; index < 100; index++) enqueue(`/${index}`);
+  const count = timers.mock.calls.length;
+  timers.mockRestore();
+  await advance(1000);
+  expect([count, paths()]).toEqual([1, ['/99']]);
 });
 
 test('without delay the earlier reads are cut on the wire, and only the last resolves', async () => {
