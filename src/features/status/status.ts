@@ -2,13 +2,13 @@ import type { Feature } from '../../core/feature.js';
 import { isWaiting } from '../../core/job.js';
 import type { BlockedBy, Job } from '../../core/model.js';
 import { aFunction, check } from '../../utils/check.js';
+import { createSteadier } from '../../utils/steady.js';
 import { tell } from '../../utils/tell.js';
 import { blockedByOf } from '../blocked-by.js';
 import { isAbandoned, followerOf } from '../dedupe.js';
 import { etaOfAll } from '../forecast.js';
 import { placeFor } from '../place.js';
 import { storedOf } from '../stored.js';
-import { createSteadier } from './steady.js';
 import { createTallies, type Tally } from './tallies.js';
 
 export interface Status {
@@ -51,13 +51,14 @@ export const status: Feature<{ members: StatusMembers }> = {
     function statusAt(place: string): Status {
       const tally = tallies.at(place);
       const oldest = oldestWaiting(tally);
-      return steady(place, {
+      const now: Status = {
         waiting: tally.waiting,
         running: tally.jobs.size - tally.waiting,
         stored: storedOf(core)?.count('stored', place) ?? 0,
         failed: storedOf(core)?.count('failed', place) ?? 0,
         blockedBy: oldest ? blockedByOf(core, oldest) : null,
-      });
+      };
+      return steady(place, (last) => (JSON.stringify(last) === JSON.stringify(now) ? last! : now));
     }
 
     function subscribe(listener: (status: Status) => void): () => void {

@@ -1,49 +1,28 @@
-import type { Job, Outcome } from '../../core/model.js';
-import type { Meta } from '../../core/options.js';
 import { isSuccess } from '../../core/results.js';
 import { isWrite } from '../../core/safety.js';
-import type { User } from '../../features/users.js';
+import type { Seams } from '../../core/seams.js';
 import type { Draft } from '../log/draft.js';
-import { entriesIn, methodOf, type Entry } from '../outbox/entry.js';
+import { entriesIn } from '../outbox/entry.js';
 import type { Outbox } from '../outbox/shared.js';
+import { describe, type Description } from './pending-write.js';
 
-/** What stays the same through a write's life. */
-export interface Description {
-  url: string;
-  method: string;
-  headers: [string, string][];
-  meta: Meta | undefined;
-  user: User;
-}
-
-/** On users' disks, under this prefix and the request's id. */
-export const DELIVERED = 'delivered:';
-
+/** On users' disks, under the key `delivered:` and the request's id. */
 export interface Delivery extends Description {
   /** By the device's clock, since that is what the app compares it with. */
   deliveredAt: number;
   expiresAt: number;
 }
 
+export const DELIVERED = 'delivered:';
+
 const KEPT_FOR = 7 * 86_400_000;
 const MOST_KEPT = 10_000;
-
-export const describe = (entry: Entry): Description => ({
-  url: entry.url,
-  method: methodOf(entry),
-  headers: entry.init.headers,
-  meta: entry.options.meta,
-  user: entry.user,
-});
 
 /**
  * Leaves a note on disk of each write that the server has taken, in the transaction that records that or in an earlier one.
  * `noted` has the notes so far, oldest first. Returns what must hear of each job's outcome.
  */
-export function noteDeliveries(
-  outbox: Outbox,
-  noted: ReadonlyMap<string, unknown>,
-): (job: Job, outcome: Outcome) => void {
+export function noteDeliveries(outbox: Outbox, noted: ReadonlyMap<string, unknown>): Seams['settle'] {
   /** The outcomes of one batch can reach the disk in any order, so each takes those before it along. */
   const unnoted = new Set<string>();
 
@@ -70,7 +49,7 @@ export function noteDeliveries(
     },
   });
 
-  return (job, outcome) => {
+  return (job, outcome): undefined => {
     const id = outbox.idOf(job);
     // The job of another tab's write ends here too, with no reply or with the one on disk.
     const isOpen = id && !noted.has(id) && outbox.entries.all.has(id);

@@ -2,14 +2,14 @@ import type { Core } from '../../core/feature.js';
 import type { BlockedBy, FailureReason, Job } from '../../core/model.js';
 import type { Meta } from '../../core/options.js';
 import type { RequestHead } from '../../http/capture.js';
-import { mayHaveRun } from '../outbox/entry.js';
+import { mayHaveRun, methodOf, type Entry } from '../outbox/entry.js';
 import { responseFrom } from '../outbox/replies.js';
 import type { Outbox } from '../outbox/shared.js';
 import { blockedByOf } from '../../features/blocked-by.js';
 import type { TicketState } from '../../features/tickets/ticket.js';
 import { progressOf, type Progress } from '../../features/upload-progress/progress.js';
+import type { User } from '../../features/users.js';
 import type { RetryChanges } from '../../features/without-storage.js';
-import type { WriteRecord } from './records.js';
 
 /** A stored write at one moment. When anything in it changes, `pending()` has a new object in its place. */
 export interface PendingWrite {
@@ -36,58 +36,83 @@ export interface PendingWrite {
   resolve(this: void, response: Response): Promise<void>;
 }
 
-function stateOf({ entry, deliveredAt }: WriteRecord, job: Job | undefined): TicketState {
-  if (deliveredAt || entry?.reason) return deliveredAt ? 'done' : 'failed';
+/** What stays the same through a write's life. */
+export interface Description {
+  url: string;
+  method: string;
+  headers: [string, string][];
+  meta: Meta | undefined;
+  user: User;
+}
+
+/** A write that has no entry: with its job until it is on disk, or with the time at which the server took it. */
+export interface Note extends Description {
+  /** Its origin and path. */
+  place: string;
+  job?: Job;
+  deliveredAt?: number;
+}
+
+export const describe = (entry: Entry): Description => ({
+  url: entry.url,
+  method: methodOf(entry),
+  headers: entry.init.headers,
+  meta: entry.options.meta,
+  user: entry.user,
+});
+
+function stateOf(entry: Entry | undefined, job: Job | undefined): TicketState {
+  if (!entry && !job) return 'done';
+  if (entry?.reason) return 'failed';
   const isRunning = job ? job.phase === 'running' || job.phase === 'settling' : entry?.isSending;
   return isRunning ? 'running' : 'waiting';
 }
 
-const requestOf = (record: WriteRecord): RequestHead => ({
-  url: record.url,
-  method: record.method,
-  get headers() {
-    return new Headers(record.headers);
-  },
-});
-
-async function responseOf({ entries, log }: Outbox, id: string): Promise<Response | undefined> {
-  const reply = entries.all.get(id)?.reply;
-  return reply && responseFrom(reply, await log.transact((draft) => draft.read(reply.body)));
+function unchangingPartOf(
+  { entries, log }: Outbox,
+  id: string,
+  { url, method, headers, meta }: Description,
+): Pick<PendingWrite, 'id' | 'meta' | 'request' | 'response'> {
+  return {
+    id,
+    meta,
+    request: {
+      url,
+      method,
+      get headers() {
+        return new Headers(headers);
+      },
+    },
+    async response() {
+      const reply = entries.all.get(id)?.reply;
+      return reply && responseFrom(reply, await log.transact((draft) => draft.read(reply.body)));
+    },
+  };
 }
 
 /**
- * Returns what shows a record to the app. It gives the same object for as long as that is true. It runs for every write
- * after any change, so it makes nothing for one that is as before.
+ * Shows a write to the app, by its note or else its entry. It gives `last` again for as long as that is true. It runs for
+ * every write after any change, so it makes nothing for one that is as before.
  */
-export function createViewer(core: Core, outbox: Outbox): (record: WriteRecord) => PendingWrite {
-  const shown = new WeakMap<WriteRecord, PendingWrite>();
-  return (record) => {
-    const { id, meta, entry } = record;
-    const job = record.job?.phase === 'new' ? undefined : record.job;
-    const state = stateOf(record, job);
-    const reason = entry?.reason ?? null;
-    const blockedBy = job ? blockedByOf(core, job) : null;
-    const progress = job ? progressOf(core, job) : null;
-    const isInDoubt = reason ? mayHaveRun(entry!) : !!entry?.isUncertain;
-    const last = shown.get(record);
-    const isSame = last?.state === state && last.blockedBy === blockedBy && last.reason === reason;
-    if (isSame && last.progress === progress && last.mayHaveRun === isInDoubt) return last;
-    const lasting = last ?? {
-      id,
-      meta,
-      request: requestOf(record),
-      response: () => responseOf(outbox, id),
-    };
-    const write = {
-      ...lasting,
-      ...outbox.actionsOn(id, isInDoubt),
-      state,
-      blockedBy,
-      reason,
-      progress,
-      mayHaveRun: isInDoubt,
-    };
-    shown.set(record, write);
-    return write;
+export function viewOf(core: Core, outbox: Outbox, id: string, note?: Note, last?: PendingWrite): PendingWrite {
+  const entry = note ? undefined : outbox.entries.all.get(id);
+  const reason = entry?.reason ?? null;
+  const known = note ? note.job : outbox.jobOf(id);
+  // The job of a write that another tab has says nothing about it.
+  const job = reason || (entry && known?.phase === 'new') ? undefined : known;
+  const state = stateOf(entry, job);
+  const blockedBy = job ? blockedByOf(core, job) : null;
+  const progress = job ? progressOf(core, job) : null;
+  const isInDoubt = reason ? mayHaveRun(entry!) : !!entry?.isUncertain;
+  const isSame = last?.state === state && last.blockedBy === blockedBy && last.reason === reason;
+  if (isSame && last.progress === progress && last.mayHaveRun === isInDoubt) return last;
+  return {
+    ...(last ?? unchangingPartOf(outbox, id, note ?? describe(entry!))),
+    ...outbox.actionsOn(id, isInDoubt),
+    state,
+    blockedBy,
+    reason,
+    progress,
+    mayHaveRun: isInDoubt,
   };
 }

@@ -170,6 +170,16 @@ test('a failed write has its reason and reply, and can be corrected from another
   expect(lists.at(-1)).toBe('good done');
 });
 
+test('a correction shows at once, though the write must wait for the one that it failed with', async () => {
+  const tab = open();
+  const id = tab.tempId();
+  tab.queue('POST /notes', json('bad'), { meta: 'create', creates: id });
+  put(tab, 'milk', `/notes/${id}`);
+  await advance();
+  await finish(tab.pending()[1].retry({ meta: 'eggs' }));
+  expect(shown(tab.pending())).toEqual(['create failed', 'eggs failed']);
+});
+
 test('a write that is refused to its caller, discarded, aborted or replaced is never listed as done', async () => {
   const tab = open();
   const since = Date.now();
