@@ -16,7 +16,7 @@ export interface Delivery extends Description {
 export const DELIVERED = 'delivered:';
 
 const KEPT_FOR = 7 * 86_400_000;
-const MOST_KEPT = 10_000;
+export const MOST_KEPT = 10_000;
 
 /**
  * Leaves a note on disk of each write that the server has taken, in the transaction that records that or in an earlier one.

@@ -15,7 +15,7 @@ import { createSteadier } from '../../utils/steady.js';
 import { methodOf, type Entry } from '../outbox/entry.js';
 import { OUTBOX } from '../outbox/shared.js';
 import { signedInUser } from '../outbox/signed-in-user.js';
-import { DELIVERED, noteDeliveries, type Delivery } from './deliveries.js';
+import { DELIVERED, MOST_KEPT, noteDeliveries, type Delivery } from './deliveries.js';
 import { viewOf, type Note, type PendingWrite } from './pending-write.js';
 
 export interface PendingMembers {
@@ -62,6 +62,11 @@ export const pendingWrites: Feature<{ members: PendingMembers }> = {
       return write;
     }
 
+    function forget(id: string): void {
+      delivered.delete(id);
+      shown.delete(id);
+    }
+
     function list(user: User, top: string, since = Infinity): PendingWrite[] {
       function listNotes(notes: Map<string, Note>): PendingWrite[] {
         const writes: PendingWrite[] = [];
@@ -86,7 +91,7 @@ export const pendingWrites: Feature<{ members: PendingMembers }> = {
     log.watch<Delivery>(DELIVERED, (id, delivery) => {
       unwritten.delete(id);
       if (delivery) delivered.set(id, { ...delivery, place: placeOf(addressOf(delivery.url)) });
-      else for (const map of [delivered, shown]) map.delete(id);
+      else forget(id);
       core.changed();
     });
 
@@ -115,7 +120,8 @@ export const pendingWrites: Feature<{ members: PendingMembers }> = {
         if (!unwritten.delete(id)) return;
         // It never reached the disk, so only this tab will know of it.
         if (isSuccess(outcome)) delivered.set(id, { ...note!, job: undefined, deliveredAt: Date.now() });
-        else shown.delete(id);
+        else forget(id);
+        if (delivered.size > MOST_KEPT) forget(delivered.keys().next().value!);
         core.changed();
       },
       onMove: () => (upToDate = undefined),

@@ -224,6 +224,16 @@ test('only the latest 10,000 delivered writes are kept, and none for over 7 days
   expect(tab.pending(API, 0)).toHaveLength(10_000);
   expect(tab.pending(API, 0)[0].meta).toBe('old');
 
+  const other = open();
+  await finish(other.restored());
+  const add = vi.spyOn(IDBObjectStore.prototype, 'add').mockImplementation(() => {
+    throw new DOMException('The disk is full.', 'QuotaExceededError');
+  });
+  await finish(put(other, 'never stored').result);
+  add.mockRestore();
+  expect(other.pending(API, 0)).toHaveLength(10_000);
+  expect(other.pending(API, 0).at(-1).meta).toBe('never stored');
+
   await skip(8 * DAY);
   await finish(put(tab, 'next week').result);
   expect(shown(tab.pending(API, 0))).toEqual(['next week done']);
