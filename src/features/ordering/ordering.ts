@@ -38,8 +38,8 @@ export const orderingOf = (core: Core): Ordering | undefined => core.peer(ORDERI
 /** How long an unstored write waits for the reply to an earlier one at its URL, once that has left. */
 const REPLY_WAIT = 5000;
 
-const dependencyFailed = (job: Job): Outcome =>
-  gaveUp(failure(errorFor(job, DependencyError, 'an earlier request of its sequence failed')), 'dependency-failed');
+export const dependencyFailed = (job: Job, why = 'an earlier request of its sequence failed'): Outcome =>
+  gaveUp(failure(errorFor(job, DependencyError, why)), 'dependency-failed');
 
 /** Keeps a request from overtaking the earlier writes that it could depend on or undo. */
 export const ordering: Feature<{ requestOptions: OrderOptions }> = {
@@ -55,8 +55,7 @@ export const ordering: Feature<{ requestOptions: OrderOptions }> = {
     const doomed = new WeakSet<Job>();
     /** Unstored writes that a later one has stopped waiting for. A retry would undo that one. */
     const overtaken = new WeakSet<Job>();
-    const failing: Job[] = [];
-    let isLifting = false;
+    const passing: (() => void)[] = [];
 
     const aheadOf = (job: Job): Job | undefined => aheads.get(job);
     const followersOf = (job: Job): Job[] => [...(followers.get(job) ?? [])];
@@ -86,20 +85,17 @@ export const ordering: Feature<{ requestOptions: OrderOptions }> = {
       return sentAt && !job.options.sequence && !writes.get(job)?.wasDurable ? sentAt + REPLY_WAIT : Infinity;
     }
 
-    function latestAwaited(job: Job, latestFirst: Iterable<Job>): Job | undefined {
-      for (const earlier of latestFirst) {
-        if (waitsUntil(job, earlier) > clock.now()) return earlier;
-        if (!jobs.isDurable(earlier)) overtaken.add(earlier);
-      }
-      return undefined;
-    }
-
     function findAhead(job: OrderedJob): Job | undefined {
       if (!writes.get(job)) return job.options.sequence === false || job.task ? undefined : aheadOfRead(job);
       let ahead: Job | undefined;
-      for (const list of writes.inTheWayOf(job)) {
-        const latest = latestAwaited(job, list);
-        if (latest && latest.serial > (ahead?.serial ?? -Infinity)) ahead = latest;
+      for (const latestFirst of writes.inTheWayOf(job)) {
+        for (const earlier of latestFirst) {
+          if (waitsUntil(job, earlier) > clock.now()) {
+            if (!ahead || earlier.serial > ahead.serial) ahead = earlier;
+            break;
+          }
+          if (!jobs.isDurable(earlier)) overtaken.add(earlier);
+        }
       }
       return ahead;
     }
@@ -148,21 +144,19 @@ export const ordering: Feature<{ requestOptions: OrderOptions }> = {
       if (ahead) hold.add(job, waitsUntil(job, ahead));
     }
 
-    /** An urgent job makes all that it waits for as urgent. */
-    function lift(job: Job): void {
-      if (isLifting) return;
-      isLifting = true;
-      for (let ahead = aheadOf(job); ahead && ahead.priority < job.priority; ahead = aheadOf(ahead)) {
-        jobs.setPriority(ahead, job.priority);
-      }
-      isLifting = false;
+    /** A failure or a priority can pass along a chain too long for the stack, so each step waits for the one before. */
+    function passOn(step: () => void): void {
+      if (passing.push(step) > 1) return;
+      for (const next of passing) next();
+      passing.length = 0;
     }
 
-    /** A loop, since one failure can run down a chain too long for the stack. */
-    function fail(job: Job): void {
-      if (failing.push(job) > 1) return;
-      for (const next of failing) jobs.end(next, dependencyFailed(next));
-      failing.length = 0;
+    /** An urgent job makes all that it waits for as urgent. */
+    function lift(job: Job): void {
+      passOn(() => {
+        const ahead = aheadOf(job);
+        if (ahead && ahead.priority < job.priority) jobs.setPriority(ahead, job.priority);
+      });
     }
 
     const breaksSequence = (job: OrderedJob, { kind, result }: Outcome): boolean =>
@@ -195,8 +189,8 @@ export const ordering: Feature<{ requestOptions: OrderOptions }> = {
         writes.add(job);
         recheck(job);
       },
-      gate(job: OrderedJob) {
-        if (job.options.sequence && doomed.has(job)) return dependencyFailed(job);
+      gate(job) {
+        if (doomed.has(job)) return dependencyFailed(job);
         if (job.lastResult && overtaken.has(job)) return { kind: 'final', result: job.lastResult };
         // An earlier write may have come back for another attempt, or have come to light in another tab.
         const ahead = findAhead(job);
@@ -230,7 +224,7 @@ export const ordering: Feature<{ requestOptions: OrderOptions }> = {
         for (const next of followersOf(job)) {
           // Among durable jobs the disk decides, for all tabs at once.
           if (breaksSequence(job, outcome) && !(jobs.isDurable(job) && jobs.isDurable(next))) doomed.add(next);
-          if (doomed.has(next) && isWaiting(next)) fail(next);
+          if (doomed.has(next) && isWaiting(next)) passOn(() => jobs.end(next, dependencyFailed(next)));
           else recheck(next);
         }
       },

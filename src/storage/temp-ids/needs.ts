@@ -1,11 +1,11 @@
 import type { Core } from '../../core/feature.js';
-import type { Hold, Job, Wait } from '../../core/model.js';
+import type { Job } from '../../core/model.js';
 import { addressOf, placeOf, placesOf } from '../../http/address.js';
 import { addTo, deleteFrom } from '../../utils/maps.js';
 import { orderingOf } from '../../features/ordering/ordering.js';
 import { knownPartOf, mentionsIn, replaceInUrl, type Lookup } from './mentions.js';
 
-/** The jobs that mention temporary ids: what each needs, its hold, and its place in the order of writes. */
+/** The jobs that mention temporary ids: what each needs, and its place in the order of writes. */
 export interface Needs {
   /** The ids that it needs, and that have no real one yet. */
   unresolvedIn(job: Job): readonly string[];
@@ -13,10 +13,8 @@ export interface Needs {
   delete(job: Job): void;
   /** Whether this URL may be another spelling of one that has a temporary id, or lie below it. */
   mayName(url: string): boolean;
-  /** What holds a job until there is news of one of its ids. */
-  waitFor(job: Job, until: number | undefined): Wait;
-  /** There is news of this id. Returns the jobs that need it. */
-  release(temporary: string): Job[];
+  /** There is news of this id. Brings the order of the jobs that need it up to date, and returns them. */
+  update(temporary: string): Job[];
 }
 
 const NONE: readonly string[] = [];
@@ -27,7 +25,6 @@ export function createNeeds(core: Core, lookUpFor: (job: Job) => Lookup): Needs 
   const needs = new Map<Job, readonly string[]>();
   const byId = new Map<string, Set<Job>>();
   const byCollection = new Map<string, Set<Job>>();
-  const holds = new WeakMap<Job, Hold>();
   const urls = new WeakMap<Job, string>();
 
   /** Until its id is known, any later write to the collection may be to the same thing. */
@@ -56,20 +53,10 @@ export function createNeeds(core: Core, lookUpFor: (job: Job) => Lookup): Needs 
       relist(job);
     },
     mayName: (url) => byCollection.size > 0 && placesOf(addressOf(url)).some((place) => byCollection.has(place)),
-    waitFor(job, until) {
-      // A job can be taken along in spite of a hold that it has, but a new one always stops it.
-      const hold = core.jobs.createHold('sequence');
-      holds.get(job)?.release(job);
-      holds.set(job, hold);
-      return { kind: 'wait', hold, until };
-    },
-    release(temporary) {
-      const released = [...(byId.get(temporary) ?? [])];
-      for (const job of released) {
-        relist(job);
-        holds.get(job)?.release(job);
-      }
-      return released;
+    update(temporary) {
+      const affected = [...(byId.get(temporary) ?? [])];
+      affected.forEach(relist);
+      return affected;
     },
   };
 }

@@ -92,13 +92,9 @@ export const tempIds: Feature<{ requestOptions: TempIdOptions; settings: TempIdS
       (temporary) => creates.get(temporary) ?? outbox?.jobOf(links!.createOf(temporary) ?? ''),
     );
 
-    function reconsider(temporary: string): void {
-      needs.release(temporary).forEach(waiting.review);
-    }
-
     function onLearned(temporary: string, user: User): void {
       links?.dependentsOf(temporary, user).forEach(outbox!.entries.regroup);
-      reconsider(temporary);
+      waiting.reconsider(temporary);
     }
 
     async function withRealIds(job: Job, request: Captured, body: unknown): Promise<Captured> {
@@ -137,7 +133,7 @@ export const tempIds: Feature<{ requestOptions: TempIdOptions; settings: TempIdS
       const created = createsOf(entry ?? previous);
       if (job && entry?.needs) needs.set(job, entry.needs);
       if (job && entry) waiting.review(job);
-      if (created && !(isPending(entry) && isPending(previous))) reconsider(created);
+      if (created && !(isPending(entry) && isPending(previous))) waiting.reconsider(created);
     });
 
     function record(draft: Draft, job: Job, outcome: Outcome): void {
@@ -211,7 +207,7 @@ export const tempIds: Feature<{ requestOptions: TempIdOptions; settings: TempIdS
         needs.delete(job);
         if (!temporary) return;
         if (creates.get(temporary) === job) creates.delete(temporary);
-        reconsider(temporary);
+        waiting.reconsider(temporary);
       },
       members: {
         tempId: createTempId,

@@ -1,10 +1,8 @@
 import type { Core } from '../../core/feature.js';
-import { errorFor } from '../../core/job.js';
-import type { Job, Outcome, Wait } from '../../core/model.js';
+import type { Hold, Job, Outcome, Wait } from '../../core/model.js';
 import { deadlineOf, expired } from '../../core/patience.js';
-import { failure, gaveUp } from '../../core/results.js';
 import { isWrite } from '../../core/safety.js';
-import { DependencyError } from '../../errors.js';
+import { dependencyFailed } from '../../features/ordering/ordering.js';
 import { userOf } from '../../features/users.js';
 import type { Needs } from './needs.js';
 
@@ -14,13 +12,10 @@ export interface Waiting {
   objectionTo(this: void, job: Job): Wait | Outcome | undefined;
   /** Acts on that now, so that a ticket shows why it waits. */
   review(this: void, job: Job): void;
+  /** There is news of this id, so the jobs that need it look again. */
+  reconsider(temporary: string): void;
   /** Whether a job has all its real ids. If not, it has been held or ended. */
   admit(job: Job): boolean;
-}
-
-function withoutCreate(job: Job, temporary: string): Outcome {
-  const why = `the request that creates ${temporary} has failed, was aborted or was never made`;
-  return gaveUp(failure(errorFor(job, DependencyError, why)), 'dependency-failed');
 }
 
 /** A later create may be waiting for this very write. */
@@ -33,6 +28,8 @@ export function createWaiting(
   needs: Needs,
   createOf: (temporary: string) => Job | undefined,
 ): Waiting {
+  const holds = new WeakMap<Job, Hold>();
+
   function objectionTo(job: Job): Wait | Outcome | undefined {
     const create = needs
       .unresolvedIn(job)
@@ -41,7 +38,11 @@ export function createWaiting(
     if (!create) return undefined;
     // A create that is not stored gives up by itself.
     const until = jobs.isDurable(create) ? deadlineOf(job, jobs.isDurable(job), 0) : Infinity;
-    return until <= clock.now() ? expired(job) : needs.waitFor(job, until < Infinity ? until : undefined);
+    if (until <= clock.now()) return expired(job);
+    // A job can be taken along in spite of a hold that it has, but a new one always stops it.
+    holds.get(job)?.release(job);
+    holds.set(job, jobs.createHold('sequence'));
+    return { kind: 'wait', hold: holds.get(job)!, until: until < Infinity ? until : undefined };
   }
 
   function stop(job: Job, objection: Wait | Outcome | undefined): void {
@@ -49,15 +50,24 @@ export function createWaiting(
     else if (objection) jobs.end(job, objection);
   }
 
+  function review(job: Job): void {
+    if (jobs.all.has(job) && !job.outcome && job.phase !== 'running') stop(job, objectionTo(job));
+  }
+
   return {
     objectionTo,
-    review(job) {
-      if (jobs.all.has(job) && !job.outcome && job.phase !== 'running') stop(job, objectionTo(job));
+    review,
+    reconsider(temporary) {
+      for (const job of needs.update(temporary)) {
+        holds.get(job)?.release(job);
+        review(job);
+      }
     },
     admit(job) {
       const [unresolved] = needs.unresolvedIn(job);
       if (!unresolved) return true;
-      stop(job, objectionTo(job) ?? withoutCreate(job, unresolved));
+      const why = `the request that creates ${unresolved} has failed, was aborted or was never made`;
+      stop(job, objectionTo(job) ?? dependencyFailed(job, why));
       return false;
     },
   };
