@@ -92,7 +92,7 @@ export const replace: Feature<{ requestOptions: ReplaceOptions }> = {
         }
       },
       onEnter: add,
-      gate: (job: KeyedJob) => (job.options.replace && outdated.has(job) ? replaced(job) : undefined),
+      gate: (job) => (outdated.has(job) ? replaced(job) : undefined),
       onMove(job: KeyedJob) {
         if (job.options.replace && job.phase === 'running' && isPlainRead(job)) makeCancellable(job);
       },

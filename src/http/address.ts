@@ -60,6 +60,10 @@ export const parentOf = (path: string): string => path.slice(0, path.lastIndexOf
 /** An address as one key: its origin and path. */
 export const placeOf = ({ origin, path }: Address): string => origin + path;
 
+/** What a write changes, as one key: its origin, path and query. */
+export const resourceOf = (address: Address): string =>
+  placeOf(address) + (address.url.includes('?') ? new URL(address.url).search : '');
+
 /** An origin and the first segment after any leading `api`, `rest` or `v2`, so `/api/v2/notes/7` is in `notes`. */
 export const collectionOf = ({ origin, path }: Pick<Address, 'origin' | 'path'>): string =>
   origin + /^(?:\/(?:api|rest|v\d+)(?![^/]))*(\/[^/]*|)/i.exec(path)![1]!;

@@ -3,7 +3,7 @@
 // each path above that: PUT /notes/7?v=2 is at `/notes/7?v=2`, at `/notes/7`, and below `/notes` and `/`.
 import type { Job } from '../../core/model.js';
 import { isWrite } from '../../core/safety.js';
-import { placeOf, placesOf, type Address } from '../../http/address.js';
+import { placeOf, placesOf, resourceOf, type Address } from '../../http/address.js';
 import { obtain } from '../../utils/maps.js';
 import { SortedList, type Ranked } from '../../utils/sorted-list.js';
 import { userOf } from '../users.js';
@@ -49,18 +49,15 @@ const listedAt = new WeakMap<Job, Address>();
 
 const addressOf = (job: Job): Address => listedAt.get(job) ?? job.request;
 const ownerOf = (job: Job): string => JSON.stringify(userOf(job));
-const sequenceKeyOf = (job: OrderedJob): string => `${ownerOf(job)}#${job.options.sequence}`;
-const urlKeyOf = (job: Job): string =>
-  `${ownerOf(job)}=${placeOf(addressOf(job))}${/\?[^#]+|#|$/.exec(addressOf(job).url)}`;
 const below = (placeKey: string): string => `${placeKey}?`;
 
 function keysToListIn(job: OrderedJob): string[] {
   const { sequence } = job.options;
-  if (sequence) return [sequenceKeyOf(job)];
+  if (sequence) return [`${ownerOf(job)}#${sequence}`];
   if (sequence === false || job.task || !isWrite(job)) return [];
   const owner = ownerOf(job);
   const [own, ...above] = placesOf(addressOf(job)).map((place) => owner + place);
-  return [urlKeyOf(job), own!, ...above.map(below)];
+  return [`${owner}=${resourceOf(addressOf(job))}`, own!, ...above.map(below)];
 }
 
 /** `progressAt` is when one of them last left for the first time, or had its reply. */

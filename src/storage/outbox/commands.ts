@@ -67,7 +67,7 @@ export function createCommands(entries: Entries, dependents: Dependents, extensi
       draft.delete(REQUEST + id);
     },
     supersede(draft, method, success) {
-      if (!/^(PUT|DELETE)$/.test(method) || !entries.idsIn(success.user, 'failed', '').size) return;
+      if (!/^(PUT|DELETE)$/.test(method)) return;
       const rivals = entries.idsIn(success.user, 'resource', entries.resourceOf(success));
       for (const [id, { reason, createdAt }] of entriesIn(draft, rivals)) {
         if (reason && createdAt <= success.createdAt) update(draft, id, { reason: 'superseded' });

@@ -56,7 +56,6 @@ export function createDependents(entries: Entries, extensions: readonly Extensio
       return found;
     },
     hasFailedNeed(id, entry) {
-      if (!idsIn(entry.user, 'failed', '').size) return false;
       for (const link of linksOf(entry, extensions)) {
         for (const other of idsIn(entry.user, 'broken link', link)) if (positionOf(other) < positionOf(id)) return true;
       }

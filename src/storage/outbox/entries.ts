@@ -1,9 +1,9 @@
 import { StorageError } from '../../errors.js';
 import type { User } from '../../features/users.js';
-import { addressOf, placeOf, placesOf } from '../../http/address.js';
+import { addressOf, placesOf, resourceOf } from '../../http/address.js';
 import { isEdit } from '../../http/capture.js';
 import { isObject } from '../../utils/check.js';
-import { obtain } from '../../utils/maps.js';
+import { addTo, deleteFrom, obtain } from '../../utils/maps.js';
 import { orUndefined } from '../../utils/or-undefined.js';
 import type { Log } from '../log/log.js';
 import { isDone, isPending, REQUEST, type Entry } from './entry.js';
@@ -34,7 +34,7 @@ export interface Entries {
   readonly counts: Readonly<{ pending: number; unhandled: number }>;
   /** Rises with the order of the writes. */
   positionOf(this: void, id: string): number;
-  /** What a request changes, in one spelling: its origin, path and query. */
+  /** What a request changes, with any temporary id that is known replaced by the real one. */
   resourceOf(request: Pick<Entry, 'url' | 'user'>): string;
   /** Brings an entry's groups up to date. */
   regroup(this: void, id: string): void;
@@ -47,25 +47,18 @@ const NONE: ReadonlySet<string> = new Set();
 const keyOf = (user: User | undefined, group: Group, name: string): string =>
   `${JSON.stringify(user)} ${group} ${name}`;
 
-export const resourceOf = (url: string): string => placeOf(addressOf(url)) + new URL(url).search;
-
-interface Members {
-  key: string;
-  ids: Set<string>;
-}
-
 export function createEntries(log: Log, extensions: readonly Extension[], report: (error: unknown) => void): Entries {
   const all = new Map<string, Entry>();
-  const filed = new Map<string, { position: number; groups: Members[] }>();
-  const groups = new Map<string, Members>();
+  const filed = new Map<string, { position: number; keys: string[] }>();
+  const groups = new Map<string, Set<string>>();
   const counts = { pending: 0, unhandled: 0 };
   const watchers: EntryWatcher[] = [];
   let lastPosition = 0;
 
   const realResourceOf: Entries['resourceOf'] = (request) =>
-    resourceOf(extensions.find(({ urlOf }) => urlOf)?.urlOf!(request) ?? request.url);
+    resourceOf(addressOf(extensions.find(({ urlOf }) => urlOf)?.urlOf!(request) ?? request.url));
 
-  function groupsOf(entry: Entry | undefined): Members[] {
+  function keysOf(entry: Entry | undefined): string[] {
     if (!entry || isDone(entry)) return [];
     const { user, reason } = entry;
     const state = reason ? 'failed' : 'stored';
@@ -81,17 +74,15 @@ export function createEntries(log: Log, extensions: readonly Extension[], report
         keys.push(keyOf(user, 'resource', realResourceOf(entry)));
       }
     });
-    return keys.map((key) => obtain(groups, key, () => ({ key, ids: new Set<string>() })));
+    return keys;
   }
 
   function regroup(id: string): void {
-    const file = obtain(filed, id, () => ({ position: ++lastPosition, groups: [] }));
-    const old = file.groups;
-    file.groups = groupsOf(all.get(id));
-    for (const group of old) {
-      if (!file.groups.includes(group) && group.ids.delete(id) && !group.ids.size) groups.delete(group.key);
-    }
-    for (const { ids } of file.groups) ids.add(id);
+    const file = obtain(filed, id, () => ({ position: ++lastPosition, keys: [] }));
+    const keys = keysOf(all.get(id));
+    for (const key of file.keys) if (!keys.includes(key)) deleteFrom(groups, key, id);
+    for (const key of keys) addTo(groups, key, id);
+    file.keys = keys;
     if (!all.has(id)) filed.delete(id);
   }
 
@@ -121,7 +112,7 @@ export function createEntries(log: Log, extensions: readonly Extension[], report
     positionOf: (id) => filed.get(id)?.position ?? Infinity,
     regroup,
     resourceOf: realResourceOf,
-    idsIn: (user, group, name) => groups.get(keyOf(user, group, name))?.ids ?? NONE,
+    idsIn: (user, group, name) => groups.get(keyOf(user, group, name)) ?? NONE,
     watch: (watcher) => void watchers.push(watcher),
   };
 }

@@ -1,7 +1,7 @@
 // What the app sees of the stored requests. `stored()`, `failed()` and `pending()` are views of the one list in `entries.ts`.
 import type { Core } from '../../core/feature.js';
-import { currentUser, type User } from '../../features/users.js';
-import { checkClear, type FailedRequest, type StoredRequest } from '../../features/without-storage.js';
+import { currentUser } from '../../features/users.js';
+import { checkClear, type FailedRequest, type OutboxMembers } from '../../features/without-storage.js';
 import { toRequest } from '../../http/changes.js';
 import { orUndefined } from '../../utils/or-undefined.js';
 import type { Draft } from '../log/draft.js';
@@ -11,13 +11,6 @@ import { entriesIn, isPending, mayHaveRun, type Entry } from './entry.js';
 import type { ActionsOn } from './remedies.js';
 import { responseFrom } from './replies.js';
 import { requestFrom } from './requests.js';
-
-export interface Listing {
-  stored(): Promise<StoredRequest[]>;
-  failed(): Promise<FailedRequest[]>;
-  /** Deletes the user's requests, and every other key whose value names that user. */
-  clear(whose: { user: User }): Promise<void>;
-}
 
 /** An app that lists `failed()` must not trip over the one entry that cannot be read. */
 const readableRequest = (entry: Entry, body: Body | undefined): Request =>
@@ -29,7 +22,7 @@ export function createListing(
   { log, entries }: Disk,
   written: () => Promise<unknown>,
   actionsOn: ActionsOn,
-): Listing {
+): Omit<OutboxMembers, 'onResult'> {
   async function describe(draft: Draft, id: string, entry: Entry): Promise<FailedRequest> {
     const [body, replyBody] = await Promise.all([entry.body, entry.reply?.body].map(draft.read));
     let request: Request | undefined;
@@ -61,6 +54,7 @@ export function createListing(
   return {
     stored: () => list(isPending),
     failed: () => list((entry) => entry.reason),
+    // It also deletes every other key whose value names that user.
     async clear(whose) {
       checkClear(whose);
       const { user } = whose;

@@ -1,6 +1,6 @@
 import type { Core } from '../../core/feature.js';
 import type { Job, Outcome } from '../../core/model.js';
-import { hasFailed } from '../../core/results.js';
+import { isSuccess } from '../../core/results.js';
 import { isWrite } from '../../core/safety.js';
 import type { OrderedJob } from '../../features/ordering/writes.js';
 import { userOf } from '../../features/users.js';
@@ -25,10 +25,8 @@ export function watchUnstored(
   writes: Writes,
 ): Unstored {
   const untilRead = jobs.createHold(null);
-  let isReading = false;
 
   function releaseAll(): void {
-    isReading = false;
     untilRead.jobs.forEach((_timer, job) => writes.unplaced.delete(job));
     untilRead.releaseAll();
   }
@@ -37,16 +35,15 @@ export function watchUnstored(
     enter(job) {
       // What earlier pages and other tabs have stored is ahead of it.
       if (!waitsForWrites(job)) return;
+      if (!untilRead.jobs.size) log.transact(releaseAll).catch(releaseAll);
       untilRead.add(job);
       writes.unplaced.add(job);
-      if (!isReading) log.transact(releaseAll).catch(releaseAll);
-      isReading = true;
     },
-    leave(job, { kind, result }) {
-      if (writes.unplaced.size) writes.unplaced.delete(job);
+    leave(job, outcome) {
+      writes.unplaced.delete(job);
       const { method, url } = job.request;
       const user = userOf(job);
-      if (kind !== 'final' || !edits(job) || hasFailed(result) || !entries.idsIn(user, 'failed', '').size) return;
+      if (!edits(job) || !isSuccess(outcome) || !entries.idsIn(user, 'failed', '').size) return;
       void insist((draft) => commands.supersede(draft, method, { url, user, createdAt: job.createdAt - clock.lead() }));
     },
   };

@@ -1,10 +1,10 @@
 import type { Job } from '../../core/model.js';
 import { userOf, type User } from '../../features/users.js';
+import { addressOf, resourceOf } from '../../http/address.js';
 import { isEdit } from '../../http/capture.js';
 import { addTo, deleteFrom } from '../../utils/maps.js';
 import { orUndefined } from '../../utils/or-undefined.js';
 import type { Draft } from '../log/draft.js';
-import { resourceOf } from '../outbox/entries.js';
 import type { Entry } from '../outbox/entry.js';
 import type { Outbox } from '../outbox/shared.js';
 import { mentionsIn, replaceInUrl } from './mentions.js';
@@ -32,13 +32,13 @@ const KEY = 'edited:';
 /** Stands for any id in a URL. */
 const ANY_ID = '__any_id__';
 
-const keyOf = (user: User, url: string): string => KEY + JSON.stringify([user, resourceOf(url)]);
+const keyOf = (user: User, url: string): string => KEY + JSON.stringify([user, resourceOf(addressOf(url))]);
 
 const shapeOf = (entry: Entry | undefined): string | undefined =>
-  entry?.needs && isEdit(entry.init.method) ? resourceOf(replaceInUrl(entry.url, () => ANY_ID)) : undefined;
+  entry?.needs && isEdit(entry.init.method) ? resourceOf(addressOf(replaceInUrl(entry.url, () => ANY_ID))) : undefined;
 
-const fits = (url: string, shape: string): boolean =>
-  new RegExp(`^${shape.replace(/\W/g, '\\$&').replaceAll(ANY_ID, '[^/?&]+')}$`).test(resourceOf(url));
+const fits = (resource: string, shape: string): boolean =>
+  new RegExp(`^${shape.replace(/\W/g, '\\$&').replaceAll(ANY_ID, '[^/?&]+')}$`).test(resource);
 
 /** `urlOf` gives an entry's URL with the real ids that are known. */
 export function followOvertaken(outbox: Outbox, urlOf: (entry: Entry) => string): Overtaken {
@@ -57,10 +57,10 @@ export function followOvertaken(outbox: Outbox, urlOf: (entry: Entry) => string)
 
   const hasNoPlace = (entry: Entry): boolean => !!entry.calledAt || mentionsIn(urlOf(entry)).length > 0;
 
-  function isRisked({ request: { method, url } }: Job): boolean {
-    if (!byShape.size || !isEdit(method) || mentionsIn(url).length) return false;
+  function isRisked({ request }: Job): boolean {
+    if (!byShape.size || !isEdit(request.method) || mentionsIn(request.url).length) return false;
     for (const [shape, ids] of byShape) {
-      if (fits(url, shape)) for (const id of ids) if (hasNoPlace(entries.all.get(id)!)) return true;
+      if (fits(resourceOf(request), shape)) for (const id of ids) if (hasNoPlace(entries.all.get(id)!)) return true;
     }
     return false;
   }

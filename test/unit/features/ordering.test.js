@@ -24,6 +24,16 @@ test.each(['PUT', 'DELETE'])('a %s waits five seconds for the reply to an earlie
   expect(calls.map(({ time }) => time)).toEqual([0, 5000, 10_000]);
 });
 
+test.each([
+  ['/doc#top', '/doc'],
+  ['/doc?name=a b', '/doc?name=a%20b'],
+])('a write to %s has its reply before one to %s leaves', async (...paths) => {
+  const { enqueue, calls } = rig({}, { latency: 100 });
+  for (const path of paths) enqueue(path, undefined, put(''));
+  await advance(300);
+  expect(calls.map(({ time }) => time)).toEqual([0, 100]);
+});
+
 test('a write that has waited out one earlier write waits no longer for another', async () => {
   const { enqueue, calls } = rig({}, { respond: () => new Promise(() => {}) });
   enqueue('/doc', { delay: 1500 }, { method: 'POST' });
