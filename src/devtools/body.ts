@@ -1,3 +1,4 @@
+import { unwatched } from '../utils/unwatched.js';
 import { formatCount, MAX_TEXT } from './format.js';
 import type { Mask } from './mask.js';
 
@@ -6,12 +7,8 @@ const READABLE_TYPE = /^(text\/plain|application\/x-www-form-urlencoded|[^;]*[/+
 
 /** The start of a stored body, or else its size. `undefined` if it is empty. */
 export async function describeBody(message: Request | Response, mask: Mask): Promise<string | undefined> {
-  let body: ArrayBuffer;
-  try {
-    body = await message.clone().arrayBuffer();
-  } catch {
-    return 'Not stored: it was too large, or did not arrive whole';
-  }
+  const body = await unwatched(message.clone().arrayBuffer());
+  if (!body) return 'Not stored: it was too large, or did not arrive whole';
   if (!body.byteLength) return undefined;
   const type = message.headers.get('content-type') ?? 'an unknown type';
   const size = `${formatCount(body.byteLength)} bytes`;

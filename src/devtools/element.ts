@@ -1,5 +1,6 @@
 import type { Throttler } from '../index.js';
-import { checkOptions, checkThrottler, inspectorChecks, type InspectorOptions } from './options.js';
+import { check, checkOptions } from '../utils/check.js';
+import { aThrottler, inspectorChecks, type InspectorOptions } from './options.js';
 import { openPanel, type Panel } from './panel.js';
 import { styles } from './styles.js';
 
@@ -41,7 +42,7 @@ const createElementClass = (): CustomElementConstructor =>
 
     set throttler(throttler: Throttler | undefined) {
       if (throttler === this.#throttler) return;
-      if (throttler) checkThrottler(throttler);
+      if (throttler) check(throttler, aThrottler, '<sluice-inspector>', 'throttler');
       this.#throttler = throttler;
       this.#restart();
     }
@@ -51,7 +52,7 @@ const createElementClass = (): CustomElementConstructor =>
     }
 
     set options(options: InspectorOptions) {
-      checkOptions(options, inspectorChecks);
+      checkOptions(options, inspectorChecks, '<sluice-inspector>');
       // A framework may pass an equal object on every render, which must not wipe the history.
       const isSame = JSON.stringify(options) === JSON.stringify(this.#options);
       this.#options = options;

@@ -1,7 +1,8 @@
 import type { Throttler } from '../index.js';
+import { aBoolean, check, checkOptions, oneOf, type Checks } from '../utils/check.js';
 import { defineInspector } from './element.js';
 import { followModals } from './modals.js';
-import { checkOptions, checkThrottler, inspectorChecks, type Checks, type InspectorOptions } from './options.js';
+import { aThrottler, inspectorChecks, type InspectorOptions } from './options.js';
 
 export interface MountOptions extends InspectorOptions {
   /** The element to put it in. Default: it floats over the bottom of the page, behind a button. */
@@ -15,14 +16,14 @@ export interface MountOptions extends InspectorOptions {
 const mountChecks: Checks = {
   ...inspectorChecks,
   target: ['an element', (value) => (value as Node | null)?.nodeType === 1],
-  open: ['true or false', (value) => typeof value === 'boolean'],
-  theme: ['"light" or "dark"', (value) => value === 'light' || value === 'dark'],
+  open: aBoolean,
+  theme: oneOf('light', 'dark'),
 };
 
 /** Shows an inspector for the throttler, and returns the function that removes it. Without a DOM it does nothing. */
 export function mountInspector(throttler: Throttler, options: MountOptions = {}): () => void {
-  checkThrottler(throttler);
-  checkOptions(options, mountChecks);
+  check(throttler, aThrottler, 'mountInspector', 'throttler');
+  checkOptions(options, mountChecks, 'mountInspector');
   if (typeof document === 'undefined') return () => {};
 
   const { target, open = false, theme, ...rest } = options;

@@ -1,4 +1,4 @@
-import type { Throttler } from '../index.js';
+import type { Check, Checks } from '../utils/check.js';
 
 export interface InspectorOptions {
   /** How many done, failed and aborted requests to keep, of each. Default 1,000. */
@@ -9,30 +9,15 @@ export interface InspectorOptions {
   unmask?: string[];
 }
 
-export type Checks = Record<string, [expected: string, test: (value: unknown) => boolean]>;
-
-const areNames = (value: unknown): boolean => Array.isArray(value) && value.every((name) => typeof name === 'string');
+const aNameList: Check = [
+  'a list of names',
+  (value) => Array.isArray(value) && value.every((name) => typeof name === 'string'),
+];
 
 export const inspectorChecks: Checks = {
   history: ['a whole number from 0 up', (value) => Number.isInteger(value) && (value as number) >= 0],
-  mask: ['a list of names', areNames],
-  unmask: ['a list of names', areNames],
+  mask: aNameList,
+  unmask: aNameList,
 };
 
-function refuse(name: string, expected: string, value: unknown): never {
-  const shown = typeof value === 'string' ? `"${value}"` : String(value);
-  throw new TypeError(`sluice-inspector: ${name} must be ${expected}, but was ${shown}.`);
-}
-
-export function checkOptions(options: object, checks: Checks): void {
-  if (typeof options !== 'object' || !options) refuse('options', 'an object', options);
-  for (const [name, value] of Object.entries(options)) {
-    if (!Object.hasOwn(checks, name)) refuse('an option', `one of ${Object.keys(checks).join(', ')}`, name);
-    const [expected, test] = checks[name]!;
-    if (value !== undefined && !test(value)) refuse(name, expected, value);
-  }
-}
-
-export function checkThrottler(throttler: Throttler): void {
-  if (typeof throttler?.tickets !== 'function') refuse('throttler', 'made by createThrottler', throttler);
-}
+export const aThrottler: Check = ['made by createThrottler', (value) => typeof Object(value).tickets === 'function'];
