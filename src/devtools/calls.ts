@@ -8,42 +8,16 @@ export interface BulkCall extends Timeline {
   unanswered: number;
 }
 
-export interface Totals {
-  /** Attempts, each item of a bulk call and each shared read included. */
-  attempts: number;
-  /** The network calls that carried them. */
-  calls: number;
+/** Adds an item to the call with this id. A call's items start one after another, so only the latest can be it. */
+export function joinCall(latest: BulkCall | undefined, id: number, now: number): BulkCall {
+  const call: BulkCall =
+    latest?.id === id ? latest : { id, size: 0, unanswered: 0, spans: [{ phase: 'running', start: now }] };
+  call.size++;
+  call.unanswered++;
+  return call;
 }
 
-/** Puts attempts together into the calls that carried them. */
-export interface CallLog {
-  readonly totals: Totals;
-  /** Notes an attempt, and returns its bulk call if it has one. */
-  start(batch: number | undefined, now: number): BulkCall | undefined;
-  /** Notes that one item of the call has its outcome. */
-  answer(call: BulkCall, now: number): void;
-}
-
-export function createCallLog(): CallLog {
-  const totals: Totals = { attempts: 0, calls: 0 };
-  const running = new Map<number, BulkCall>();
-
-  return {
-    totals,
-    start(id, now) {
-      totals.attempts++;
-      if (id === undefined || !running.has(id)) totals.calls++;
-      if (id === undefined) return undefined;
-      const call = running.get(id) ?? { id, size: 0, unanswered: 0, spans: [{ phase: 'running', start: now }] };
-      running.set(id, call);
-      call.size++;
-      call.unanswered++;
-      return call;
-    },
-    answer(call, now) {
-      if (--call.unanswered > 0) return;
-      call.end = now;
-      running.delete(call.id);
-    },
-  };
+/** A call ends when its last item has an outcome. */
+export function noteAnswer(call: BulkCall, now: number): void {
+  if (--call.unanswered === 0) call.end = now;
 }

@@ -14,8 +14,8 @@ export type Entry = StoredRequest & Partial<FailedRequest>;
 /** A stored or failed request, which unfolds to show its headers and bodies. */
 export interface EntryView {
   element: HTMLElement;
-  /** Shows a newer reading of the same request. `hasFailedAgain` if the reader has retried it. */
-  show(entry: Entry, hasFailedAgain: boolean): Promise<void>;
+  /** Shows a newer reading of the same request. */
+  show(entry: Entry): Promise<void>;
 }
 
 type Summary = { url: string; outcome: string } & Record<'body' | 'meta' | 'operation', string | undefined>;
@@ -32,8 +32,8 @@ export function askToDelete(entry: Entry | undefined): string {
   return `Delete this write for good?${doubt} Later steps of its sequence, and writes that need its id, fail with it.`;
 }
 
-/** `onChange` hears that an action has ended, well or not. */
-export function createEntry(first: Entry, session: Session, onRetried: () => void, onChange: () => void): EntryView {
+/** `retried` has the ids that the reader has retried. `onChange` hears that an action has ended, well or not. */
+export function createEntry(first: Entry, session: Session, retried: Set<string>, onChange: () => void): EntryView {
   const { mask, replyMask, act } = session;
   let entry = first;
   let isChanging = false;
@@ -85,7 +85,7 @@ export function createEntry(first: Entry, session: Session, onRetried: () => voi
   function onRetry(): void {
     const doubt = entry.mayHaveRun && 'It may have run already, and then the server may run it twice.';
     const risk = [REASONS[entry.reason!].risk, doubt].filter(Boolean).join(' ');
-    const onConfirm = (): void => void change(() => entry.retry?.().then(onRetried));
+    const onConfirm = (): void => void change(() => entry.retry?.().then(() => retried.add(entry.id)));
     if (risk) ask({ text: `Send this write again? ${risk}`, verb: 'Send again', opener: retry, onConfirm });
     else onConfirm();
   }
@@ -99,9 +99,9 @@ export function createEntry(first: Entry, session: Session, onRetried: () => voi
 
   return {
     element: h('li', {}, details, h('div', { class: 'actions' }, retry, discard), confirmation.element),
-    show(newer, hasFailedAgain) {
+    show(newer) {
       entry = newer;
-      setText(mark, hasFailedAgain ? 'failed again' : '');
+      setText(mark, retried.has(entry.id) ? 'failed again' : '');
       return paint();
     },
   };

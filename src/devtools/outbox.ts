@@ -32,11 +32,6 @@ export function createOutbox(session: Session, kind: 'stored' | 'failed'): Outbo
     staleAt = 0;
   }
 
-  function viewOf(entry: Entry): EntryView {
-    const onRetried = (): unknown => retried.add(entry.id);
-    return views.get(entry.id) ?? createEntry(entry, session, onRetried, readAgain);
-  }
-
   /** The entries that stay are left in place, where they keep their focus. */
   function arrange(items: Element[]): void {
     for (const item of [...list.children]) if (!items.includes(item)) item.remove();
@@ -47,8 +42,10 @@ export function createOutbox(session: Session, kind: 'stored' | 'failed'): Outbo
 
   async function show(entries: Entry[]): Promise<void> {
     const shown = entries.slice(0, MAX_ENTRIES);
-    views = new Map(shown.map((entry) => [entry.id, viewOf(entry)]));
-    const painted = shown.map((entry) => views.get(entry.id)!.show(entry, retried.has(entry.id)));
+    views = new Map(
+      shown.map((entry) => [entry.id, views.get(entry.id) ?? createEntry(entry, session, retried, readAgain)]),
+    );
+    const painted = shown.map((entry) => views.get(entry.id)!.show(entry));
     const items = [...views.values()].map((view) => view.element);
     const focused = [...list.children].findIndex((item) => item.matches(':focus-within'));
     // The summary and not a button, so that a second Enter does nothing to the next write.

@@ -1,5 +1,5 @@
 import type { StoredRequest, Throttler, ThrottlerEvents, Ticket } from '../index.js';
-import { createCallLog, type Totals } from './calls.js';
+import { joinCall, noteAnswer, type BulkCall } from './calls.js';
 import type { Mask } from './mask.js';
 import { operationOf } from './operation.js';
 import type { InspectorOptions } from './options.js';
@@ -10,7 +10,8 @@ import { copyFacts, copyMarks, enterPhase, newRow, noteReply, type Row } from '.
 export interface Recorder {
   /** Every unfinished request and the latest finished ones. A row moves to the end when it first leaves the queue. */
   readonly rows: ReadonlySet<Row>;
-  readonly totals: Readonly<Totals>;
+  /** Attempts, each item of a bulk call and each shared read included, and the network calls that carried them. */
+  readonly totals: Readonly<{ attempts: number; calls: number }>;
   /** How many finished requests no longer fit the history, by how they ended. */
   readonly dropped: ReadonlyMap<Phase, number>;
   /** How many requests it has seen since it was cleared, the dropped ones included. */
@@ -37,13 +38,14 @@ export function createRecorder(
   // Apart, so that a thousand successes do not push out the one failure.
   const finished: Record<Ending, Set<Row>> = { done: new Set(), failed: new Set(), aborted: new Set() };
   const dropped = new Map<Phase, number>();
-  const calls = createCallLog();
+  const totals = { attempts: 0, calls: 0 };
   const size = (): number => [...dropped.values()].reduce((sum, count) => sum + count, rows.size);
   const fault = (): string | undefined => userFault ?? lastError;
-  const recorder: Recorder = { rows, totals: calls.totals, dropped, version: 0, size, fault, sample, clear };
+  const recorder: Recorder = { rows, totals, dropped, version: 0, size, fault, sample, clear };
   let lastError: string | undefined;
   let userFault: string | undefined;
   let stored: Promise<StoredRequest[]> | undefined;
+  let latestCall: BulkCall | undefined;
   let hasChanged = false;
   let knownUser = readUser();
   let isChangingUser = false;
@@ -87,7 +89,7 @@ export function createRecorder(
   function clear(): void {
     for (const kept of Object.values(finished)) trim(kept, 0);
     dropped.clear();
-    calls.totals.attempts = calls.totals.calls = 0;
+    totals.attempts = totals.calls = 0;
     lastError = undefined;
     recorder.version++;
   }
@@ -137,7 +139,7 @@ export function createRecorder(
       if (!row.hasLeft && rows.delete(row)) rows.add(row);
       row.hasLeft = true;
       const now = performance.now();
-      if (type !== 'started' && isOnNetwork(row.phase) && row.call) calls.answer(row.call, now);
+      if (type !== 'started' && isOnNetwork(row.phase) && row.call) noteAnswer(row.call, now);
       copyMarks(row, event.ticket);
       update(row, event, now);
       hasChanged = true;
@@ -151,7 +153,9 @@ export function createRecorder(
     }),
     follow('started', (row, { batch }, now) => {
       enterPhase(row, 'running', now);
-      row.call = calls.start(batch, now);
+      row.call = latestCall = batch === undefined ? undefined : joinCall(latestCall, batch, now);
+      totals.attempts++;
+      if (!row.call || row.call.size === 1) totals.calls++;
     }),
     follow('retrying', (row, event, now) => {
       noteReply(row, mask, event);
@@ -160,7 +164,7 @@ export function createRecorder(
     follow('finished', (row, event, now) => {
       const { ticket, response, reason } = event;
       const phase = noteReply(row, mask, event);
-      if (row.isShared && response && !row.attempts) calls.totals.attempts++;
+      if (row.isShared && response && !row.attempts) totals.attempts++;
       copyFacts(row, ticket, mask);
       Object.assign(row, { phase, end: now, reason, ticket: undefined });
       unfinished.delete(ticket);
