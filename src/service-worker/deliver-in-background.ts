@@ -1,4 +1,4 @@
-import { aFunction, anObject, aPositive, checkOptions } from '../utils/check.js';
+import { aFunction, anObject, aPositive, checkOptions, type Checks } from '../utils/check.js';
 import { unwatched } from '../utils/unwatched.js';
 import { deliver } from './deliver.js';
 import type { BackgroundOptions } from './options.js';
@@ -9,21 +9,18 @@ import { TAG } from './tag.js';
 const SYNC_TIME = 120_000;
 const WAKE_TIME = 25_000;
 
+const checks: Checks = {
+  storage: anObject,
+  user: aFunction,
+  rules: anObject,
+  use: ['a list of features', Array.isArray],
+  fetch: aFunction,
+  onResult: aFunction,
+  timeLimit: aPositive,
+};
+
 function checked(options: BackgroundOptions): BackgroundOptions {
-  checkOptions(
-    options,
-    {
-      storage: anObject,
-      user: aFunction,
-      rules: anObject,
-      use: ['a list of features', Array.isArray],
-      fetch: aFunction,
-      onResult: aFunction,
-      timeLimit: aPositive,
-    },
-    'deliverInBackground',
-    ['storage', 'user'],
-  );
+  checkOptions(options, checks, 'deliverInBackground', ['storage', 'user']);
   return options;
 }
 

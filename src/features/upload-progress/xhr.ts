@@ -8,16 +8,8 @@ export interface Transfer {
 }
 
 /** Whether XMLHttpRequest can send this as fetch would. */
-export function suitsXhr({
-  url,
-  credentials,
-  redirect,
-  mode,
-  integrity,
-  keepalive,
-  referrer,
-  referrerPolicy,
-}: Request): boolean {
+export function suitsXhr(request: Request): boolean {
+  const { url, credentials, redirect, mode, integrity, keepalive, referrer, referrerPolicy } = request;
   // It always sends cookies to its own origin.
   if (credentials === 'omit' && addressOf(url).origin === location.origin) return false;
   const hasUsualReferrer = referrer === 'about:client' && !referrerPolicy;
