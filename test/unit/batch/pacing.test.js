@@ -91,6 +91,14 @@ test('under bursts, the slowest twentieth wait no longer than with a window that
   expect(ours).toBeLessThanOrEqual(theirs);
 });
 
+test('a stream within its limit is not held where the server counts each item, since a call would save nothing', async () => {
+  const rule = { limit: { requests: 30, per: 10_000 } };
+  const { get } = setUp({ rule, adapter: { countAs: 'each', threshold: undefined }, server: { latency: 60 } });
+  const times = bursts(seededRandom(3), 50, 15_000, [300, 300, 200, 400]);
+  const waits = await finish(waitsOf(times, (id) => get(`/items/${id}`), Date.now));
+  expect(Math.max(...waits)).toBe(60);
+});
+
 describe('while a stream of requests is paced', () => {
   const rule = { limit: { requests: 5, per: 1000 } };
   const streamOf = (get, init) => range(300).map((id) => sleep(id * 10).then(() => get(`/items/${id}`, init)));

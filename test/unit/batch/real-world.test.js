@@ -193,6 +193,16 @@ describe('a server that takes only absolute item URLs', () => {
     expect(await failuresIn(pathsTo(30))).toEqual([]);
   });
 
+  test('spoils no more writes after one single request in many has failed alike', async () => {
+    const { server, get, write } = setUp({ rule: { retry: false }, server: { intercept } });
+    const postAll = (paths) => resultsOf(paths.map((path) => write('POST', path, {})));
+    await postAll(pathsTo(5));
+    await postAll(pathsTo(20));
+    server.script('/broken', { status: 500 });
+    expect(await resultsOf([get('/broken')])).toEqual([500]);
+    expect(await postAll(pathsTo(20))).toEqual(pathsTo(20));
+  });
+
   test('gets them with `absoluteUrls`', async () => {
     const { server, get } = setUp({ rule: { batch: odata({ absoluteUrls: true }) }, server: { intercept } });
     expect(await readAll(get, pathsTo(20))).toEqual(pathsTo(20));
