@@ -19,6 +19,11 @@ const testsIn = (name: string): { name: string; include: string[] } => ({
   include: [`test/${name}/**/*.test.{js,ts}`],
 });
 
+/** Unit files that watch the garbage collector, or patch built-ins in a way that slows the process for good. */
+const needOwnProcess = ['core/calls', 'core/scheduling', 'features/streams', 'storage/growth'].map(
+  (name) => `test/unit/${name}.test.js`,
+);
+
 const cores = availableParallelism();
 
 /** Short files that run for long. With no earlier run to go by, vitest would start them last. */
@@ -49,7 +54,20 @@ export default defineConfig({
     maxWorkers: cores + 1,
     sequence: { sequencer: LongestFirst },
     projects: [
-      { extends: true, test: { ...testsIn('unit'), environment: 'happy-dom', testTimeout: 30_000 } },
+      {
+        extends: true,
+        test: {
+          ...testsIn('unit'),
+          exclude: needOwnProcess,
+          environment: 'happy-dom',
+          isolate: false,
+          setupFiles: 'test/support/clean-slate.js',
+          // Inlined, they run anew for each file that imports them, and give it an empty IndexedDB.
+          server: { deps: { inline: [/fake-indexeddb\/(auto|build\/esm\/fakeIndexedDB)/] } },
+          testTimeout: 60_000,
+        },
+      },
+      { extends: true, test: { name: 'unit-alone', include: needOwnProcess, testTimeout: 60_000 } },
       { extends: true, test: { ...testsIn('servers'), testTimeout: 60_000, hookTimeout: 60_000 } },
       {
         extends: true,
