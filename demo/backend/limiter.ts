@@ -7,16 +7,18 @@ export interface Limiter {
   figures(): Figures;
 }
 
+export type Clock = Pick<Performance, 'now'>;
+
 const MAX_ARRIVALS = 1000;
 
-export function createLimiter(limit: number): Limiter {
+export function createLimiter(limit: number, clock: Clock): Limiter {
   const arrivals: number[] = [];
   const totals = { calls: 0, refused: 0, peak: 0 };
   let admitted: number[] = [];
 
   return {
     admit() {
-      const now = performance.now();
+      const now = clock.now();
       const isRecent = (time: number): boolean => now - time < WINDOW;
       if (arrivals.push(now) > MAX_ARRIVALS) arrivals.shift();
       totals.calls++;
@@ -28,7 +30,7 @@ export function createLimiter(limit: number): Limiter {
       return hasRoom;
     },
     figures() {
-      const now = performance.now();
+      const now = clock.now();
       return { ...totals, ages: arrivals.map((time) => now - time) };
     },
   };

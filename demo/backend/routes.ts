@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { faultIn, type Conditions } from './contract.js';
 import { problem, readJson, send, type Reply } from './http.js';
+import type { Clock } from './limiter.js';
 import { createService, type Service } from './service.js';
 
 type Middleware = (request: IncomingMessage, response: ServerResponse, next: () => void) => void;
@@ -12,12 +13,12 @@ const MAX_SERVICES = 200;
  * `/v1/NAME/…` is the service of that name, made on first use. `/control/NAME` is outside its limit:
  * GET reads its report, and PUT sets its conditions.
  */
-export function createApi(): Middleware {
+export function createApi(clock: Clock = performance): Middleware {
   const services = new Map<string, Service>();
 
   /** Keeps the services in order of last use, and drops the one that has been idle longest. */
   function serviceNamed(name: string): Service {
-    const service = services.get(name) ?? createService(name.startsWith('silent-'));
+    const service = services.get(name) ?? createService(name.startsWith('silent-'), clock);
     services.delete(name);
     services.set(name, service);
     if (services.size > MAX_SERVICES) services.delete(services.keys().next().value!);

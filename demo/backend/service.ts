@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DEFAULT_CONDITIONS, WINDOW, type Conditions, type Report } from './contract.js';
 import { problem, type Reply } from './http.js';
-import { createLimiter } from './limiter.js';
+import { createLimiter, type Clock } from './limiter.js';
 import { run, type Note, type Operation } from './resources.js';
 
 /** One rate-limited API. Each scene has its own, so that they do not spend each other's limit. */
@@ -12,15 +12,15 @@ export interface Service {
 }
 
 /** A silent service refuses without saying when to come back. */
-export function createService(isSilent: boolean): Service {
+export function createService(isSilent: boolean, clock: Clock): Service {
   const notes: Note[] = [];
   let conditions = DEFAULT_CONDITIONS;
-  let limiter = createLimiter(conditions.limit);
+  let limiter = createLimiter(conditions.limit, clock);
 
   return {
     configure({ limit, latency, failureRate }) {
       // What was counted under one limit says nothing about another.
-      if (limit !== conditions.limit) limiter = createLimiter(limit);
+      if (limit !== conditions.limit) limiter = createLimiter(limit, clock);
       conditions = { limit, latency, failureRate };
     },
     async call(operation) {

@@ -87,9 +87,9 @@ inEachBrowser((browser) => {
 
   /**
    * Each test gets an origin of its own, and so its own storage. `settings` are those of an earlier visit. A test that
-   * overlaps others gives its `context`, and gets a tab of its own too.
+   * overlaps others gives its `context`, and gets a tab of its own too. `plainApi` answers plain fetch's half of the race.
    */
-  async function openDemo(scene, settings = {}, context = undefined) {
+  async function openDemo(scene, settings = {}, context = undefined, plainApi = undefined) {
     let api = createApi();
     const files = staticFiles(outDir);
     const remember = `<script>localStorage['sluice-demo'] ??= '${JSON.stringify(settings)}'</script>`;
@@ -103,7 +103,8 @@ inEachBrowser((browser) => {
     const calls = [];
     const server = await serve((request, response) => {
       if (request.url.startsWith('/v1/')) calls.push(request.url);
-      api(request, response, () => page(request, response));
+      const answer = (request.url.includes('/plain-') && plainApi) || api;
+      answer(request, response, () => page(request, response));
     });
     const { origin } = server;
     const url = scene ? `${origin}/#${scene}` : origin;
@@ -151,11 +152,11 @@ inEachBrowser((browser) => {
 
     test('on opening, the burst is refused through plain fetch and answered through the throttler', async (context) => {
       const { expect } = context;
-      const { tab, figures, origin, raceEnds } = await openDemo(undefined, {}, context);
+      // On a stopped clock the burst falls in one window, however slowly a busy machine sends it.
+      const { tab, figures, origin, raceEnds } = await openDemo(undefined, {}, context, createApi({ now: () => 0 }));
       await raceEnds();
       const [plain, sluice] = [await figures('#plain'), await figures('#sluice')];
-      expect(plain).toMatchObject({ calls: 50, answered: 50 - plain.refused });
-      expect(plain.refused).toBeGreaterThanOrEqual(20);
+      expect(plain).toMatchObject({ calls: 50, answered: 10, refused: 40 });
       expect(sluice).toMatchObject({ answered: 50, calls: 50, refused: 0 });
 
       const origins = await tab.evaluate(() =>
