@@ -2,17 +2,33 @@
 import { afterAll, beforeAll, test } from 'vitest';
 import { launchBrowser } from './launch.js';
 
-/** These spare work that no test looks at, such as puppeteer's record of each request. Benchmarks run without them. */
+/**
+ * These spare work that no test looks at, such as puppeteer's record of each request. Under `--kiosk` no toolbar or tab
+ * strip is drawn, which is a fifth of what a new tab costs. Benchmarks run without them.
+ */
 const economies = {
   chromium: {
     networkEnabled: false,
     // No emulated GPU, and none of the pages that draw Chromium's own address bar.
-    args: ['--disable-gpu', '--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI'],
+    args: [
+      '--kiosk',
+      '--disable-gpu',
+      '--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI',
+    ],
   },
   firefox: {
     networkEnabled: false,
-    // A new tab takes over the process of a closed one.
-    extraPrefsFirefox: { 'dom.ipc.keepProcessesAlive.web': 4, 'dom.ipc.processPrelaunch.enabled': false },
+    args: ['--kiosk'],
+    extraPrefsFirefox: {
+      // A new tab takes over the process of a closed one.
+      'dom.ipc.keepProcessesAlive.web': 4,
+      'dom.ipc.processPrelaunch.enabled': false,
+      // No record of visited pages or closed tabs.
+      'places.history.enabled': false,
+      'browser.places.interactions.enabled': false,
+      'browser.sessionstore.max_tabs_undo': 0,
+      'browser.pagethumbnails.capturing_disabled': true,
+    },
   },
 };
 
