@@ -131,7 +131,8 @@ inEachBrowser((browser) => {
   });
 
   test('when the user changes during a delivery, the rest is not sent, and does not fail', async () => {
-    const { api, session, leaveNotes, finishInPage } = await openApp();
+    // The worker keeps the rest until its time is nearly up, which by default is as long as the page's poll waits.
+    const { api, session, leaveNotes, finishInPage } = await openApp({ timeLimit: 12_000 });
     let answer;
     api.script('POST /notes', { run: true, until: new Promise((resolve) => (answer = resolve)) });
     const posts = () => api.calls.filter(({ method }) => method === 'POST');
