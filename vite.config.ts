@@ -27,11 +27,12 @@ const needOwnProcess = ['core/calls', 'core/scheduling', 'features/streams', 'st
 const cores = availableParallelism();
 
 /** Short files that run for long. With no earlier run to go by, vitest would start them last. */
-const longRunning = ['chaos.test.js', 'django.test.js', 'service-worker.test.js'];
+const longRunning = ['chaos', 'clients', 'django', 'inspector-webkit', 'service-worker', 'storage-upgrade'];
 
 class LongestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
-    const rank = ({ moduleId }: TestSpecification): number => (longRunning.includes(basename(moduleId)) ? 0 : 1);
+    const rank = ({ moduleId }: TestSpecification): number =>
+      longRunning.includes(basename(moduleId, '.test.js')) ? 0 : 1;
     return (await super.sort(files)).toSorted((a, b) => rank(a) - rank(b));
   }
 }
