@@ -10,8 +10,7 @@ import type { Bulk } from './bulk.js';
 import type { BatchOutcome } from './protocol.js';
 import type { Explanation } from './settlement.js';
 
-/** The call is too large, or has a bad item. */
-const UNFIT = [400, 413, 414, 431];
+const TOO_LARGE = [413, 414, 431];
 /** These are about the bulk endpoint, and come before any item runs. A caller would take them to be about its own URL. */
 const TURNED_AWAY = [401, 403, 404, 405, 406, 410, 411, 415, 501];
 
@@ -43,8 +42,8 @@ export async function explainFailure(
     return jobs.map(copy);
   }
   if (reauthenticate && (signedOut ?? status === 401) && !isRepeat) return jobs.map(copy);
-  if (decoded === 'refused' || UNFIT.includes(status)) {
-    sizing.refused(jobs.length);
+  if (decoded === 'refused' || status === 400 || TOO_LARGE.includes(status)) {
+    sizing.refused(jobs.length, TOO_LARGE.includes(status));
     // The halves go apart, until the item at fault is alone or the size is one that passes.
     for (const job of jobs) limitCallsOf(job, Math.ceil(jobs.length / 2));
     return jobs.map(() => 'requeue');

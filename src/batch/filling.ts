@@ -5,13 +5,14 @@ import type { Budget, Call, Job } from '../core/model.js';
 import { isSlowedByServer } from '../features/limits/is-slowed.js';
 import { orderingOf } from '../features/ordering/ordering.js';
 import { kindOf } from './grouping.js';
+import { DEFAULT_MAX_BYTES, textLength } from './packing.js';
 import type { BatchProtocol } from './protocol.js';
 import { hasRoom } from './supply.js';
 
 /** Adds jobs to a call and runs them. Gives the same number to those that must run one after another. */
 export function fill(
   call: Call,
-  { countAs, keepsOrder }: BatchProtocol,
+  { countAs, keepsOrder, maxBytes = DEFAULT_MAX_BYTES }: BatchProtocol,
   sizeFor: (job: Job) => number,
   core: Core,
   now: number,
@@ -21,6 +22,7 @@ export function fill(
   const isSlowed = isSlowedByServer(first, now);
   const chargesItems = ({ plan }: Budget): boolean => countAs === 'each' || plan.limits.some(({ cost }) => cost);
   let most = sizeFor(first);
+  let bytes = textLength(first.request);
 
   function draw(job: Job): boolean {
     const count = call.jobs.length + 1;
@@ -28,11 +30,12 @@ export function fill(
     // Where it takes nothing more from a budget, it may share the slot of a more urgent job, be that a reserved one.
     const fitsIn = (budget: Budget): boolean =>
       hasRoom(budget, { ...load, job, priority: (chargesItems(budget) ? job : first).priority }, now);
-    if (count > Math.min(most, sizeFor(job))) return false;
+    if (count > Math.min(most, sizeFor(job)) || bytes + textLength(job.request) > maxBytes) return false;
     if (!lane.budgets.every(fitsIn) || !core.jobs.admit(job)) return false;
     Object.assign(call, load).jobs.push(job);
     core.jobs.run(job);
     most = Math.min(most, sizeFor(job));
+    bytes += textLength(job.request);
     return true;
   }
 

@@ -7,7 +7,7 @@ import type { Bulk, BulkItem } from './bulk.js';
 import { groupOf, headersThatStay } from './grouping.js';
 import type { BatchContext, BatchProtocol } from './protocol.js';
 
-const DEFAULT_MAX_BYTES = 1_000_000;
+export const DEFAULT_MAX_BYTES = 1_000_000;
 const DEFAULT_MAX_URL_LENGTH = 2000;
 
 function viewOf(request: Captured): Request {
@@ -40,7 +40,7 @@ export function keepChained<Kept extends { chain: number | undefined }>(
   });
 }
 
-const textLength = ({ init }: Captured): number => (typeof init?.body === 'string' ? init.body.length : 0);
+export const textLength = ({ init }: Captured): number => (typeof init?.body === 'string' ? init.body.length : 0);
 
 const hasOpaqueBody = ({ request }: BulkItem): boolean => !!request.carrier && isWriteMethod(request.method);
 

@@ -3,8 +3,8 @@ export interface Sizing {
   size: number;
   /** A call of so many was taken. */
   passed(count: number): void;
-  /** A call of so many was refused. */
-  refused(count: number): void;
+  /** A call of so many was refused. `isTooLarge` says that its size is known to be the cause. */
+  refused(count: number, isTooLarge?: boolean): void;
 }
 
 /**
@@ -26,10 +26,12 @@ export function createSizing(most: number): Sizing {
       passes = 0;
       sizing.size = Math.min(most, 2 * sizing.size);
     },
-    refused(count) {
-      if (count <= largestPassed) return;
+    refused(count, isTooLarge) {
       const half = Math.ceil(count / 2);
-      if (half <= largestPassed && largestPassed < sizing.size) passesToDouble = passesToDouble ** 2 + 1;
+      if (half <= largestPassed && largestPassed < Math.min(count, sizing.size))
+        passesToDouble = passesToDouble ** 2 + 1;
+      if (isTooLarge) largestPassed = Math.min(largestPassed, half);
+      if (count <= largestPassed) return;
       sizing.size = Math.min(sizing.size, Math.max(largestPassed, half));
       passes = 0;
     },

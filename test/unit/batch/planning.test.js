@@ -40,7 +40,7 @@ describe('the size of a call', () => {
   });
 
   test.each([
-    ['text', (text) => text, 2],
+    ['text', (text) => text, 1.5],
     ['blobs', (text) => new Blob([text]), 2],
     ['text that is longer in bytes', (text) => text.replaceAll('xxx', '€'), 2.5],
   ])('large bodies of %s stay under a megabyte, and are not prepared over and over', async (_, toBody, waste) => {
