@@ -1,3 +1,4 @@
+import { withoutQuery } from '../http/address.js';
 import { isHtml } from '../http/header-values.js';
 
 /**
@@ -85,7 +86,7 @@ export function createHealth(): Health {
       if (failure.failedAlike >= AS_BAD * ++failure.singles) reset(1);
       if (!failure || !response?.ok || isReported) return undefined;
       isReported = true;
-      return `${url.split('?')[0]} answers with ${symptom ?? 'no results'}, so requests go alone for now`;
+      return `${withoutQuery(url)} answers with ${symptom ?? 'no results'}, so requests go alone for now`;
     },
   };
 }

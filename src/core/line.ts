@@ -9,7 +9,7 @@ import type { BlockedBy, Job, Lane, Waitlist } from './model.js';
  */
 export interface Line {
   /** Changes whenever a job or a lane moves. */
-  readonly version: number;
+  version: number;
   add(job: Job): void;
   delete(job: Job): void;
   /** The most urgent job that is not known to be blocked. */
@@ -39,7 +39,6 @@ function rerank<Item extends Ranked>(list: SortedList<Item>, item: Item, first: 
 /** `onAwake` hears that there may be something to send. */
 export function createLine(clock: Clock, onAwake: () => void): Line {
   const awake = new SortedList<Waitlist>();
-  let version = 0;
 
   function wake(waitlist: Waitlist): void {
     waitlist.blockedBy = undefined;
@@ -57,15 +56,13 @@ export function createLine(clock: Clock, onAwake: () => void): Line {
     if (wasFirst || waitlist.lanes.first() === lane) wake(waitlist);
   }
 
-  return {
-    get version() {
-      return version;
-    },
+  const line: Line = {
+    version: 0,
     wake,
     first: () => awake.first()?.lanes.first()?.queued.first(),
     add(job) {
       const { lane } = job;
-      version++;
+      line.version++;
       lane.queued.add(job);
       lane.cost += costOf(job);
       if (lane.queued.first() === job) firstChanged(lane);
@@ -73,7 +70,7 @@ export function createLine(clock: Clock, onAwake: () => void): Line {
     delete(job) {
       const { lane } = job;
       const wasFirst = lane.queued.first() === job;
-      version++;
+      line.version++;
       lane.queued.delete(job);
       lane.cost -= costOf(job);
       if (wasFirst) firstChanged(lane);
@@ -81,7 +78,7 @@ export function createLine(clock: Clock, onAwake: () => void): Line {
     park(lane, waitlist, blockedBy, time) {
       const from = lane.waitlist;
       if (from !== waitlist) {
-        version++;
+        line.version++;
         from.lanes.delete(lane);
         wake(from);
         lane.waitlist = waitlist;
@@ -98,4 +95,5 @@ export function createLine(clock: Clock, onAwake: () => void): Line {
       });
     },
   };
+  return line;
 }

@@ -13,7 +13,7 @@ import { totalsThrough } from './queue-totals.js';
 /** How many waiting jobs go before this one. */
 export function positionOf(core: Core, asked: Job): number {
   const job = leaderOf(asked);
-  return isWaiting(job) ? totalsThrough(core.line, job).jobs - 1 : 0;
+  return isWaiting(job) ? totalsThrough(core, job).jobs - 1 : 0;
 }
 
 /** How long so many calls take one after another. Until one has been answered, nobody knows. */
@@ -27,9 +27,9 @@ const timesAt = (budget: Budget, load: Load, from: number, now: number): number[
   });
 
 /** When the job's budgets will have let through all that is ahead of it, and itself. */
-function turnAt({ line }: Core, job: Job, now: number): number {
+function turnAt(core: Core, job: Job, now: number): number {
   const { lane } = job;
-  const { requests, cost, calls } = totalsThrough(line, job);
+  const { requests, cost, calls } = totalsThrough(core, job);
   const load: Load = { requests, cost, priority: job.priority, job, isForecast: true };
   const server = lane.budgets[0]!;
   // The limits let nothing through until the server takes a first request.

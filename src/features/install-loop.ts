@@ -1,6 +1,7 @@
 // Under `install()`, a wrapped function that awaits and then calls the global with an `init` of its own making has
 // lost our mark. Its call looks like a new one of the app's, and would go round for ever. An app may also really call
 // one URL twice, so on the first such call the function is tried once with a `data:` URL, which no server sees.
+import { withoutQuery } from '../http/address.js';
 import { isRequest } from '../http/capture.js';
 import { unwatched } from '../utils/unwatched.js';
 
@@ -15,7 +16,7 @@ const TRIAL_URL = 'data:,sluice-fetch';
 const LOOPS =
   'sluice-fetch: install: the option fetch calls the global fetch without the init that it was given, and so loops';
 
-const withoutQuery = (input: RequestInfo | URL): string => String(isRequest(input) ? input.url : input).split('?')[0]!;
+const targetOf = (input: RequestInfo | URL): string => withoutQuery(String(isRequest(input) ? input.url : input));
 
 /** `pass` hands a call on as the throttler does, and so leads to `forward`. */
 export function createLoopGuard(wrapped: typeof fetch, pass: typeof fetch): LoopGuard {
@@ -30,14 +31,14 @@ export function createLoopGuard(wrapped: typeof fetch, pass: typeof fetch): Loop
     forward(input, init) {
       if (state === 'loops') return failure;
       if (!unanswered) return wrapped(input, init);
-      unanswered.add(withoutQuery(input));
+      unanswered.add(targetOf(input));
       return Promise.race([failure, wrapped(input, init)]).then((response) => {
         unanswered = undefined;
         return response;
       });
     },
     noteArrival(input) {
-      const url = withoutQuery(input);
+      const url = targetOf(input);
       if (url === TRIAL_URL) {
         state = 'loops';
         fail(new TypeError(LOOPS));

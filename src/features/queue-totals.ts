@@ -1,6 +1,6 @@
 // Adds up what is queued ahead of a job, over all the lanes that wait for the same budget.
+import type { Core } from '../core/feature.js';
 import { costOf } from '../core/job.js';
-import type { Line } from '../core/line.js';
 import type { Job, Lane, Waitlist } from '../core/model.js';
 import { SortedList, type Ranked } from '../utils/sorted-list.js';
 
@@ -46,22 +46,20 @@ function runningTotalsOf(lanes: Lane[]): SortedList<Ranked & Totals> {
  * One question walks the lanes, which is cheap even for 100,000 jobs in a few. But a list of 1,000 partitions asks about
  * each, so once the walks have cost as much as a pass over all the jobs, that pass answers the rest.
  */
-function queuedBefore({ version }: Line, job: Job): Totals {
+function queuedBefore({ line: { version }, jobs }: Core, job: Job): Totals {
   const { waitlist } = job.lane;
   let memo = memos.get(waitlist);
   if (memo?.version !== version) memos.set(waitlist, (memo = { version, lanesWalked: 0 }));
   if (memo.runningTotals) return memo.runningTotals.before(job) ?? NOTHING;
   const lanes = waitlist.lanes.toArray();
-  if (memo.lanesWalked > lanes.reduce((sum, { queued }) => sum + queued.size, 0)) {
-    memo.runningTotals = runningTotalsOf(lanes);
-  }
   memo.lanesWalked += lanes.length;
+  if (memo.lanesWalked > jobs.all.size) memo.runningTotals = runningTotalsOf(lanes);
   return lanes.reduce((totals, lane) => plus(totals, lane, 0, lane.queued.countBefore(job)), NOTHING);
 }
 
 /** A waiting job and all that goes before it. One that is free to go passes those that are held, as by a `delay`. */
-export function totalsThrough(line: Line, job: Job): Totals {
+export function totalsThrough(core: Core, job: Job): Totals {
   const { lane, phase } = job;
   const held = phase === 'held' ? lane.held.countBefore(job) : 0;
-  return plus(queuedBefore(line, job), lane, lane.queued.countBefore(job), held + 1, costOf(job));
+  return plus(queuedBefore(core, job), lane, lane.queued.countBefore(job), held + 1, costOf(job));
 }

@@ -6,7 +6,7 @@ import { cancelled, errorOf } from '../core/results.js';
 import { isWrite } from '../core/safety.js';
 import { ReplacedError } from '../errors.js';
 import { aString, orUnset, refuse } from '../utils/check.js';
-import { storedOf } from './stored.js';
+import { storedWriteOf } from './stored.js';
 import { userOf } from './users.js';
 
 export interface ReplaceOptions {
@@ -73,13 +73,12 @@ export const replace: Feature<{ requestOptions: ReplaceOptions }> = {
       const [older, newer] = other.serial < job.serial ? [other, job] : [job, other];
       newest.set(key, newer);
       if (older === newer) return;
-      const stored = storedOf(core);
-      const persisted = stored?.isRestored(newer) ? undefined : stored?.persisted(newer);
-      if (!persisted) return retire(older);
+      const write = storedWriteOf(core, newer);
+      if (!write || write.isRestored) return retire(older);
       // What is on disk stays there until its replacement is. If that cannot be stored, both go.
       if (jobs.all.has(older)) untilStored.add(older);
       const release = (): void => untilStored.release(older);
-      void persisted.then(() => retire(older)).then(release, release);
+      void write.persisted.then(() => retire(older)).then(release, release);
     }
 
     core.provide(REPLACING, { add, wouldReplace: (job: KeyedJob) => !!job.options.replace && newest.has(keyOf(job)) });

@@ -11,16 +11,21 @@ export type StoredWaitCause =
   /** It may have run, and `reconcile` is being asked or is about to be. */
   | { kind: 'reconcile' };
 
+export interface StoredWrite {
+  /** It keeps this through reloads. */
+  readonly id: string;
+  /** An earlier page or another tab stored it. */
+  readonly isRestored: boolean;
+  /** Resolves once it is on disk, and rejects if it cannot be. */
+  persisted: Promise<void>;
+}
+
 /** What the outbox shares with the features that work with or without it. */
 export interface Stored {
   /** Resolves once what earlier pages left is in the queue, or the disk has failed. */
   readonly ready: Promise<unknown>;
-  /** Resolves once the job is on disk, and rejects if it cannot be. There is none for a job that is not stored. */
-  persisted(job: Job): Promise<void> | undefined;
-  /** The id that a stored job keeps through reloads. */
-  idOf(job: Job): string | undefined;
-  /** Whether an earlier page or another tab stored it. */
-  isRestored(job: Job): boolean;
+  /** There is none for a job that is not stored. */
+  writeOf(this: void, job: Job): StoredWrite | undefined;
   causeOf(job: Job): StoredWaitCause | undefined;
   purposeOf(job: Job): ReadPurpose | undefined;
   /** The current user's stored or failed requests at or below a place; everywhere for `''`. */
@@ -32,3 +37,5 @@ export interface Stored {
 export const STORED: Port<Stored> = Symbol();
 
 export const storedOf = (core: Core): Stored | undefined => core.peer(STORED);
+
+export const storedWriteOf = (core: Core, job: Job): StoredWrite | undefined => storedOf(core)?.writeOf(job);

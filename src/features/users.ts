@@ -5,6 +5,7 @@ import { cancelled } from '../core/results.js';
 import { UserChangedError } from '../errors.js';
 import { baseUrl } from '../http/address.js';
 import { aFunction, refuse } from '../utils/check.js';
+import { orUndefined } from '../utils/or-undefined.js';
 
 /** `null` is nobody. */
 export type User = string | null;
@@ -33,6 +34,9 @@ export function currentUser({ options }: Core<UserOptions>): User {
   const user = options.user ? options.user() : null;
   return user === null || typeof user === 'string' ? user : refuse('user', 'what it returns', 'a string or null', user);
 }
+
+/** While `user()` throws it is nobody, not even the signed-out user, so stored requests wait. */
+export const signedInUser = (core: Core): User | undefined => orUndefined(() => currentUser(core));
 
 /** Whether a job may be shown to, and sent as, this user. One made while signed out is anybody's, unless stored. */
 export const belongsTo = (core: Core, job: Job, user: User): boolean =>

@@ -55,6 +55,9 @@ export function addressOf(text: string, base?: string): Address {
   return { url: href, origin: isHttp(href) ? origin : undefined, path };
 }
 
+/** Without its fragment too. */
+export const withoutQuery = (url: string): string => url.split(/[?#]/)[0]!;
+
 export const parentOf = (path: string): string => path.slice(0, path.lastIndexOf('/'));
 
 /** An address as one key: its origin and path. */

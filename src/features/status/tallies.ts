@@ -3,9 +3,8 @@ import { isWaiting } from '../../core/job.js';
 import type { Job, Phase } from '../../core/model.js';
 import { placesOf } from '../../http/address.js';
 import { obtain } from '../../utils/maps.js';
-import { orUndefined } from '../../utils/or-undefined.js';
 import { isAbandoned } from '../dedupe.js';
-import { currentUser, userOf, type User } from '../users.js';
+import { signedInUser, userOf, type User } from '../users.js';
 
 /** The unfinished jobs at or below one place, oldest first. */
 export interface Tally {
@@ -49,7 +48,7 @@ export function createTallies(core: Core): Tallies {
     follow,
     at(place) {
       // Calls report a broken `user`. Counting must go on, or `idle` would hang.
-      const user = orUndefined(() => currentUser(core));
+      const user = signedInUser(core);
       if (user !== undefined && user !== viewer) {
         counted = 'nothing';
         viewer = user;

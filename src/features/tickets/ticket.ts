@@ -13,7 +13,7 @@ import { unwatched } from '../../utils/unwatched.js';
 import { blockedByOf } from '../blocked-by.js';
 import { isAbandoned, leaderOf } from '../dedupe.js';
 import { etaOf, positionOf } from '../forecast.js';
-import { storedOf } from '../stored.js';
+import { storedWriteOf } from '../stored.js';
 import { progressOf, type Progress } from '../upload-progress/progress.js';
 
 export type TicketState = 'waiting' | 'running' | 'done' | 'failed';
@@ -110,7 +110,7 @@ export class JobTicket implements Ticket<unknown> {
   }
 
   get id(): string {
-    return (this.#id ??= storedOf(this.#core)?.idOf(this.#job) ?? randomId());
+    return (this.#id ??= storedWriteOf(this.#core, this.#job)?.id ?? randomId());
   }
 
   get request(): RequestSummary {
@@ -158,7 +158,7 @@ export class JobTicket implements Ticket<unknown> {
   }
 
   get isRestored(): boolean {
-    return !!storedOf(this.#core)?.isRestored(this.#job);
+    return !!storedWriteOf(this.#core, this.#job)?.isRestored;
   }
 
   get isShared(): boolean {
@@ -178,7 +178,7 @@ export class JobTicket implements Ticket<unknown> {
   get persisted(): Promise<void> {
     const job = this.#job;
     const persisted =
-      storedOf(this.#core)?.persisted(job) ??
+      storedWriteOf(this.#core, job)?.persisted ??
       Promise.reject(errorOf(job.outcome?.result) ?? errorFor(job, StorageError, 'it is not stored'));
     void unwatched(persisted);
     return persisted;

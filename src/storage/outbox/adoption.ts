@@ -1,6 +1,7 @@
 import type { Core } from '../../core/feature.js';
 import type { Route } from '../../core/model.js';
 import type { PrepareSettings } from '../../features/prepare.js';
+import { signedInUser } from '../../features/users.js';
 import type { OutboxSettings } from '../../features/without-storage.js';
 import { addressOf } from '../../http/address.js';
 import { orUndefined } from '../../utils/or-undefined.js';
@@ -8,7 +9,6 @@ import type { Draft } from '../log/draft.js';
 import type { Disk } from './disk.js';
 import { entryIn, hasPendingBody, isPending, markedNeeds, methodOf, needsOf, RECONCILE, type Entry } from './entry.js';
 import type { Results } from './results.js';
-import { signedInUser } from './signed-in-user.js';
 
 // Keeps one transaction, and the jobs that it makes, from blocking the page.
 const MOST_AT_ONCE = 500;
@@ -44,7 +44,7 @@ export function createAdoption(core: Core, disk: Disk, results: Results): () => 
     const entry = entryIn(draft, id)!;
     const wasInFlight = isPending(entry) && !!entry.isSending;
     // An earlier release does not mark what it sends.
-    const needsFeature = markedNeeds(entry, canReconcile(entry));
+    const needsFeature = markedNeeds(entry, !entry.isSafeToRepeat && canReconcile(entry));
     presence.renew(draft);
     commands.update(draft, id, {
       owner: presence.tab,

@@ -70,14 +70,19 @@ export function openBreaker(
     timer = clock.at(time, tryOne);
   }
 
-  /** The write that was tried least recently. A sign-in page would cost one that is not safe to repeat its outcome. */
+  /**
+   * A sign-in page would cost a write that is not safe to repeat its outcome. A trial would send nothing if its write also
+   * waits for something else: the first of its bulk call, the end of a pause, or its user.
+   */
+  const canTry = (job: Job): boolean =>
+    (breaker.trouble !== 'sign-in-page' || mayBeSignedIn || isSafeToRepeat(job)) && !job.holds[1] && jobs.admit(job);
+
+  /** The write that was tried least recently. */
   function choose(): Job | undefined {
     let chosen: Job | undefined;
     for (const job of breaker.hold.jobs.keys()) {
-      // The writes of a bulk call also wait for its first. A trial that is given to one of them sends nothing.
-      if (job.holds[1] || (breaker.trouble === 'sign-in-page' && !mayBeSignedIn && !isSafeToRepeat(job))) continue;
-      if (job === breaker.pinned) return job;
-      if (!chosen || (failedAt.get(job) ?? 0) < (failedAt.get(chosen) ?? 0)) chosen = job;
+      if (job === breaker.pinned && canTry(job)) return job;
+      if ((!chosen || (failedAt.get(job) ?? 0) < (failedAt.get(chosen) ?? 0)) && canTry(job)) chosen = job;
     }
     return chosen;
   }

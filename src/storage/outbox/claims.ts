@@ -49,7 +49,7 @@ export function createClaims({ clock, jobs, report }: Core, { log, presence, com
     // One in doubt is claimed only to be asked about.
     const isAsking = isInDoubt(write);
     commands.update(draft, id, {
-      needsFeature: markedNeeds(entry, isAsking || canReconcile(job)),
+      needsFeature: markedNeeds(entry, !entry.isSafeToRepeat && (isAsking || canReconcile(job))),
       ...(!isAsking && attempt),
     });
     const stored = hasBodyInMemory ? bodyOf(request) : await draft.read(entry.body);

@@ -34,7 +34,9 @@ export interface Entries {
   readonly counts: Readonly<{ pending: number; unhandled: number }>;
   /** Rises with the order of the writes. */
   positionOf(this: void, id: string): number;
-  /** What a request changes, with any temporary id that is known replaced by the real one. */
+  /** A request's URL, with any temporary id that is known replaced by the real one. */
+  urlOf(this: void, request: Pick<Entry, 'url' | 'user'>): string;
+  /** What it changes there. */
   resourceOf(request: Pick<Entry, 'url' | 'user'>): string;
   /** Brings an entry's groups up to date. */
   regroup(this: void, id: string): void;
@@ -55,8 +57,9 @@ export function createEntries(log: Log, extensions: readonly Extension[], report
   const watchers: EntryWatcher[] = [];
   let lastPosition = 0;
 
-  const realResourceOf: Entries['resourceOf'] = (request) =>
-    resourceOf(addressOf(extensions.find(({ urlOf }) => urlOf)?.urlOf!(request) ?? request.url));
+  const realUrlOf: Entries['urlOf'] = (request) =>
+    extensions.find(({ urlOf }) => urlOf)?.urlOf!(request) ?? request.url;
+  const realResourceOf: Entries['resourceOf'] = (request) => resourceOf(addressOf(realUrlOf(request)));
 
   function keysOf(entry: Entry | undefined): string[] {
     if (!entry || isDone(entry)) return [];
@@ -111,6 +114,7 @@ export function createEntries(log: Log, extensions: readonly Extension[], report
     counts,
     positionOf: (id) => filed.get(id)?.position ?? Infinity,
     regroup,
+    urlOf: realUrlOf,
     resourceOf: realResourceOf,
     idsIn: (user, group, name) => groups.get(keyOf(user, group, name)) ?? NONE,
     watch: (watcher) => void watchers.push(watcher),

@@ -1,11 +1,11 @@
 import type { Core } from '../../core/feature.js';
 import { isWaiting } from '../../core/job.js';
 import type { Outcome, Wait } from '../../core/model.js';
+import { signedInUser } from '../../features/users.js';
 import type { Disk } from './disk.js';
 import type { Entry } from './entry.js';
 import type { Expiry } from './expiry.js';
 import { failedAs } from './mirror.js';
-import { signedInUser } from './signed-in-user.js';
 import type { Write, Writes } from './writes.js';
 
 /** Returns what may keep a stored job from its slot, as far as the log and this page can tell. */

@@ -149,7 +149,7 @@ export function createIntake(
     store(job, { body: given, options }) {
       checkBody(job.request, given);
       const entry = entryFor(job, presence.tab);
-      jobs.amend(job, { options: entry.options, request: withBodyAtHand(job.request, given) });
+      jobs.amend(job, { options: entry.options, request: withBodyAtHand(job.request) });
       if ((options as OutboxOptions | undefined)?.persist) entry.allowsPassword = true;
       refusePassword(job.request, entry);
       checkSurvivesOutage(job);

@@ -59,8 +59,8 @@ const repeatOrGiveUp = (job: Job, result: Result, mayHaveRun: boolean): Verdict 
   mayHaveRun && !canGoAgain(job) ? gaveUp(result, 'unknown-outcome') : { kind: 'retry', result, usesAttempt: false };
 
 /** A read can be answered by a cache while there is no network at all. */
-const isFromServer = (job: Job, { headers }: Response, trip: number): boolean =>
-  isWrite(job) || !(globalThis.navigator?.serviceWorker?.controller || mayBeCached(headers, trip));
+const isFromServer = (job: Job, { headers }: Response, roundTrip: number): boolean =>
+  isWrite(job) || !(globalThis.navigator?.serviceWorker?.controller || mayBeCached(headers, roundTrip));
 
 export function watchOutages(
   core: Core,
@@ -82,14 +82,17 @@ export function watchOutages(
   const sentOffline = new WeakMap<Job, boolean>();
   /** What the replies to stored writes and probes are, which their status does not always tell. */
   const kinds = new WeakMap<Response, ReplyKind>();
-  const probes = createProbes(core, reads, kinds, open);
+  const probes = createProbes(core, reads, kinds, trip);
   let triedAgainAt = 0;
 
   const breakerOf = ({ request }: Job): Breaker | undefined =>
     breakers.size ? breakers.get(collectionOf(request)) : undefined;
 
-  function open(job: Job, trouble: Trouble): Breaker {
-    return obtain(breakers, collectionOf(job.request), () => openBreaker(core, job, trouble, probes.probe));
+  /** A write, or the probe before it, has run into trouble. */
+  function trip(job: Job, trouble: Trouble): Breaker {
+    const breaker = obtain(breakers, collectionOf(job.request), () => openBreaker(core, job, trouble, probes.probe));
+    breaker.noteFailure(job, trouble);
+    return breaker;
   }
 
   /** The verdict on a write that fails while its collection accepts others. It backs off, and opens no breaker. */
@@ -114,9 +117,7 @@ export function watchOutages(
     const mayBackOff = verdict.kind === 'retry' && (trouble !== 'sign-in-page' || isSafeToRepeat(job));
     const own = mayBackOff && judgeAlone(job, result, trouble);
     if (own) return own;
-    const breaker = open(job, trouble);
-    breaker.noteFailure(job, trouble);
-    breaker.pinned = errorOf(result) instanceof TypeError ? job : undefined;
+    trip(job, trouble).pinned = errorOf(result) instanceof TypeError ? job : undefined;
     return verdict;
   }
 
@@ -219,7 +220,7 @@ export function watchOutages(
       const kind = kinds.get(response) ?? classify(job, result, {});
       if (kind === 'outage' || kind === 'signed-out' || kind === 'sign-in-page') return;
       // The reply that the app gives to `resolve()` says nothing of the network.
-      if (isReconciling(job)) return;
+      if (writes.byJob.get(job)?.entry?.reply) return;
       if (!isStored && (isHtml(response) || !isFromServer(job, response, repliedAt - sentAt))) return;
       if (breaker && sentAt < breaker.openedAt) return;
       probes.noteAnswer(job);

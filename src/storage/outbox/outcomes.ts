@@ -37,7 +37,11 @@ function isAbortedBySignal({ request }: Job, { result }: Outcome): boolean {
   return !!signal?.aborted && result.kind === 'error' && result.error === signal.reason;
 }
 
-export function createOutcomes(clock: Clock, { presence, commands, extensions }: Disk, results: Results): Outcomes {
+export function createOutcomes(
+  clock: Clock,
+  { presence, entries, commands, extensions }: Disk,
+  results: Results,
+): Outcomes {
   const { tab } = presence;
 
   function canRecord(entry: Entry | undefined, outcome: Outcome): boolean {
@@ -73,7 +77,6 @@ export function createOutcomes(clock: Clock, { presence, commands, extensions }:
     const hasCaller = !isRestored && !job.answer;
     const isUnhandled = isFinal && !!response && (results.handlers.size > 0 || !hasCaller);
     const isKept = !!response && (!!reason || isUnhandled || isRestored);
-    const reply = isKept ? { ...replyFor(response), isOk: !isFailure } : undefined;
     const body = isKept ? await unwatched(readReply(response)) : undefined;
     // Chromium goes on reading a reply that has been cloned, for as long as either copy is open.
     if (isKept && !body && !hasCaller) discard(response);
@@ -82,11 +85,12 @@ export function createOutcomes(clock: Clock, { presence, commands, extensions }:
       if (reason) commands.fail(draft, id, reason);
       else if (isFailure) commands.failDependents(draft, id);
       else if (isWrite(job)) commands.supersede(draft, job.request.method, entry);
+      const packed = body && !isMinimal ? draft.pack(body, entry.user) : undefined;
       commands.update(draft, id, {
         endedAt: Date.now(),
         reason,
         isUncertain: !isNeverRun && (entry.isUncertain || job.mayHaveRun),
-        reply: reply && { ...reply, body: body && !isMinimal ? draft.pack(body, entry.user) : undefined },
+        reply: isKept ? { ...replyFor(response, entries.urlOf(entry)), isOk: !isFailure, body: packed } : undefined,
         isUnhandled,
         owner: isUnhandled && results.handlers.size ? tab : undefined,
         caller: entry.caller !== tab && presence.exists(draft, entry.caller) ? entry.caller : undefined,

@@ -7,7 +7,7 @@ import type { Job, Result, Verdict, Wait } from '../../core/model.js';
 import { failure } from '../../core/results.js';
 import { isSafeToRepeat } from '../../core/safety.js';
 import { UserChangedError } from '../../errors.js';
-import { userOf } from '../../features/users.js';
+import { signedInUser, userOf } from '../../features/users.js';
 import type { OutboxSettings } from '../../features/without-storage.js';
 import type { Captured } from '../../http/capture.js';
 import { toRequest } from '../../http/changes.js';
@@ -16,7 +16,6 @@ import type { Disk } from './disk.js';
 import { entryIn, RECONCILE, type Entry } from './entry.js';
 import type { Reads } from './reads.js';
 import { loadResponse } from './replies.js';
-import { signedInUser } from './signed-in-user.js';
 import type { Write } from './writes.js';
 
 export interface Reconciler {

@@ -99,11 +99,11 @@ export function createRemedies({ intake }: Core, disk: Disk, adopt: () => Promis
       await log.transact((draft) => {
         revive(disk, draft, id, (entry, { createdAt }) => ({
           ...entry,
-          // It arrived long ago, so it must not replace or supersede a newer write.
+          // It arrived long ago, so it must not expire, or replace or supersede a newer write.
           createdAt,
-          options: { ...entry.options, replace: false },
+          options: { ...entry.options, replace: false, maxWait: false },
           needsFeature: markedNeeds(entry, true),
-          reply: { ...replyFor(response), body: body && draft.pack(body, entry.user) },
+          reply: { ...replyFor(response, entries.urlOf(entry)), body: body && draft.pack(body, entry.user) },
         }));
       }, true);
       await adopt();

@@ -1,4 +1,5 @@
 import { StorageError } from '../../errors.js';
+import { withoutQuery } from '../../http/address.js';
 import { cloneOf } from '../../http/clone.js';
 import { splitCredentials } from '../../http/credentials.js';
 import { readBody } from '../../http/read-body.js';
@@ -13,12 +14,12 @@ import { withoutSecrets } from './requests.js';
 const MAX_REPLY_BYTES = 8 * 2 ** 20;
 const REPLY_TIMEOUT = 10_000;
 
-/** All of a reply but its body and its credentials. */
-export function replyFor({ status, statusText, headers, url, redirected }: Response): Reply {
+/** All of a reply but its body and its credentials. Its own URL is as `prepare` left it, and may hold a secret. */
+export function replyFor({ status, statusText, headers, url, redirected }: Response, calledUrl: string): Reply {
   const kept = splitCredentials(headers)[1];
   // A `Location` may be a signed URL.
   for (const header of kept) if (header[0].endsWith('location')) header[1] = withoutSecrets(header[1]);
-  return { status, statusText, headers: kept, url: withoutSecrets(url), redirected };
+  return { status, statusText, headers: kept, url: redirected ? withoutQuery(url) : calledUrl, redirected };
 }
 
 const bodies = new WeakMap<Response, Promise<ArrayBuffer | undefined>>();

@@ -4,7 +4,7 @@ import { StorageError } from '../../errors.js';
 import type { PrepareSettings } from '../../features/prepare.js';
 import { givenKeyOf } from '../../features/retries/idempotency-keys.js';
 import { userOf } from '../../features/users.js';
-import { addressOf } from '../../http/address.js';
+import { addressOf, withoutQuery } from '../../http/address.js';
 import { headOf, isStream, REQUEST_MEMBERS, type Captured } from '../../http/capture.js';
 import { toRequest } from '../../http/changes.js';
 import { credentialIn, hasPassword, splitCredentials } from '../../http/credentials.js';
@@ -50,7 +50,7 @@ export function refusePassword(request: Captured, { allowsPassword }: Entry): Ca
 }
 
 /** A URL that goes on the disk only for the record, without a query that holds a credential. */
-export const withoutSecrets = (url: string): string => (credentialIn(url) ? url.split(/[?#]/)[0]! : url);
+export const withoutSecrets = (url: string): string => (credentialIn(url) ? withoutQuery(url) : url);
 
 /** All of a new job but its body. Throws if it cannot be stored. */
 export function entryFor(job: Job<PrepareSettings & KeySettings>, tab: string): Entry {
@@ -105,11 +105,12 @@ export const withBody = (request: Captured, body: Body | undefined): Captured =>
 });
 
 /** The request with its body in place of its carrier, if that takes no reading. Then it survives an immediate reload. */
-export function withBodyAtHand(request: Captured, given: unknown): Captured {
-  if (given instanceof URLSearchParams) return withBody(request, `${given}`);
-  if (given instanceof ArrayBuffer) return withBody(request, given.slice(0));
-  if (!ArrayBuffer.isView(given)) return request;
-  return withBody(request, new Uint8Array(given.buffer, given.byteOffset, given.byteLength).slice().buffer);
+export function withBodyAtHand(request: Captured): Captured {
+  // This is our own copy, so a view has its whole buffer to itself.
+  const body = request.style?.given?.body;
+  if (body instanceof URLSearchParams) return withBody(request, `${body}`);
+  const bytes = ArrayBuffer.isView(body) ? body.buffer : body;
+  return bytes instanceof ArrayBuffer ? withBody(request, bytes) : request;
 }
 
 /** The request with its body read out of its carrier, so that what is sent is what is stored. */

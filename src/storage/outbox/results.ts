@@ -4,13 +4,13 @@ import { AttemptTimeoutError } from '../../errors.js';
 import { HOOK_TIMEOUT, within } from '../../features/call-hook.js';
 import { orderingOf } from '../../features/ordering/ordering.js';
 import { isAwaited } from '../../features/tickets/ticket.js';
+import { signedInUser } from '../../features/users.js';
 import type { ResultHandler } from '../../features/without-storage.js';
 import { toRequest } from '../../http/changes.js';
 import type { Disk } from './disk.js';
 import { entryIn, isPending, type Entry } from './entry.js';
 import { responseFrom } from './replies.js';
 import { requestFrom } from './requests.js';
-import { signedInUser } from './signed-in-user.js';
 
 /** Tells the `onResult` handlers of each stored reply that this tab owns. */
 export interface Results {

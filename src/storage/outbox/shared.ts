@@ -3,9 +3,9 @@ import type { Port } from '../../core/port.js';
 import type { Stored } from '../../features/stored.js';
 import type { Log } from '../log/log.js';
 import type { Entries } from './entries.js';
-import type { Entry } from './entry.js';
 import type { Extension } from './extension.js';
 import type { ActionsOn } from './remedies.js';
+import type { Write } from './writes.js';
 
 /** What the outbox offers the features that are built on it. */
 export interface Outbox extends Stored {
@@ -16,8 +16,7 @@ export interface Outbox extends Stored {
    * `expiresAt`, or when its `user` is cleared.
    */
   readonly log: Pick<Log, 'table' | 'watch' | 'transact'>;
-  /** There is none until a call has come back from the log. */
-  entryOf(job: Job): Entry | undefined;
+  writeOf(this: void, job: Job): Write | undefined;
   /** The job that stands for an open entry in this tab. It is in the phase `'new'` while another tab has it. */
   jobOf(id: string): Job | undefined;
   readonly actionsOn: ActionsOn;

@@ -4,7 +4,7 @@ import type { Job } from '../../core/model.js';
 import { isWrite } from '../../core/safety.js';
 import type { Given } from '../../core/seams.js';
 import { STORED } from '../../features/stored.js';
-import type { UserOptions } from '../../features/users.js';
+import { signedInUser, type UserOptions } from '../../features/users.js';
 import { NEEDS_STORAGE, type OutboxMembers, type OutboxOptions } from '../../features/without-storage.js';
 import { aFunction, check, refuse } from '../../utils/check.js';
 import { unwatched } from '../../utils/unwatched.js';
@@ -31,7 +31,6 @@ import { createResults } from './results.js';
 import { shareRetryNow } from './retry-now.js';
 import { createSettle } from './settle.js';
 import { OUTBOX, type Outbox } from './shared.js';
-import { signedInUser } from './signed-in-user.js';
 import { watchUnstored } from './unstored.js';
 import { keepUp } from './upkeep.js';
 import { createWrites } from './writes.js';
@@ -62,6 +61,7 @@ export function startStoring(
   const disk = openDisk(database, core);
   const { log, presence, entries } = disk;
   const writes = createWrites(core.jobs);
+  const writeOf: Outbox['writeOf'] = (job) => writes.byJob.get(job);
   const results = createResults(core, disk);
   const reads = createReads(core);
   const reconciler = createReconciler(core, disk, reads);
@@ -96,10 +96,7 @@ export function startStoring(
     log,
     entries,
     ready: unwatched(adopt().then(presence.survey).then(adopt)),
-    persisted: (job) => writes.byJob.get(job)?.persisted,
-    idOf: (job) => writes.byJob.get(job)?.id,
-    isRestored: (job) => !!writes.byJob.get(job)?.isRestored,
-    entryOf: (job) => writes.byJob.get(job)?.entry,
+    writeOf,
     jobOf: (id) => writes.byId.get(id)?.job,
     count: (state, place) => entries.idsIn(signedInUser(core), state, place).size,
     once: createOnce(core.clock, disk),
@@ -121,16 +118,16 @@ export function startStoring(
     },
     isDurable: (job) => writes.byJob.has(job),
     onEnter(job) {
-      const write = writes.byJob.get(job);
+      const write = writeOf(job);
       if (write && !write.isRestored) acceptIfSlow(core, write);
       else if (!write && core.options.user) unstored.enter(job);
     },
     gate(job) {
-      const write = writes.byJob.get(job);
+      const write = writeOf(job);
       return write && (gate(write) ?? outages.gate(write));
     },
     onMove(job, from) {
-      const write = writes.byJob.get(job);
+      const write = writeOf(job);
       if (!write) return;
       outages.onMove(job);
       if (job.phase === 'running') claims.begin(write);
@@ -144,16 +141,16 @@ export function startStoring(
       if (write.entry?.endedAt) queueMicrotask(() => follow(write, write.entry));
     },
     claim(job, request) {
-      const write = writes.byJob.get(job);
+      const write = writeOf(job);
       return write ? claims.finish(write) : request;
     },
     prepare(job, request) {
-      const write = writes.byJob.get(job);
+      const write = writeOf(job);
       if (!write || holdForOmittedHeader(core, withoutHeader, write, request)) return request;
       return reconciler.intercept(write, request);
     },
     onSend(jobs) {
-      const sent = jobs.flatMap((job) => writes.byJob.get(job) ?? []);
+      const sent = jobs.flatMap((job) => writeOf(job) ?? []);
       if (sent[0]) onTheWire.add(sent[0].job);
       startDeadlines(core, sent);
       for (const { job } of sent) outages.onSend(job);
@@ -161,17 +158,17 @@ export function startStoring(
     inspect: outages.inspect,
     judge: outages.judge,
     onVerdict(job, verdict, call) {
-      const write = writes.byJob.get(job);
+      const write = writeOf(job);
       if (write) write.attemptEndedAt = Date.now();
       outages.onVerdict(job, verdict, call);
     },
-    onAnswer: (job) => core.clock.cancel(writes.byJob.get(job)?.acceptTimer),
+    onAnswer: (job) => core.clock.cancel(writeOf(job)?.acceptTimer),
     settle(job, outcome) {
-      const write = writes.byJob.get(job);
+      const write = writeOf(job);
       return write && settle(write, outcome);
     },
     onLeave(job, outcome) {
-      const write = writes.byJob.get(job);
+      const write = writeOf(job);
       if (!write) return unstored.leave(job, outcome);
       intake.forget(write);
       if (writes.byId.get(write.id) === write) writes.byId.delete(write.id);

@@ -1,6 +1,6 @@
 import type { Timer } from '../../core/clock.js';
 import type { Core } from '../../core/feature.js';
-import { currentUser, userOf, type User } from '../../features/users.js';
+import { currentUser, signedInUser, userOf, type User } from '../../features/users.js';
 import { unwatched } from '../../utils/unwatched.js';
 import type { Draft } from '../log/draft.js';
 import { RENEW_EVERY } from '../log/presence.js';
@@ -8,7 +8,6 @@ import type { Disk } from './disk.js';
 import { entriesIn, isDone } from './entry.js';
 import type { Expiry } from './expiry.js';
 import type { Results } from './results.js';
-import { signedInUser } from './signed-in-user.js';
 import type { Writes } from './writes.js';
 
 // Nothing tells us when the user changes, so we look.

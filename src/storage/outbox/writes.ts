@@ -1,18 +1,15 @@
 import type { Timer } from '../../core/clock.js';
 import type { Lifecycle } from '../../core/lifecycle.js';
 import type { Hold, Job } from '../../core/model.js';
+import type { StoredWrite } from '../../features/stored.js';
 import type { Entry } from './entry.js';
 
 /**
  * Ties a job to its entry. Every open entry has a job in every tab, which keeps its place in the order of writes there.
  * The job enters the queue only in a tab that has called or adopted it.
  */
-export interface Write {
-  readonly id: string;
+export interface Write extends StoredWrite {
   readonly job: Job;
-  /** An earlier page or another tab stored it. */
-  readonly isRestored: boolean;
-  persisted: Promise<void>;
   /** A call is `'unseen'` until it has come back from the log, and `'unstored'` if it never will. */
   stage: 'unseen' | 'seen' | 'unstored';
   /** As last seen; none once it is gone. */

@@ -50,7 +50,7 @@ export function noteDeliveries(outbox: Outbox, noted: ReadonlyMap<string, unknow
   });
 
   return (job, outcome): undefined => {
-    const id = outbox.idOf(job);
+    const id = outbox.writeOf(job)?.id;
     // The job of another tab's write ends here too, with no reply or with the one on disk.
     const isOpen = id && !noted.has(id) && outbox.entries.all.has(id);
     if (isOpen && outcome.result.kind === 'reply' && isSuccess(outcome) && isWrite(job)) unnoted.add(id);

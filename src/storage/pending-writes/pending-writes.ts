@@ -5,7 +5,7 @@ import type { Job } from '../../core/model.js';
 import { isSuccess } from '../../core/results.js';
 import { isWrite } from '../../core/safety.js';
 import { placeFor } from '../../features/place.js';
-import { userOf, type User } from '../../features/users.js';
+import { signedInUser, userOf, type User } from '../../features/users.js';
 import { addressOf, placeOf } from '../../http/address.js';
 import { isWriteMethod } from '../../http/capture.js';
 import { splitCredentials } from '../../http/credentials.js';
@@ -14,7 +14,6 @@ import { orUndefined } from '../../utils/or-undefined.js';
 import { createSteadier } from '../../utils/steady.js';
 import { methodOf, type Entry } from '../outbox/entry.js';
 import { OUTBOX } from '../outbox/shared.js';
-import { signedInUser } from '../outbox/signed-in-user.js';
 import { DELIVERED, MOST_KEPT, noteDeliveries, type Delivery } from './deliveries.js';
 import { viewOf, type Note, type PendingWrite } from './pending-write.js';
 
@@ -97,7 +96,7 @@ export const pendingWrites: Feature<{ members: PendingMembers }> = {
 
     return {
       onEnter(job) {
-        const id = outbox.idOf(job);
+        const id = outbox.writeOf(job)?.id;
         if (!id || !isWrite(job) || entries.all.has(id)) return;
         const { request, options } = job;
         const { url, method, init } = request;

@@ -69,7 +69,7 @@ export function followOvertaken(outbox: Outbox, urlOf: (entry: Entry) => string)
     isRisked,
     note(draft, job) {
       const user = userOf(job);
-      const calledAt = outbox.entryOf(job)?.createdAt ?? job.createdAt;
+      const calledAt = outbox.writeOf(job)?.entry?.createdAt ?? job.createdAt;
       if (isRisked(job)) draft.set(keyOf(user, job.request.url), { user, calledAt } satisfies Note);
       else if (!byShape.size) for (const key of notes.keys()) draft.delete(key);
     },

@@ -174,11 +174,11 @@ export const tempIds: Feature<{ requestOptions: TempIdOptions; settings: TempIdS
         const { url, init } = job.request;
         const temporary = createsOf(job);
         if (temporary) creates.set(temporary, job);
-        needs.set(job, outbox?.entryOf(job)?.needs ?? idsIn(job, url, init?.body, init?.headers));
+        needs.set(job, outbox?.writeOf(job)?.entry?.needs ?? idsIn(job, url, init?.body, init?.headers));
         waiting.review(job);
       },
       gate(job) {
-        const entry = outbox?.entryOf(job);
+        const entry = outbox?.writeOf(job)?.entry;
         return entry && overtaken?.has(entry) ? failedAs(job, 'superseded') : waiting.objectionTo(job);
       },
       rewrite(job, request) {

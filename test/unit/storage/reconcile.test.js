@@ -208,6 +208,47 @@ describe('reconcile', () => {
     expect(bodiesIn(rows)).toEqual(['a']);
   });
 
+  test.each([
+    ['the network drops', { isDown: true }, 130],
+    ['the session expires', { gateway: 401 }, 5],
+  ])('probes at the breaker’s gaps if %s while it waits to ask', async (_what, trouble, most) => {
+    keepRows(first('reply'));
+    const send = vi.fn(server.fetch);
+    openTab({ ...NO_KEYS, reconcile: lookUp }, { fetch: send }).queue('POST /notes', 'a');
+    await advance(5000);
+    Object.assign(server, trouble);
+    send.mockClear();
+    await advance(MINUTE);
+    expect(send.mock.calls.length).toBeGreaterThan(0);
+    expect(send.mock.calls.length).toBeLessThan(most);
+  });
+
+  test('that finds its write closes the breaker, so the others in doubt are asked about at once', async () => {
+    const rows = keepRows(() => 'reply');
+    const tab = openTab({ ...NO_KEYS, reconcile: lookUp, sequence: false });
+    for (const n of range(6)) tab.queue('POST /notes', `${n}`);
+    await advance(200);
+    server.gateway = 401;
+    await advance(20_000);
+    server.gateway = undefined;
+    tab.retryNow();
+    await finish(tab.idle(), 5000);
+    expect([rows.length, await reasonsOf(tab)]).toEqual([6, []]);
+  });
+
+  test.each([
+    ['has no reconcile', () => openTab()],
+    ['runs release 0.2.0', openOldTab],
+  ])('leaves a write that is safe to repeat to a tab that %s', async (_what, open) => {
+    const rows = keepRows(first('request'));
+    openTab(under()).queue('PUT /notes/1', 'a');
+    await advance(100);
+    await crash();
+    open();
+    await advance(5000);
+    expect(bodiesIn(rows)).toEqual(['a']);
+  });
+
   test('that new rules have dropped leaves its write in failed(), and not sent again', async () => {
     keepRows(first('reply'));
     const tab = openTab(under());
@@ -306,4 +347,15 @@ describe('resolve()', () => {
     await finish(tab.idle());
     expect(server.bodies).toEqual(['old', 'new']);
   });
+});
+
+test('resolve() holds although the write’s maxWait is long over', async () => {
+  server.respond = lost;
+  const tab = openTab({ ...NO_KEYS, maxWait: MINUTE });
+  tab.queue('POST /notes', 'a');
+  await advance(2 * MINUTE);
+  const [failed] = await finish(tab.failed());
+  await finish(failed.resolve(Response.json({ id: 1 })));
+  await advance(5000);
+  expect(tab.status()).toMatchObject({ stored: 0, failed: 0 });
 });

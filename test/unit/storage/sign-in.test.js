@@ -2,6 +2,7 @@
 import { describe, expect, test, vi } from 'vitest';
 import {
   advance,
+  API,
   fateOf,
   finish,
   leaveBehind,
@@ -251,4 +252,26 @@ test('a 401 that was on its way at retryNow() does not put the write off', async
   tab.retryNow();
   await advance(2000);
   expect([server.calls.length, tab.status().stored]).toEqual([2, 0]);
+});
+
+test('the writes that wait for the last user do not use up the next user’s trials', async () => {
+  server.respond = () => (session.user === 'ann' ? 401 : 200);
+  const tab = openTab();
+  for (const n of range(60)) tab.queue(`PUT /notes/${n}`, 'ann');
+  await advance(5000);
+  session.user = 'bob';
+  tab.retryNow();
+  await advance(3000);
+  expect(await finish(fateOf(tab.send('PUT /notes/bob', 'bob')), 2000)).toBe(200);
+  expect(server.applied).toEqual(['bob']);
+});
+
+test('nor do the writes under a pause use up the trials of the others', async () => {
+  server.respond = () => 401;
+  const tab = openTab();
+  for (const n of range(60)) tab.queue(`PUT /notes/old/${n}`, 'old');
+  await advance(2 * MINUTE);
+  tab.pause(`${API}/notes/old`);
+  server.respond = () => {};
+  expect(await finish(fateOf(tab.send('PUT /notes/new', 'new')), 2000)).toBe(200);
 });

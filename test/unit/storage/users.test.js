@@ -187,6 +187,26 @@ describe('credentials', () => {
     expect(error.message).not.toContain('SECRET');
   });
 
+  test.each([
+    ['its query', `${API}/notes?k=SECRET`, false, `${API}/notes`],
+    ['its path', `${API}/SECRET/notes`, false, `${API}/notes`],
+    ['a query that a redirect keeps', `${API}/notes/?k=SECRET`, true, `${API}/notes/`],
+  ])(
+    'do not reach the disk through a reply’s URL, if prepare puts one in %s',
+    async (_where, url, redirected, kept) => {
+      const tab = openTab({ prepare: () => ({ url }) });
+      server.respond = () =>
+        Object.defineProperties(Response.json({}, { status: 400 }), {
+          url: { value: url },
+          redirected: { value: redirected },
+        });
+      tab.queue('POST /notes', 'a');
+      await finish(tab.idle());
+      expect((await finish(tab.failed()))[0].response.url).toBe(kept);
+      expect(textOf(await finish(readDatabase()))).not.toContain('SECRET');
+    },
+  );
+
   test('a query that only looks like one is stored', async () => {
     const path = '/notes?pageToken=a&page_token=b&key=c&session_id=eq.5&q=password%3Dd';
     await leaveBehind([[`POST ${path}`, 'a']]);
