@@ -42,13 +42,25 @@ export default defineConfig({
   build: {
     target: 'es2023',
     minify: false,
+    sourcemap: true,
     lib: { entry: entries.map(({ source }) => source), formats: ['es'] },
     rolldownOptions: {
       external: Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }).map(
         (name) => new RegExp(`^${name}(/|$)`),
       ),
-      // One file for each module, so that an app's bundler can drop whole files.
-      output: { preserveModules: true, preserveModulesRoot: 'src', entryFileNames: '[name].js' },
+      output: {
+        // One file for each module, so that an app's bundler can drop whole files.
+        preserveModules: true,
+        preserveModulesRoot: 'src',
+        entryFileNames: '[name].js',
+        // An app's bundler joins the files with `var`, and can then fold no constant. Names and comments are kept.
+        topLevelVar: false,
+        minify: {
+          compress: { joinVars: false, sequences: false },
+          mangle: false,
+          codegen: { removeWhitespace: false },
+        },
+      },
     },
   },
   test: {
