@@ -7,6 +7,7 @@ import { isWrite } from '../core/safety.js';
 import { AttemptTimeoutError } from '../errors.js';
 import type { TimeoutOptions } from '../features/timeouts.js';
 import { addressOf } from '../http/address.js';
+import { asTextOrFile } from '../http/text-or-file.js';
 import type { Bulk } from './bulk.js';
 import { sharedInit } from './grouping.js';
 import { createSettlement, noResultFor } from './settlement.js';
@@ -14,7 +15,7 @@ import type { Unpack } from './unpack.js';
 
 /** Sends a call of several items. Resolves when the endpoint has shown how it takes it, and never rejects. */
 export async function sendBulk(bulk: Bulk, unpack: Unpack, core: Core): Promise<void> {
-  const { endpoint, call, request, items } = bulk;
+  const { endpoint, call, request, body, items } = bulk;
   const { clock } = core;
   const { attemptTimeout }: Job<object, TimeoutOptions>['options'] = items[0]!.job.options;
   const settlement = createSettlement(bulk, core, restartTimer);
@@ -52,7 +53,7 @@ export async function sendBulk(bulk: Bulk, unpack: Unpack, core: Core): Promise<
   const headers = new Headers(request.headers);
   for (const [name, value] of shared.headers) headers.set(name, value);
 
-  const init = { ...shared, headers, signal: wire.signal };
+  const init = { ...shared, headers, body: body && asTextOrFile(body, headers), signal: wire.signal };
   const captured = { ...addressOf(request.url), method: request.method, init, carrier: request };
   // The seam `send` gets a job of the call's own, so that no item's timeout or abort is taken for the call's.
   const standIn: Job = { ...items[0]!.job, request: captured, options: {}, controller: undefined };

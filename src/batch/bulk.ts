@@ -27,7 +27,9 @@ export interface Bulk {
   readonly call: Call;
   /** Where its items wait out the endpoint's pause. */
   readonly hold: Hold;
+  /** Its body has been read into `body`. */
   readonly request: Request;
+  readonly body: ArrayBuffer | undefined;
   readonly items: BulkItem[];
   readonly context: BatchContext;
 }

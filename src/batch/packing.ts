@@ -86,7 +86,7 @@ function keepFitting(items: BulkItem[], sizes: Map<BulkItem, number>, room: numb
 export async function encodeWhatFits(
   protocol: BatchProtocol,
   candidates: BulkItem[],
-): Promise<Pick<Bulk, 'request' | 'items' | 'context'> | undefined> {
+): Promise<Pick<Bulk, 'request' | 'body' | 'items' | 'context'> | undefined> {
   const { maxBytes = DEFAULT_MAX_BYTES, maxUrlLength = DEFAULT_MAX_URL_LENGTH } = protocol;
   const sizes = new Map<BulkItem, number>();
   for (const item of candidates) {
@@ -102,10 +102,7 @@ export async function encodeWhatFits(
     );
     const body = encoded.method === 'GET' ? undefined : await encoded.arrayBuffer();
     const filled = Math.max((body?.byteLength ?? 0) / maxBytes, encoded.url.length / maxUrlLength);
-    if (filled <= 1) {
-      const request = encoded.bodyUsed ? new Request(encoded, { method: encoded.method, body }) : encoded;
-      return { request, items, context };
-    }
+    if (filled <= 1) return { request: encoded, body, items, context };
     const total = items.reduce((sum, item) => sum + sizes.get(item)!, 0);
     items = keepFitting(items, sizes, total / filled);
   }

@@ -129,8 +129,8 @@ export function capture({ url, origin, path }: Address, source: Request | undefi
 }
 
 /** What a `Request` is made from. The carrier is copied, so that its body is still there for a retry. */
-export const inputOf = ({ url, method, carrier }: Captured): string | Request =>
-  carrier ? (hasNoBody(method) ? carrier : cloneOf(carrier)) : url;
+export const inputOf = ({ url, method, init, carrier }: Captured): string | Request =>
+  carrier ? (hasNoBody(method) || init?.body ? carrier : cloneOf(carrier)) : url;
 
 export const headOf = (request: Captured): RequestSummary => new Head(request);
 

@@ -5,6 +5,7 @@ import type { ItemOutcome } from '../protocol.js';
 
 /** The request's body, or `undefined` when it would not survive as text. */
 export async function bodyText(request: Request): Promise<string | undefined> {
+  if (request.method === 'GET') return '';
   const bytes = await request.arrayBuffer();
   return orUndefined(() => new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(bytes));
 }
