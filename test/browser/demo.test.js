@@ -121,22 +121,28 @@ inEachBrowser((browser) => {
     return { ...demo, origin, calls, stopServer: server.down, startNewServer };
   }
 
+  const NEVER_REFUSED = 'the throttler is never refused at $limit a second with replies of $latency ms';
+
+  async function expectNoRefusal(conditions, context) {
+    const { expect } = context;
+    const { figures, shows } = await openDemo(undefined, conditions, context);
+    // At the lowest limit the whole burst takes half a minute, most of it long after the flood is over.
+    const enough = conditions.limit === 2 ? 12 : 50;
+    await shows('#plain [data-figure=calls]').toEqual(['50']);
+    await expect.poll(async () => (await figures('#sluice')).calls).toBeGreaterThanOrEqual(enough);
+    expect((await figures('#sluice')).refused).toBe(0);
+  }
+
+  // Six connections only just keep under this limit, so it runs alone: five busy tabs would add their own jitter.
+  test.for([{ limit: 16, latency: 400 }])(NEVER_REFUSED, expectNoRefusal);
+
   // These mostly wait for a rate limit, so they overlap.
   describe.concurrent('under way', () => {
     test.for([
-      { limit: 16, latency: 400 },
       { limit: 2, latency: 400 },
       { limit: 2, latency: 0 },
       { limit: 20, latency: 0 },
-    ])('the throttler is never refused at $limit a second with replies of $latency ms', async (conditions, context) => {
-      const { expect } = context;
-      const { figures, shows } = await openDemo(undefined, conditions, context);
-      // At the lowest limit the whole burst takes half a minute, most of it long after the flood is over.
-      const enough = conditions.limit === 2 ? 12 : 50;
-      await shows('#plain [data-figure=calls]').toEqual(['50']);
-      await expect.poll(async () => (await figures('#sluice')).calls).toBeGreaterThanOrEqual(enough);
-      expect((await figures('#sluice')).refused).toBe(0);
-    });
+    ])(NEVER_REFUSED, expectNoRefusal);
 
     test('a slow race is counted as it runs, says why plain fetch is spared, keeps its conditions, and has no refusal', async (context) => {
       const { expect } = context;
