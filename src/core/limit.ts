@@ -17,7 +17,7 @@ export const LONGEST_PAD = 1000;
 export const unitsOf = (limit: Limit, load: { requests: number; cost: number }): number =>
   limit.cost ? load.cost : load.requests;
 
-/** How long it takes to forget its whole capacity. */
+/** How long a full limit takes to have all its room again: `per` for a window, and the refill time for a bucket. */
 export const timeToEmpty = ({ capacity, per, cost, requests }: SizedLimit): number =>
   (capacity * per) / (cost ?? requests);
 

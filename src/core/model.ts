@@ -124,7 +124,7 @@ export interface Job<Settings extends object = object, Options extends object = 
 export interface Peers {
   key: string;
   size: number;
-  /** The jobs that were called up to this one are in a backlog. */
+  /** Those whose `serial` is at most this count as a backlog, whose refusals are waited out: see `backlog.ts`. */
   lastSerial: number;
   progressAt?: number;
 }
@@ -141,7 +141,7 @@ export interface Route<Settings extends object = object> {
   readonly defaults: readonly [name: string, value: unknown][];
   /** The server's, and then the rules' from broad to narrow. */
   readonly plans: readonly BudgetPlan[];
-  /** Those of all its plans. */
+  /** The limits of all its plans, in one list. */
   readonly limits: readonly SizedLimit[];
   /** Routes with the same key can share lanes. */
   readonly laneKey: string;
@@ -168,7 +168,7 @@ export interface Load {
   job?: Job | undefined;
   /** It is many calls that go one after another, and not one call. */
   isForecast?: true;
-  /** When the job was called. It is set only if the job cannot wait as long as the meter has said, and would ask again. */
+  /** When the job was called. Set only if the meter's wait would make the job fail, so the meter may let it try now. */
   calledAt?: number;
 }
 
@@ -200,7 +200,7 @@ export interface Meter<State = unknown> {
   usage(state: State, now: number): number;
   /** For a meter that holds only some routes: the one's scope, and since when the server has been refusing there. */
   scopeOf?(state: State, endpoint: Endpoint): { prefix: string; since?: number; isSlowed?: boolean } | undefined;
-  /** Lets one request find out whether the server's word still holds. */
+  /** Lets one request through now, to find out whether the server's pause or quota still applies. */
   retryNow?(state: State, now: number): void;
 }
 
@@ -222,7 +222,7 @@ export interface Budget extends Waitlist {
   states: Record<string, unknown>;
   /** This throttler's calls that count against `concurrency`, oldest first. */
   readonly calls: Set<Call>;
-  /** Where its lanes wait for a scope, each apart, so that they are in nobody's way. */
+  /** A waitlist for each lane that the server holds back by route, so that such a lane blocks no other route. */
   readonly aside: Set<Waitlist>;
   usedAt: number;
   /** The usual length of a call, in milliseconds; 0 until one has been answered. */
@@ -239,7 +239,7 @@ export interface Lane extends Ranked {
   readonly queued: SortedList<Job>;
   /** Its held jobs that will need a slot. */
   readonly held: SortedList<Job>;
-  /** The one that last turned it away. */
+  /** Where it waits: usually the budget that last had no room for it. */
   waitlist: Waitlist;
   /** How many unfinished jobs it has, in any phase. */
   size: number;
@@ -276,7 +276,7 @@ export interface Item {
 
 /** Decides when one lane's jobs go together, and makes one call of them. */
 export interface Planner {
-  /** Parks the lane if its next call is worth waiting with, and says whether it did. */
+  /** Parks the lane if its next call should wait for more jobs to join it, and says whether it did. */
   holdsBack(now: number): boolean;
   /** Adds jobs to a call that has the first of the lane, and runs them. */
   gather(call: Call, now: number): void;

@@ -1,4 +1,4 @@
-// What follows each kind of result. The waiting itself is done by features, which provide the remedies below.
+// Decides whether each kind of result ends a job or retries it. Features do the waiting, through the ports below.
 import { isBelievable } from '../http/header-values.js';
 import type { Backlog } from './backlog.js';
 import type { Findings, ResultKind } from './classify.js';
@@ -18,11 +18,11 @@ export type Policy = Record<ResultKind, Handler<Verdict | Promise<Verdict>>>;
 export const BACK_OFF: Port<(job: Job, result: Result) => Verdict> = Symbol();
 /** Has the job wait for new credentials, if its rule can get any. */
 export const REAUTHENTICATE: Port<Handler<Verdict | undefined>> = Symbol();
-/** For a stored request. */
+/** This and the next keep a stored request waiting until the server is back, or its user has signed in again. */
 export const WAIT_OUT_OUTAGE: Port<Handler<Verdict | Promise<Verdict>>> = Symbol();
 export const WAIT_FOR_SIGN_IN: Port<Handler<Verdict>> = Symbol();
 
-/** Without the feature `retries`, only a refusal gets more than one. */
+/** The attempts that a throttled request gets without the feature `retries`. Any other failure then gets one. */
 const ATTEMPTS = 3;
 
 export function createPolicy(
@@ -34,7 +34,7 @@ export function createPolicy(
   /** Whether the job waits, uses an attempt or gives up. Its route is paused in each case. */
   function afterRefusal(job: Job, result: Result, retryAfter: number): Verdict {
     const now = clock.now();
-    // At one request a minute, the pause is forgotten between attempts, so its own deadline would never come.
+    // Checked here, since at one request a minute the route's pause is forgotten between attempts and never times out.
     const isWaitedOut = jobs.isDurable(job) || (backlog.has(job) && now < backlog.progressAt(job) + PATIENCE);
     if (isWaitedOut) return { kind: 'refused', result };
     if (retryAfter && now + retryAfter > serverDeadlineOf(job, false, now, backlog)) return gaveUp(result, 'expired');

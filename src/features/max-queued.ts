@@ -28,7 +28,7 @@ export const maxQueued: Feature<{ settings: MaxQueuedSettings }> = {
     const waitingBeside = (job: Job): number => counts.get(ruleOf(job)) ?? 0;
     const count = (job: Job, change: number): void => void counts.set(ruleOf(job), waitingBeside(job) + change);
 
-    /** The oldest of the least urgent, which under `'lifo'` gives way to the new one. */
+    /** The job that a full `'lifo'` queue drops for this one: the oldest unstored one of the lowest priority. */
     function stalestBeside(job: Job): Job | undefined {
       const mayGiveWay = (other: Job): boolean => !jobs.isDurable(other) && ruleOf(other) === ruleOf(job);
       let stalest: Job | undefined;

@@ -14,7 +14,7 @@ export const timeouts: Feature<{ requestOptions: TimeoutOptions }> = {
   name: 'timeouts',
   checks: { requestOptions: { attemptTimeout: orUnset(aPositive) } },
   setUp(core) {
-    /** A rule's timeout is meant for headers, so a task has only the one that its caller gives. */
+    /** Tasks with no `attemptTimeout` of their own. A rule's is sized for a reply's headers, so it skips them. */
     const untimed = new WeakSet<Job>();
     return {
       accept(job, { options }: { options: TimeoutOptions | undefined }) {

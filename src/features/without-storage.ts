@@ -37,7 +37,7 @@ export interface FailedRequest extends StoredRequest {
   response?: Response;
   /** Queues it again at the back, with the requests that failed because of it. */
   retry(changes?: RetryChanges): Promise<void>;
-  /** Says that it did arrive, with this reply. The requests that failed because of it go on, with the id in that. */
+  /** Marks it as delivered, with this reply. The requests that failed because of it go on, with the id in the reply. */
   resolve(response: Response): Promise<void>;
 }
 
@@ -47,7 +47,7 @@ export interface RetryChanges {
   /** Merged into its own. */
   headers?: HeadersInit;
   meta?: Meta;
-  /** Takes the app's word that it has not run, or that a second record does no harm. */
+  /** Retries even a write that `mayHaveRun`. Use it if the write did not run, or if running twice does no harm. */
   force?: boolean;
 }
 

@@ -1,6 +1,6 @@
 /**
- * Returns a function that remembers a value for each key. `update` is given the last one, and returns that or a new one.
- * An app asks with ever new keys, so a value is kept only for as long as the app holds it.
+ * Returns a cache by key, so that an unchanged snapshot stays the same object, as React needs. `update` gets the last
+ * value, and returns it or a new one. Keys hold URLs and have no bound, so a value is kept only while the app holds it.
  */
 export function createSteadier<Value extends object>(): (key: string, update: (last?: Value) => Value) => Value {
   const kept = new Map<string, WeakRef<Value>>();

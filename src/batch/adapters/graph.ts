@@ -40,7 +40,7 @@ export function graphBatch(options: GraphBatchOptions): BatchAdapter {
 
 /**
  * Unlike OData, Graph may send text as base64, and nothing marks it: `1234` is both a count and valid base64.
- * A read goes again by itself. A write or a failure cannot, so it is decoded wherever that gives text.
+ * So a GET that succeeded is sent again outside the batch. Any other reply is decoded, if that gives valid text.
  */
 async function settleEncoding(outcome: ItemOutcome, request: Request): Promise<ItemOutcome> {
   if (!(outcome instanceof Response)) return outcome;

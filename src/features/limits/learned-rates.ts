@@ -1,5 +1,5 @@
 // When a run of refusals ends, the requests that the server accepted before it show a rate. The routes that were refused
-// then share one pace. `pace.ts` has the arithmetic, and the pause says of each call which run of refusals it followed.
+// are then spaced to that rate, together. `pace.ts` has the arithmetic, and `pause.ts` sets each `call.refusals`.
 import type { Core, Feature } from '../../core/feature.js';
 import type { Call, Endpoint, Meter } from '../../core/model.js';
 import { hasFailed } from '../../core/results.js';
@@ -10,7 +10,7 @@ import { newHistory, newPace, noteAccepted, slowDown, speedUp, type History, typ
 import { withoutIds } from './route-shape.js';
 
 interface Learning extends Pace {
-  /** The refused routes, which are paced while there is a gap, with their ids left out. */
+  /** The refused routes, with the ids in their paths left out. They are paced while `gap` is above 0. */
   scopes: Scopes;
   /** When one of them last left. */
   takenAt: number;
@@ -20,7 +20,7 @@ interface Learning extends Pace {
   /** The accepted requests of all routes, and of the paced ones. */
   all: History;
   paced: History;
-  /** The latest refusal. It `isConfined` if its path got through and was refused again, and no other in between. */
+  /** The latest refusal. `isConfined` if its path recovered and was refused again, with no other refused in between. */
   last?: { path: string; namesWait: boolean; isConfined: boolean };
 }
 
@@ -58,7 +58,7 @@ function rateMeter(core: Core): Meter<Learning> {
     const path = pathOf(request);
     const isConfined = path === learning.last?.path && (learning.last.isConfined || !refusals?.isOwn);
     learning.last = { path, namesWait: !!verdict?.retryAfter, isConfined };
-    // The limit is wider than the pace was, so other routes have been spending it too.
+    // An unpaced route was refused, so the limit covers more than the paced routes: count every route's requests.
     if (learning.gap && !refusals?.isOwn && !coverFor(learning, request))
       learning.paced = structuredClone(learning.all);
     if (!refusals?.isOwn) include(learning.scopes, prefixesFor(request), now);
@@ -85,7 +85,7 @@ function rateMeter(core: Core): Meter<Learning> {
     key: 'rate 2',
     blockedBy: 'server',
     initial: () => ({ scopes: new Map(), ...newPace(), ...countingFrom(0) }),
-    // A pace is only our own guess, so no call fails unsent for it.
+    // `calledAt` means that the wait would make the job fail. The pace is only our guess, so such a job goes now.
     readyAt: (learning, { job, requests, calledAt }) =>
       !calledAt && coverFor(learning, job?.request) ? learning.takenAt + learning.gap * requests : 0,
     take(learning, { job }, now) {

@@ -14,7 +14,7 @@ export interface StreamSettings {
   concurrency?: number | StreamLimit | false;
 }
 
-/** A tab that waits asks for every slot's lock. */
+/** The largest shared `max`. Each slot is a Web Lock, and a tab that waits for a slot requests them all. */
 const MAX_SHARED = 1000;
 
 function isStreamLimit(value: unknown): boolean {

@@ -27,14 +27,14 @@ export interface Presence {
   isAway(): boolean;
   /** Says that this tab is alive. */
   announce(draft: Draft): void;
-  /** The same, unless it has just said so. */
+  /** Announces it, unless it holds its lock and was announced less than `RENEW_EVERY` ago. */
   renew(draft: Draft): void;
   isActive(draft: Table, tab: string | undefined): boolean;
   /** Whether a tab is active, or may yet wake. */
   exists(draft: Draft, tab: string | undefined): boolean;
   /** Resolves once the tabs that have died so far are known. */
   survey(): Promise<unknown>;
-  /** Without locks, looks for word of a tab that has closed. */
+  /** Without Web Locks, forgets the tab that left its id in `localStorage` as it closed. */
   readNote(): Promise<unknown>;
   /** Hears that another tab has gone or frozen, or that this one is back. */
   onChange(listener: () => void): void;
@@ -66,7 +66,7 @@ export function createPresence({ name, closed }: Database, log: Log, clock: Cloc
       (draft) => entryOf(draft, other) && entryOf(draft, other)!.lock === released && draft.delete(TAB + other),
     );
 
-  /** A time in the future is from a clock that was wrong, and says no more than one as far in the past. */
+  /** Time since a tab was seen. A `seenAt` in the future is from a wrong clock, and must not keep a dead tab active. */
   const silenceOf = (draft: Table, other: string | undefined): number =>
     Math.abs(Date.now() - (entryOf(draft, other)?.seenAt ?? 0));
 
@@ -141,7 +141,7 @@ export function createPresence({ name, closed }: Database, log: Log, clock: Cloc
     },
     isActive: (draft, other) => other === tab || silenceOf(draft, other) < SILENT_AFTER,
     exists: (draft, other) => !!entryOf(draft, other),
-    // It does not try each lock, since one `ifAvailable` in vain keeps a page out of Firefox's cache for good.
+    // It queries the locks, since a failed `ifAvailable` request bars a page from Firefox's back/forward cache.
     async survey() {
       if (!locks) return readNote();
       const others = [...watched];

@@ -1,4 +1,4 @@
-// "A write that this one needed has failed", asked from either end. `links.ts` says which write needs which.
+// Finds the writes that fail along with a write, and whether one that it needs has failed. `links.ts` ties them.
 import type { FailureReason } from '../../core/model.js';
 import { addressOf, placesOf } from '../../http/address.js';
 import { orUndefined } from '../../utils/or-undefined.js';
@@ -10,8 +10,8 @@ import { linksBrokenBy, linksOf, sequenceLinkOf } from './links.js';
 
 export interface Dependents {
   /**
-   * The later writes that need this one, directly or through another, if it fails for this reason. It follows only those
-   * that pass the test. Each comes with the id of the one that it needs, unless their sequence says so.
+   * The later writes that fail too, directly or through another, if this one fails for this reason. It follows only
+   * those that pass `test`. Maps each id to that of the write it needs, or to `undefined` if only a sequence ties them.
    */
   of(draft: Draft, id: string, reason: FailureReason, test: Test): Map<string, string | undefined>;
   /** Whether an earlier write that this one needs is in `failed()`. */
@@ -28,7 +28,7 @@ export function createDependents(entries: Entries, extensions: readonly Extensio
   return {
     of(draft, id, reason, test) {
       const found = new Map<string, string | undefined>([[id, undefined]]);
-      /** For each group, the position past which all of it has been found. It keeps a long chain from costing its square. */
+      /** The position from which each group has been searched. Without it, a long chain would take quadratic time. */
       const searched = new Map<Iterable<string>, number>();
 
       function search(ids: Iterable<string>, ahead: string, cause?: string, isByPath?: boolean): void {
@@ -47,7 +47,7 @@ export function createDependents(entries: Entries, extensions: readonly Extensio
         for (const link of sequenceLinkOf(entry)) search(idsIn(user, 'link', link), ahead);
         for (const link of [ahead, ...linksBrokenBy(failed, extensions)])
           search(idsIn(user, 'link', link), ahead, ahead);
-        // The server may never have seen one that expires, and edits must not go without their create.
+        // An expired write may be a create that never arrived, so later writes at, above or below its path fail too.
         if (reason !== 'expired' || !isOrderedByPath(entry)) continue;
         const places = orUndefined(() => placesOf(addressOf(url))) ?? [];
         places.forEach((place, isAbove) => search(idsIn(user, isAbove ? 'place' : 'stored', place), ahead, id, true));

@@ -54,7 +54,7 @@ export function createListing(
   return {
     stored: () => list(isPending),
     failed: () => list((entry) => entry.reason),
-    // It also deletes every other key whose value names that user.
+    // Deletes all of the user's rows in the log: requests, and others such as delivery notes and temporary ids.
     async clear(whose) {
       checkClear(whose);
       const { user } = whose;

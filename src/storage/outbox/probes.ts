@@ -14,14 +14,14 @@ import type { Reads } from './reads.js';
 
 export type ReplyKind = ResultKind | 'sign-in-page';
 
-/** Asks a rule's `probe` whether its API works, so that a write which has one chance is not spent on an outage. */
+/** Asks a rule's `probe` whether its API works, so that a write that cannot be repeated is not sent into an outage. */
 export interface Probes {
   /** What the probe runs into, if anything. */
   probe(this: void, job: Job): Promise<Trouble | undefined>;
   /** Holds a write that is not safe to repeat for a probe, unless its origin has just answered. */
   gate(job: Job): Wait | undefined;
   noteAnswer(job: Job): void;
-  /** Earlier answers no longer spare a probe: for this write, or for all. */
+  /** Forgets that this write's probe has passed. With no job, forgets all passed probes and every origin's answer. */
   forget(job?: Job): void;
 }
 
@@ -31,7 +31,7 @@ const FRESH_FOR = 1000;
 export const probeUrlOf = ({ route, request }: Job<OutboxSettings>): string | undefined =>
   route.settings.probe ? new URL(route.settings.probe, request.url).href : undefined;
 
-/** `kinds` says what a reply is, as the rule's tests and its body tell. `onTrouble` hears that the probe before a write has failed. */
+/** `kinds` has each reply's kind, as `outages.ts` classified it. `onTrouble` hears that a write's probe has failed. */
 export function createProbes(
   core: Core,
   reads: Reads,
@@ -43,7 +43,7 @@ export function createProbes(
   const inFlight = new Map<string, Promise<Trouble | undefined>>();
   const answeredAt = new Map<string | undefined, number>();
   const reported = new Set<string>();
-  /** Writes that have had their 2xx, and wait only for a slot. Another probe could use up that very slot. */
+  /** Writes whose probe has passed, and that wait only for a slot. Another probe could use up that very slot. */
   let cleared = new WeakSet<Job>();
 
   async function ask(job: Job, url: string): Promise<Trouble | undefined> {
