@@ -102,7 +102,7 @@ export async function encodeWhatFits(
     );
     const body = encoded.method === 'GET' ? undefined : await encoded.arrayBuffer();
     const filled = Math.max((body?.byteLength ?? 0) / maxBytes, encoded.url.length / maxUrlLength);
-    if (filled <= 1) return { request: encoded, body, items, context };
+    if (filled <= 1) return { request: encoded, body: encoded.bodyUsed ? body : undefined, items, context };
     const total = items.reduce((sum, item) => sum + sizes.get(item)!, 0);
     items = keepFitting(items, sizes, total / filled);
   }

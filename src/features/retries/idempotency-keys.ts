@@ -19,6 +19,7 @@ function withKey(job: Job<KeySettings>): Captured {
   if (!idempotencyKey || !isWrite(job) || request.init?.mode === 'no-cors' || hasKey(job)) return request;
   const key = idempotencyKey === true ? `"${randomId()}"` : randomId();
   givenKeys.set(job, key);
+  // `withHeaders` would make and list a second `Headers`, which is slow in a burst of stored writes.
   const headers = new Headers(request.init?.headers);
   headers.set(keyHeaderOf(job), key);
   return { ...request, init: { ...request.init, headers } };

@@ -44,7 +44,7 @@ export function createAdoption(core: Core, disk: Disk, results: Results): () => 
     const entry = entryIn(draft, id)!;
     const wasInFlight = isPending(entry) && !!entry.isSending;
     // An earlier release does not mark what it sends.
-    const needsFeature = markedNeeds(entry, !entry.isSafeToRepeat && canReconcile(entry));
+    const needsFeature = markedNeeds(entry, canReconcile(entry));
     presence.renew(draft);
     commands.update(draft, id, {
       owner: presence.tab,

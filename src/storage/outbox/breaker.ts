@@ -108,9 +108,10 @@ export function openBreaker(
     schedule(usualGap());
     if (isProbing || trial?.phase === 'queued' || trial?.phase === 'running') return;
     isProbing = true;
-    const found = await probe(first);
+    const found = await probe(choose() ?? first);
     isProbing = false;
     if (found) return setTrouble(found);
+    // The writes that wait may have changed during the probe.
     trial = choose();
     if (trial) breaker.hold.release(trial);
   }

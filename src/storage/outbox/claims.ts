@@ -1,6 +1,7 @@
 import type { Core } from '../../core/feature.js';
 import { makeCancellable } from '../../core/job.js';
 import type { Job } from '../../core/model.js';
+import { isSafeToRepeat } from '../../core/safety.js';
 import { backoffAfter } from '../../features/retries/backoff.js';
 import type { Captured } from '../../http/capture.js';
 import { asTextOrFile } from '../../http/text-or-file.js';
@@ -48,8 +49,10 @@ export function createClaims({ clock, jobs, report }: Core, { log, presence, com
     };
     // One in doubt is claimed only to be asked about.
     const isAsking = isInDoubt(write);
+    // A key protects a repeat only for its lifetime, so only a write such as a PUT can be left to any tab.
+    const mayDouble = !isSafeToRepeat(job, []);
     commands.update(draft, id, {
-      needsFeature: markedNeeds(entry, !entry.isSafeToRepeat && (isAsking || canReconcile(job))),
+      needsFeature: markedNeeds(entry, mayDouble && (isAsking || canReconcile(job))),
       ...(!isAsking && attempt),
     });
     const stored = hasBodyInMemory ? bodyOf(request) : await draft.read(entry.body);

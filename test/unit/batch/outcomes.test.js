@@ -1,5 +1,5 @@
 // @vitest-environment node
-import { arrayBatch, defineBatch, idsBatch } from 'sluice-fetch';
+import { arrayBatch, createThrottler, defineBatch, idsBatch } from 'sluice-fetch';
 import { describe, expect, test, vi } from 'vitest';
 import { API, finish, flush, odata, pathsTo, range, resultsOf, setUp, sleep } from './rig.js';
 
@@ -19,6 +19,18 @@ test('callers to whom decode gives the same response can each read it', async ()
   const decode = (_reply, requests) => Array(requests.length).fill(Response.json({ path: 'all' }));
   const { get } = setUp({ rule: { batch: defineBatch({ ...odata().protocol, decode }) } });
   expect(await resultsOf([get('/a'), get('/b'), get('/c')])).toEqual(['all', 'all', 'all']);
+});
+
+test.each(['DELETE', 'HEAD'])('a bulk %s with no body is sent with none', async (method) => {
+  const encode = () => new Request(`${API}/items?ids=1,2`, { method });
+  const decode = (_reply, requests) => requests.map(() => new Response('done'));
+  const sent = [];
+  const fetch = async (...call) => (sent.push(new Request(...call)), new Response());
+  const rules = { [API]: { batch: defineBatch({ match: () => true, threshold: 2, encode, decode }) } };
+  const throttler = createThrottler({ rules, fetch, user: () => null });
+  const replies = await Promise.all(pathsTo(2).map((path) => throttler.fetch(API + path)));
+  expect(await Promise.all(replies.map((reply) => reply.text()))).toEqual(['done', 'done']);
+  expect(sent).toMatchObject([{ method, body: null }]);
 });
 
 describe('retries', () => {

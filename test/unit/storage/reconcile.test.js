@@ -249,6 +249,19 @@ describe('reconcile', () => {
     expect(bodiesIn(rows)).toEqual(['a']);
   });
 
+  test('keeps a write that has outlived its key from a tab that would send it again', async () => {
+    const rows = keepRows(first('reply'));
+    openTab({ reconcile: lookUp, keyLifetime: 5 * MINUTE }).queue('POST /notes', 'a');
+    await advance(100);
+    await crash();
+    await skip(10 * MINUTE);
+    openOldTab();
+    await advance(20_000);
+    expect(written()).toHaveLength(1);
+    await finish(openTab({ reconcile: lookUp, keyLifetime: 5 * MINUTE }).idle());
+    expect([written().length, bodiesIn(rows)]).toEqual([1, ['a']]);
+  });
+
   test('that new rules have dropped leaves its write in failed(), and not sent again', async () => {
     keepRows(first('reply'));
     const tab = openTab(under());

@@ -9,6 +9,7 @@ import {
   MINUTE,
   NO_KEYS,
   openTab,
+  PROBE,
   range,
   reasonsOf,
   server,
@@ -274,4 +275,16 @@ test('nor do the writes under a pause use up the trials of the others', async ()
   tab.pause(`${API}/notes/old`);
   server.respond = () => {};
   expect(await finish(fateOf(tab.send('PUT /notes/new', 'new')), 2000)).toBe(200);
+});
+
+test('a probe’s 401 does not hold a signed-out write because the last user’s waits before it', async () => {
+  const send = (input, init) =>
+    new Request(input, init).url === PROBE ? new Response(null, { status: 401 }) : server.fetch(input, init);
+  server.respond = ({ body }) => (body === 'ann' ? 401 : 200);
+  const tab = openTab({ probe: PROBE }, { fetch: send });
+  tab.queue('PUT /notes/1', 'ann');
+  await advance(2000);
+  session.user = null;
+  await advance(2000);
+  expect(await finish(fateOf(tab.send('PUT /notes/2', 'nobody')), 2000)).toBe(200);
 });
