@@ -4,9 +4,9 @@ import { build } from 'vite';
 
 /** What apps import. Each ceiling is at most 2% above the measured size, and only ever goes down. */
 export const budgets = [
-  { entry: 'core', imports: ['createCore', 'retries'], ceiling: 13_785 },
+  { entry: 'core', imports: ['createCore', 'retries'], ceiling: 13_770 },
   { entry: 'core', imports: ['createCore', 'retries', 'sharedLimits'], ceiling: 18_120 },
-  { entry: 'index', imports: ['createThrottler'], ceiling: 34_767 },
+  { entry: 'index', imports: ['createThrottler'], ceiling: 34_728 },
   { entry: 'index', imports: ['createThrottler', 'indexedDbStorage', 'odataBatch'], ceiling: 62_840 },
   { entry: 'index', imports: ['graphql'], ceiling: 983 },
 ];
