@@ -68,6 +68,8 @@ inEachBrowser((browser) => {
         throttler.retryNow();
       });
       await expect.poll(() => bodiesOf(api.calls)).toEqual(['a']);
+      // Only one clock has moved, so each tab looks silent to the other, and could take back a write that is in flight.
+      await expect.poll(() => list(other, 'stored')).toEqual([]);
       expect([await resumeAndHear(silent), bodiesOf(api.calls)]).toEqual(['a', ['a']]);
     });
   });
